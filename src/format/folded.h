@@ -1,0 +1,25 @@
+/* Folded text: one line for each stack, "root;...;leaf WEIGHT". */
+#pragma once
+
+#include "format/sink.h"
+#include "format/source.h"
+#include "profile/profile.h"
+
+#define FOLDED_MAX_LINE_BYTES (16 * MIB)
+
+/* Sorted lines, equal ones merged, with root frames made from description.group_by. */
+int folded_write(const struct profile *profile, struct sink *sink);
+
+/* Lines with two counts, as difffolded.pl writes them. Each side's weights are multiplied by its factor. */
+int folded_write_pair(const struct profile *before, double before_factor, const struct profile *after,
+		      double after_factor, struct sink *sink);
+
+/* Lines that are not stacks. Blank lines do not count. */
+struct folded_skipped {
+	uint64_t count;
+	uint64_t first_line;
+};
+
+/* The result is flat, and of no known kind or unit. Most callers want format_read() in format/format.h. */
+int folded_read(struct source *source, struct profile **ret, struct folded_skipped *ret_skipped,
+		struct problem *problem);

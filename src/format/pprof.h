@@ -1,0 +1,38 @@
+/* pprof's protocol buffer. Labels, times, addresses, build IDs and the description all survive a round trip. */
+#pragma once
+
+#include "format/sink.h"
+#include "format/source.h"
+#include "profile/profile.h"
+
+#define PPROF_MAX_BYTES (512 * MIB)
+
+/* A .pb.gz needs a gzip sink. -EOVERFLOW if a value does not fit pprof's signed 64 bits. */
+int pprof_write(const struct profile *profile, struct sink *sink);
+
+/* One profile within the limits. The bytes are not compressed, and last for the call. */
+struct pprof_part {
+	const char *service;
+	const void *bytes;
+	size_t size;
+	size_t sample_count;
+};
+
+struct pprof_splitter {
+	size_t max_samples;
+	size_t max_bytes;
+	/* The service of a label set; the result is copied. */
+	const char *(*service_of)(const struct profile *profile, uint32_t labels, void *context);
+	/* A result other than 0 ends the split and is returned. */
+	int (*emit)(const struct pprof_part *part, void *context);
+	void *context;
+};
+
+/* Emits each service's samples in as many parts as the limits need, in an order that depends on the profile alone.
+ * A single sample larger than max_bytes is emitted by itself. Merge with drop_time first to send fewer samples. */
+int pprof_split(const struct profile *profile, const struct pprof_splitter *splitter);
+
+/* Of several sample types, takes the one named `sample_type` if that is not NULL, else the one that measures `kind`,
+ * else the file's default. Most callers want format_read() in format/format.h. */
+int pprof_read(struct source *source, enum kind kind, const char *sample_type, struct profile **ret,
+	       struct problem *problem);

@@ -1,0 +1,44 @@
+/* Making one profile from others: summing, filtering, and flattening for reports. */
+#pragma once
+
+#include <regex.h>
+
+#include "profile/profile.h"
+
+/* A zeroed one keeps everything. */
+struct profile_filter {
+	/* Unix time; 0 leaves that end open. A sample that straddles an end gives its overlapping share. */
+	uint64_t since_ns;
+	uint64_t until_ns;
+	/* A sample must match every key that is named, by any of the values given for that key. */
+	const struct label *where;
+	size_t where_count;
+	/* Keep only stacks with a frame that matches `focus`, and none that matches `ignore`.
+	 * A frame is matched with and without its suffix, and the frames of group_by count. */
+	const regex_t *focus;
+	const regex_t *ignore;
+	/* Replaces description.group_by; "" is no grouping. */
+	const char *group_by;
+	/* Sets description.lines. */
+	bool lines;
+	bool drop_time;
+	/* Gives what reports and pictures need: group_by and lines are applied, labels and addresses are gone, and
+	 * frames with equal name and type have one number. */
+	bool flatten;
+};
+
+/* Adds what the filter keeps of `from`, and combines the descriptions (see description_combine() for -EINVAL).
+ * filter and problem may be NULL. After another failure `into` holds a part of `from`. */
+int profile_merge(struct profile *into, const struct profile *from, const struct profile_filter *filter,
+		  struct problem *problem);
+
+/* As profile_merge(), but frees `from` whatever happens, and saves the copy where it can. *into may be NULL. */
+int profile_absorb(struct profile **into, struct profile *from, const struct profile_filter *filter,
+		   struct problem *problem);
+
+/* A flat copy without times, with one sample for each stack. */
+int profile_flatten(const struct profile *profile, struct profile **ret);
+
+/* The part of a sample's weight that fell between two Unix times. Adjoining ranges add up exactly. */
+uint64_t sample_weight_between(const struct description *description, const struct sample *sample, uint64_t since_ns,
+			       uint64_t until_ns);

@@ -1,0 +1,116 @@
+/* A profile: weighted samples, each with a stack, a set of labels and a time.
+ * Frames, stacks and label sets are kept once and numbered from 0. Every string is copied in and made printable
+ * UTF-8, and stays valid and in place until profile_free(). A call that fails leaves the profile usable.
+ * A const profile may be read from several threads. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/cleanup.h"
+#include "profile/description.h"
+
+enum frame_type {
+	FRAME_USER,
+	FRAME_KERNEL,
+	FRAME_JIT,
+	/* Inlined into the frame before it. */
+	FRAME_INLINED,
+	/* Not code: "[truncated]", "[lost]", "[sleeping]", "--". */
+	FRAME_MARKER,
+	FRAME_TYPE_COUNT,
+};
+
+/* Only the name is required. Strings that were not given read back as "". */
+struct frame {
+	/* Without the suffix of its type. */
+	const char *name;
+	enum frame_type type;
+	uint32_t line;
+	const char *file;
+	/* For native code: the mapped file, its build ID in hex, and the code's offset in that file. */
+	const char *module;
+	const char *build_id;
+	uint64_t address;
+};
+
+/* "_[k]" and the like; "" for user frames and markers. */
+const char *frame_suffix(enum frame_type type);
+
+/* The type that a name such as "schedule_[k]" or "[lost]" shows, and the name's length without the suffix. */
+enum frame_type frame_classify(const char *text, size_t length, size_t *ret_name_length);
+
+/* Whether the name stands for code without one, as "[libfoo.so.1+0x1a40]" or "[unknown]" do. */
+bool frame_is_unnamed(const char *name);
+
+/* The daemon's keys are process, pid, thread, tid, cgroup, state, unit, container, pod and namespace. */
+struct label {
+	const char *key;
+	const char *value;
+};
+
+#define PROFILE_NO_LABELS 0
+#define PROFILE_MAX_LABELS 64
+
+struct stack {
+	/* Root first, without the frames of description.group_by. */
+	const uint32_t *frames;
+	size_t depth;
+};
+
+struct sample {
+	uint32_t stack;
+	uint32_t labels;
+	/* The weight is spread evenly over `span` seconds from this Unix second. A second of 0 means no known time;
+	 * a span of 0 is taken as 1. */
+	uint32_t second;
+	uint32_t span;
+	uint64_t weight;
+};
+
+struct profile;
+
+/* description may be NULL. */
+int profile_new(const struct description *description, struct profile **ret);
+void profile_free(struct profile *profile);
+DEFINE_CLEANUP(struct profile *, profile_free)
+
+const struct description *profile_description(const struct profile *profile);
+struct description *profile_edit_description(struct profile *profile);
+
+int profile_add_frame(struct profile *profile, const struct frame *frame, uint32_t *ret_id);
+int profile_add_stack(struct profile *profile, const uint32_t *frames, size_t depth, uint32_t *ret_id);
+
+/* In any order. A label whose value is NULL or "" is left out. -E2BIG past PROFILE_MAX_LABELS. */
+int profile_add_labels(struct profile *profile, const struct label *labels, size_t count, uint32_t *ret_id);
+
+/* A weight of 0 adds nothing. -EOVERFLOW if the total would pass 64 bits. */
+int profile_add_sample(struct profile *profile, const struct sample *sample);
+
+/* Sorts the samples by stack, labels and time, and merges equal ones. Adding does so too, now and then. */
+void profile_compact(struct profile *profile);
+
+/* Multiplies every weight, carrying what rounding leaves so that the total is right. Or -EOVERFLOW, and no change. */
+int profile_scale(struct profile *profile, long double factor);
+
+size_t profile_frame_count(const struct profile *profile);
+struct frame profile_frame(const struct profile *profile, uint32_t id);
+
+size_t profile_stack_count(const struct profile *profile);
+struct stack profile_stack(const struct profile *profile, uint32_t id);
+
+size_t profile_label_set_count(const struct profile *profile);
+/* Returns how many there are. They are sorted by key. */
+size_t profile_labels(const struct profile *profile, uint32_t id, struct label ret[PROFILE_MAX_LABELS]);
+/* NULL if the set has no such key. */
+const char *profile_label(const struct profile *profile, uint32_t id, const char *key);
+
+/* Valid until the next change. Equal samples may appear more than once, unless profile_compact() came last. */
+const struct sample *profile_samples(const struct profile *profile);
+size_t profile_sample_count(const struct profile *profile);
+
+uint64_t profile_total(const struct profile *profile);
+
+/* The memory it holds. */
+size_t profile_bytes(const struct profile *profile);
