@@ -1,0 +1,141 @@
+/* One ELF file, read at arm's length. A sandboxed helper process maps and parses it, so a crash, a file that shrinks, a
+ * read that hangs or runaway memory costs that file alone: from then on its requests fail with object_failure().
+ * One thread makes all calls. Code is addressed by file offset; an "address" is an ELF virtual address. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/cleanup.h"
+#include "base/log.h"
+
+/* main() calls this before anything else. In the helper, which is this same program, it does not return. */
+void objects_run_helper(int argc, char **argv);
+
+/* The helper, and the caches that all files share. */
+struct objects;
+
+/* Zero in any field asks for its default. */
+struct objects_options {
+	bool lines;
+	bool unhurried;       /* take as long over DWARF as it needs; for work that no window waits for */
+	size_t dwarf_bytes;   /* what the DWARF of all files may cost together */
+	size_t rule_bytes;    /* the bound of the unwind rule cache */
+	uint64_t deadline_ns; /* for one request */
+
+	/* Even close() can block on FUSE. Gets every descriptor of a file that the objects are done with. */
+	void (*close_fd)(int fd, void *context);
+	void *context;
+};
+
+/* Call it before any target's file is open, as starting a program closes its inherited descriptors. */
+int objects_new(const struct objects_options *options, struct problem *problem, struct objects **ret);
+
+/* Free every object first. */
+void objects_free(struct objects *objects);
+DEFINE_CLEANUP(struct objects *, objects_free)
+
+/* Drops all that can be read again, here and in the helper. */
+void objects_shed(struct objects *objects);
+
+struct objects_usage {
+	uint64_t helper_cpu_ns; /* since objects_new() */
+	uint64_t helper_rss_bytes;
+	uint64_t cache_bytes; /* in this process */
+	uint64_t requests;
+	uint64_t restarts;
+};
+
+struct objects_usage objects_usage(struct objects *objects);
+
+struct object;
+
+/* Takes the descriptor, even on failure, and holds it until object_free(). name is for messages.
+ * -ENOEXEC: not an ELF program or library. Otherwise as object_failure(), or -ENOMEM. */
+int object_open(struct objects *objects, int fd, const char *name, struct object **ret);
+void object_free(struct object *object);
+DEFINE_CLEANUP(struct object *, object_free)
+
+const char *object_name(const struct object *object);
+
+/* 0, -ETIMEDOUT if reading the file hung, or -EIO if it ended the helper. */
+int object_failure(const struct object *object);
+
+#define OBJECT_MAX_BUILD_ID_BYTES 64
+#define OBJECT_MAX_SONAME 128
+
+struct object_facts {
+	char build_id[2 * OBJECT_MAX_BUILD_ID_BYTES + 1]; /* in hexadecimal; empty if there is none */
+	char soname[OBJECT_MAX_SONAME];
+	uint16_t machine; /* EM_X86_64 and the like */
+	bool is_64_bit;
+	bool is_go;
+};
+
+/* These three ask nothing of the helper. */
+const struct object_facts *object_facts(const struct object *object);
+bool object_address_of(const struct object *object, uint64_t offset, uint64_t *ret_address);
+bool object_offset_of(const struct object *object, uint64_t address, uint64_t *ret_offset);
+
+/* Opens debug files, which the helper cannot. An absolute path is meant inside the target's root and is asked for with
+ * directory 0. A relative one is asked for beneath each debug directory, from 0 up to directory_count. Paths come from
+ * the file and must not lead out of that root or directory. Returns a descriptor of a regular file or a negative errno.
+ */
+struct debug_opener {
+	int (*open)(const char *path, size_t directory, void *context);
+	size_t directory_count;
+	void *context;
+};
+
+/* Call it once, before the first rule or name is asked for. path is where the file is, as its process sees it.
+ * Finding nothing is not an error. */
+int object_attach_debug(struct object *object, const char *path, const struct debug_opener *opener);
+
+struct object_frame {
+	const char *function; /* not yet made printable */
+	const char *file;     /* NULL without options.lines, or if unknown */
+	uint32_t line;
+	bool inlined;
+};
+
+struct object_place {
+	size_t frame_count;                /* 0: the code has no name */
+	const struct object_frame *frames; /* innermost first */
+	uint64_t address;                  /* of the offset itself */
+	uint64_t function_address;         /* of its function's start, or else `address` again */
+};
+
+/* Names any number of offsets, in few round trips. Pass a return address minus one. Nothing is cached here.
+ * The places, one for each offset, are valid until the next object_lookup() on any object. */
+int object_lookup(struct object *object, const uint64_t *offsets, size_t count, const struct object_place **ret_places);
+
+/* The bits of enum names_note, as of the last lookup. */
+unsigned object_notes(const struct object *object);
+
+struct object_symbol {
+	uint64_t address;
+	uint64_t size;
+	uint64_t offset; /* 0 if it takes no room in the file, as in .bss */
+};
+
+/* A defined function or variable. -ENOENT if there is none. */
+int object_find_symbol(struct object *object, const char *name, struct object_symbol *ret);
+
+#define OBJECT_MAX_READ_BYTES 4096
+
+/* The file's bytes at an address, before relocation. -EFAULT if they are not all in the file. */
+int object_read(struct object *object, uint64_t address, void *ret_bytes, size_t size);
+
+/* For src/unwind; see object/rule.h. The rule is valid until the next call on any object.
+ * is_return: offset is a return address minus one, not an instruction that was about to run. */
+struct rule;
+int object_rule(struct object *object, uint64_t offset, bool is_return, const struct rule **ret);
+
+enum object_site {
+	OBJECT_SITE_CALL = 1 << 0,  /* a call can return here */
+	OBJECT_SITE_START = 1 << 1, /* it is the C library's call of main() or of a thread's function */
+};
+
+/* The bits of enum object_site for a return address minus one; none if the file cannot be read. */
+unsigned object_site(struct object *object, uint64_t offset);
