@@ -1,0 +1,27 @@
+# Each tests/fuzz/NAME.c is one libFuzzer target. It starts from the files in tests/fuzz/seeds/NAME, if there are any.
+# The targets need clang and their own flags, so they are built by a second make into a folder of their own.
+
+FUZZ_SOURCES := $(wildcard tests/fuzz/*.c)
+FUZZ ?= $(FUZZ_SOURCES:tests/fuzz/%.c=%)
+FUZZ_SECONDS ?= 300
+FUZZ_RUNS ?= 20000
+FUZZ_BUILD := build/fuzz
+
+$(BUILD)/fuzzers/%: $(BUILD)/obj/tests/fuzz/%.o $(ARCHIVE)
+	$(call say,LINK,$@)
+	mkdir -p $(@D)
+	$(CC) $(ALL_LDFLAGS) -fsanitize=fuzzer $^ $(EBPROFD_LIBS) $(EBPROF_LIBS) $(LDLIBS) -o $@
+
+.PHONY: fuzzers fuzz test-fuzz
+
+fuzzers:
+	$(if $(FUZZ),$(MAKE) --no-print-directory BUILD=$(FUZZ_BUILD) SANITIZE=1 CC='$(CLANG)' \
+		CFLAGS='-O1 -g -fsanitize=fuzzer-no-link' $(FUZZ:%=$(FUZZ_BUILD)/fuzzers/%))
+
+fuzz: fuzzers ## fuzz every parser for FUZZ_SECONDS (FUZZ=NAME for one)
+	$(RUN_TESTS) fuzz --corpus $(FUZZ_BUILD)/corpus --seconds $(FUZZ_SECONDS) $(FUZZ:%=$(FUZZ_BUILD)/fuzzers/%)
+
+test-fuzz: fuzzers ## a short, seeded run of every fuzz target
+	$(RUN_TESTS) fuzz --runs $(FUZZ_RUNS) $(FUZZ:%=$(FUZZ_BUILD)/fuzzers/%)
+
+-include $(FUZZ_SOURCES:%.c=$(BUILD)/obj/%.d)

@@ -1,0 +1,27 @@
+import js from "@eslint/js";
+import globals from "globals";
+
+export default [
+  js.configs.recommended,
+  {
+    languageOptions: { ecmaVersion: 2022, globals: globals.browser },
+    rules: {
+      eqeqeq: "error",
+      "no-eval": "error",
+      "no-implied-eval": "error",
+      "no-var": "error",
+      "prefer-const": "error",
+      // A page's scripts share one scope, which tsc sees whole and eslint does not.
+      "no-undef": "off",
+      "no-unused-vars": ["error", { vars: "local" }],
+      "no-restricted-properties": [
+        "error",
+        ...["innerHTML", "outerHTML", "insertAdjacentHTML"].map((property) => ({
+          property,
+          message: "Names come from profiled processes and must stay text.",
+        })),
+      ],
+    },
+  },
+  { files: ["**/*.js"], languageOptions: { sourceType: "script" } },
+];
