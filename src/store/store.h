@@ -1,0 +1,47 @@
+/* Reads the complete windows of a profile directory, while a daemon may be adding and deleting them.
+ * No symbolic link inside the directory is followed, and only regular files are opened. Safe from any thread. */
+#pragma once
+
+#include "base/array.h"
+#include "profile/merge.h"
+#include "store/metadata.h"
+#include "store/stem.h"
+
+struct store;
+
+int store_open(const char *path, struct store **ret, struct problem *problem);
+void store_free(struct store *store);
+DEFINE_CLEANUP(struct store *, store_free)
+
+/* A window is known by the time in its name: its start, to about a millisecond. See stem.h for the text. */
+typedef ARRAY(uint64_t) store_stems;
+
+/* Appends the windows that overlap a range of Unix time, oldest first; 0 leaves that end open.
+ * It reads the names in the days concerned, and the metadata only of windows just before the range. */
+int store_list(const struct store *store, uint64_t since_ns, uint64_t until_ns, store_stems *stems,
+	       struct problem *problem);
+
+/* The window with the latest name. -ENOENT if there is none. */
+int store_find_latest(const struct store *store, uint64_t *ret_stem, struct problem *problem);
+
+/* -ENOENT if the window has been deleted; -EBADMSG if it is damaged; -EPROTONOSUPPORT if its format is newer. */
+int store_read_metadata(const struct store *store, uint64_t stem, json_t **ret, struct problem *problem);
+
+/* Adds what the filter keeps of one window to *into, which may be NULL, as profile_absorb() does. It reads the smaller
+ * folded file where that gives the same. filter may be NULL. -ENODATA if the window lacks the kind; else as above. */
+int store_read_profile(const struct store *store, uint64_t stem, const json_t *metadata, enum kind kind,
+		       const struct profile_filter *filter, struct profile **into, struct problem *problem);
+
+/* A result other than 0 ends the visit and is returned. */
+typedef int store_visitor(const struct store *store, uint64_t stem, const json_t *metadata, void *context,
+			  struct problem *problem);
+
+/* Visits each window of the range that has the kind; KIND_UNKNOWN takes all. One that is deleted meanwhile is passed
+ * over, and one that is damaged (-EBADMSG, also from the visitor) is passed over with a warning.
+ * -ENODATA if none was visited, and the problem then says what the directory does hold. */
+int store_visit(const struct store *store, enum kind kind, uint64_t since_ns, uint64_t until_ns, store_visitor *visitor,
+		void *context, struct problem *problem);
+
+/* store_read_profile() for each window in the filter's range of time. */
+int store_sum(const struct store *store, enum kind kind, const struct profile_filter *filter, struct profile **into,
+	      struct problem *problem);
