@@ -1,5 +1,5 @@
 /* The table that Go's linker leaves in every program for the runtime's own tracebacks, stripped or not.
- * Reads the layouts of Go 1.16 and later, in place. Addresses are ELF virtual addresses. */
+ * Reads the layouts of Go 1.18 and later, in place. Addresses are ELF virtual addresses. */
 #pragma once
 
 #include <libelf.h>

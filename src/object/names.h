@@ -18,7 +18,7 @@
 #include "base/units.h"
 
 #define NAMES_MAX_FRAMES 64
-#define NAMES_MAX_TEXT 1024 /* of a function's name or a path, with its NUL */
+#define NAMES_MAX_TEXT 1024 /* of a path or a name, with its NUL; only a Go name can be longer */
 #define NAMES_MAX_CANDIDATES 6
 #define NAMES_SYSTEM_DEBUG_DIR "/usr/lib/debug"
 #define NAMES_DEFAULT_BUDGET_BYTES (64 * MIB)
@@ -46,7 +46,7 @@ DEFINE_CLEANUP(struct names *, names_free)
 
 enum names_role {
 	NAMES_ROLE_DEBUG,      /* by build ID or .gnu_debuglink */
-	NAMES_ROLE_SUPPLEMENT, /* what dwz moved out: .gnu_debugaltlink or .debug_sup */
+	NAMES_ROLE_SUPPLEMENT, /* what dwz moved out: .gnu_debugaltlink */
 	NAMES_ROLE_COUNT,
 };
 

@@ -1,0 +1,9 @@
+/* The name of a function or an inlined call, as its symbol would read if it had one. */
+#pragma once
+
+#include <elfutils/libdw.h>
+#include <stdbool.h>
+
+/* With `qualify`, for languages that have namespaces, a function without a mangled name gets those of its parents.
+ * False if it has no name. */
+bool dwarf_name_write(Dwarf_Die *entry, bool qualify, char *ret_text, size_t size);

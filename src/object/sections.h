@@ -1,0 +1,33 @@
+/* The parts of an ELF file that naming reads, found by name or by address. What is absent or damaged reads as empty. */
+#pragma once
+
+#include <gelf.h>
+
+#include "base/cleanup.h"
+#include "base/reader.h"
+
+DEFINE_CLEANUP(Elf *, elf_end)
+
+struct section {
+	Elf_Scn *handle;
+	GElf_Shdr header;
+	const char *name;
+};
+
+/* Start from a zeroed section. */
+bool sections_next(Elf *elf, struct section *section);
+
+/* Sections without contents in the file (SHT_NOBITS) are not found. */
+bool sections_find(Elf *elf, const char *name, struct section *ret);
+bool sections_has(Elf *elf, const char *name);
+
+struct reader sections_bytes(const struct section *section);
+struct reader sections_read(Elf *elf, const char *name);
+
+/* From a virtual address to the end of its segment. */
+struct reader sections_read_at(Elf *elf, uint64_t address);
+
+struct reader sections_build_id(Elf *elf);
+
+/* Lets go of the pages of the file that have been read, which count as resident. Only for a mapping of a file. */
+void sections_drop_pages(Elf *elf);
