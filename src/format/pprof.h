@@ -32,6 +32,9 @@ struct pprof_splitter {
  * A single sample larger than max_bytes is emitted by itself. Merge with drop_time first to send fewer samples. */
 int pprof_split(const struct profile *profile, const struct pprof_splitter *splitter);
 
+/* Whether the first bytes of a file are those of pprof, rather than text or anything else. */
+bool pprof_recognize(struct source_view head);
+
 /* Of several sample types, takes the one named `sample_type` if that is not NULL, else the one that measures `kind`,
  * else the file's default. Most callers want format_read() in format/format.h. */
 int pprof_read(struct source *source, enum kind kind, const char *sample_type, struct profile **ret,

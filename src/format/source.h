@@ -1,4 +1,4 @@
-/* Where a reader's bytes come from: a stdio stream, with gzip undone. */
+/* Where a reader's bytes come from: a stdio stream, with gzip undone and UTF-16 turned into UTF-8. */
 #pragma once
 
 #include <stdio.h>
@@ -6,8 +6,10 @@
 #include "base/log.h"
 #include "base/units.h"
 
-/* Limits on any input. */
-#define SOURCE_MAX_UNPACKED_BYTES (4 * (uint64_t)GIB)
+/* Limits on any input. Real profiles pack by 5 to 100 times; the ratio is only judged past the trial size. */
+#define SOURCE_MAX_UNPACKED_BYTES (2 * GIB)
+#define SOURCE_MAX_PACKING_RATIO 400
+#define SOURCE_PACKING_TRIAL_BYTES (128 * MIB)
 #define SOURCE_MAX_DEPTH 100000
 
 struct source;

@@ -84,6 +84,9 @@ struct description {
 /* Copies into one of the texts above, cut to fit and made printable. NULL empties it. */
 void description_set_text(char field[DESCRIPTION_TEXT_SIZE], const char *text);
 
+/* 10 to the power of `decimals`. */
+uint64_t description_weight_per_unit(const struct description *description);
+
 /* Nanoseconds for each unit of weight, or 0 if the weight is not known to be time. */
 double description_ns_per_weight(const struct description *description);
 
@@ -92,6 +95,7 @@ bool description_counts_samples(const struct description *description);
 
 /* A weight in real units: "1.25 s", "3.2 MiB", "12,345". */
 struct quantity description_format_weight(const struct description *description, double weight);
+struct quantity description_format_count(double count);
 
 struct description_line {
 	char text[4 * DESCRIPTION_TEXT_SIZE];

@@ -3,7 +3,7 @@
 
 #include <regex.h>
 
-#include "profile/profile.h"
+#include "profile/period.h"
 
 /* A zeroed one keeps everything. */
 struct profile_filter {
@@ -38,7 +38,3 @@ int profile_absorb(struct profile **into, struct profile *from, const struct pro
 
 /* A flat copy without times, with one sample for each stack. */
 int profile_flatten(const struct profile *profile, struct profile **ret);
-
-/* The part of a sample's weight that fell between two Unix times. Adjoining ranges add up exactly. */
-uint64_t sample_weight_between(const struct description *description, const struct sample *sample, uint64_t since_ns,
-			       uint64_t until_ns);

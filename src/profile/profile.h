@@ -10,39 +10,7 @@
 
 #include "base/cleanup.h"
 #include "profile/description.h"
-
-enum frame_type {
-	FRAME_USER,
-	FRAME_KERNEL,
-	FRAME_JIT,
-	/* Inlined into the frame before it. */
-	FRAME_INLINED,
-	/* Not code: "[truncated]", "[lost]", "[sleeping]", "--". */
-	FRAME_MARKER,
-	FRAME_TYPE_COUNT,
-};
-
-/* Only the name is required. Strings that were not given read back as "". */
-struct frame {
-	/* Without the suffix of its type. */
-	const char *name;
-	enum frame_type type;
-	uint32_t line;
-	const char *file;
-	/* For native code: the mapped file, its build ID in hex, and the code's offset in that file. */
-	const char *module;
-	const char *build_id;
-	uint64_t address;
-};
-
-/* "_[k]" and the like; "" for user frames and markers. */
-const char *frame_suffix(enum frame_type type);
-
-/* The type that a name such as "schedule_[k]" or "[lost]" shows, and the name's length without the suffix. */
-enum frame_type frame_classify(const char *text, size_t length, size_t *ret_name_length);
-
-/* Whether the name stands for code without one, as "[libfoo.so.1+0x1a40]" or "[unknown]" do. */
-bool frame_is_unnamed(const char *name);
+#include "profile/frame.h"
 
 /* The daemon's keys are process, pid, thread, tid, cgroup, state, unit, container, pod and namespace. */
 struct label {
@@ -80,6 +48,8 @@ const struct description *profile_description(const struct profile *profile);
 struct description *profile_edit_description(struct profile *profile);
 
 int profile_add_frame(struct profile *profile, const struct frame *frame, uint32_t *ret_id);
+/* A frame with only a name, given as folded text shows it: "schedule_[k]". The text need not end in a NUL. */
+int profile_add_folded_frame(struct profile *profile, const char *text, size_t length, uint32_t *ret_id);
 int profile_add_stack(struct profile *profile, const uint32_t *frames, size_t depth, uint32_t *ret_id);
 
 /* In any order. A label whose value is NULL or "" is left out. -E2BIG past PROFILE_MAX_LABELS. */
@@ -111,6 +81,9 @@ const struct sample *profile_samples(const struct profile *profile);
 size_t profile_sample_count(const struct profile *profile);
 
 uint64_t profile_total(const struct profile *profile);
+
+/* Whether it has no labels, and no frame has more than a name and a type. */
+bool profile_is_flat(const struct profile *profile);
 
 /* The memory it holds. */
 size_t profile_bytes(const struct profile *profile);

@@ -1,0 +1,284 @@
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "format/count.h"
+#include "format/folded.h"
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define END_OF_FILE_MARK '\x1a'
+#define SNIFF_BYTES (64 * KIB)
+/* Far more than any banner, so a file that has only had other lines by then is something else. */
+#define MAX_BANNER_LINES 10000
+/* A few stray lines prove nothing about a small file. */
+#define MIN_STRAY_LINES_TO_REFUSE 10
+
+struct span {
+	const char *start;
+	const char *end;
+};
+
+struct parser {
+	struct profile *profile;
+	uint64_t line_number;
+	uint64_t stack_lines;
+	uint64_t two_count_lines;
+	/* Skipped lines below the first stack, comments apart. */
+	uint64_t stray_lines;
+	struct folded_skipped skipped;
+	/* The previous stack. Sorted lines share most of it, and those frames need no look-up. */
+	ARRAY(char) text;
+	ARRAY(uint32_t) frames;
+	ARRAY(uint32_t) frame_ends;
+};
+
+static void parser_release_cleanup(struct parser *parser)
+{
+	profile_free(parser->profile);
+	free(parser->text.items);
+	free(parser->frames.items);
+	free(parser->frame_ends.items);
+}
+
+static size_t span_length(struct span span)
+{
+	return span.end - span.start;
+}
+
+static bool span_starts_with(struct span span, const char *prefix)
+{
+	return span_length(span) >= strlen(prefix) && memcmp(span.start, prefix, strlen(prefix)) == 0;
+}
+
+static bool is_space(char character)
+{
+	return character == ' ' || character == '\t' || character == '\r' || character == '\f' ||
+	       character == END_OF_FILE_MARK;
+}
+
+static struct span trim(struct span span)
+{
+	while (span.start < span.end && is_space(span.end[-1]))
+		span.end--;
+	while (span.start < span.end && is_space(*span.start))
+		span.start++;
+	return span;
+}
+
+/* Takes the last word off the line if it is a number. */
+static int take_count(struct span *line, struct count *ret)
+{
+	const char *word = line->end;
+
+	while (word > line->start && !is_space(word[-1]) && word[-1] != ';')
+		word--;
+	if (word > line->start && word[-1] == ';')
+		return -EINVAL;
+	int err = count_parse(word, line->end - word, ret);
+	if (!err)
+		*line = trim((struct span){ line->start, word });
+	return err;
+}
+
+/* Comments and tools' banners can end in a number too: "Samples: 500 Errors: 0". */
+static bool is_remark(struct span line)
+{
+	static const char *const openings[] = { "#",          "// ",      "Sampling ", "Tracing ",  "Profiling ",
+						"Attaching ", "py-spy> ", "WARNING: ", "Warning: ", "warning: " };
+
+	if (span_starts_with(line, "# ") || span_starts_with(line, "ebprofd: ") || span_starts_with(line, "ebprof: "))
+		return true;
+	for (size_t i = 0; i < LENGTH(openings); i++)
+		if (*line.start == *openings[i] && span_starts_with(line, openings[i]))
+			return !memchr(line.start, ';', span_length(line));
+	return false;
+}
+
+static size_t common_length(const char *left, const char *right, size_t limit)
+{
+	size_t length = 0;
+
+	while (length + sizeof(uint64_t) <= limit && memcmp(left + length, right + length, sizeof(uint64_t)) == 0)
+		length += sizeof(uint64_t);
+	while (length < limit && left[length] == right[length])
+		length++;
+	return length;
+}
+
+static int parse_stack(struct parser *parser, struct span text, uint32_t *ret_id)
+{
+	size_t length = span_length(text);
+	size_t common = common_length(parser->text.items, text.start, MIN(length, parser->text.count));
+
+	while (parser->frames.count && parser->frame_ends.items[parser->frames.count - 1] >= common)
+		parser->frames.count--;
+	parser->frame_ends.count = parser->frames.count;
+	parser->text.count = common;
+	if (ARRAY_RESERVE(parser->text, length - common + 1))
+		return -ENOMEM;
+	memcpy(parser->text.items + common, text.start + common, length - common);
+	parser->text.count = length;
+
+	size_t start = parser->frames.count ? parser->frame_ends.items[parser->frames.count - 1] + 1 : 0;
+	/* A last ';' with nothing after it is not a frame. */
+	while (start < length || !parser->frames.count) {
+		const char *semicolon = memchr(text.start + start, ';', length - start);
+		size_t end = semicolon ? (size_t)(semicolon - text.start) : length;
+		uint32_t frame = 0;
+
+		if (parser->frames.count == SOURCE_MAX_DEPTH)
+			return -E2BIG;
+		int err = profile_add_folded_frame(parser->profile, text.start + start, end - start, &frame);
+		if (err)
+			return err;
+		if (ARRAY_PUSH(parser->frames, frame) || ARRAY_PUSH(parser->frame_ends, end))
+			return -ENOMEM;
+		start = end + 1;
+	}
+	return profile_add_stack(parser->profile, parser->frames.items, parser->frames.count, ret_id);
+}
+
+/* Weights keep as many decimals as the counts have had, for as long as the total has room for them. */
+static int make_weight(struct profile *profile, struct count count, uint64_t *ret)
+{
+	struct description *description = profile_edit_description(profile);
+	struct count total = { profile_total(profile), description->decimals };
+	uint32_t decimals = MAX(count.decimals, total.decimals);
+
+	while (decimals && count_scale(total, decimals) + count_scale(count, decimals) > INT64_MAX)
+		decimals--;
+	if (count_scale(count, decimals) > UINT64_MAX)
+		return -EOVERFLOW;
+	*ret = count_scale(count, decimals);
+	if (decimals == total.decimals)
+		return 0;
+
+	long double before = description_weight_per_unit(description);
+	description->decimals = decimals;
+	return profile_scale(profile, description_weight_per_unit(description) / before);
+}
+
+static int add_stack_line(struct parser *parser, struct span stack, struct count count)
+{
+	struct span without_second_count = stack;
+	struct count second_count;
+	struct sample sample = { 0 };
+
+	if (parser->two_count_lines == parser->stack_lines++ && !take_count(&without_second_count, &second_count) &&
+	    span_length(without_second_count))
+		parser->two_count_lines++;
+
+	int err = make_weight(parser->profile, count, &sample.weight);
+	if (err || !sample.weight)
+		return err;
+	err = parse_stack(parser, stack, &sample.stack);
+	return err ? err : profile_add_sample(parser->profile, &sample);
+}
+
+static int parse_line(struct parser *parser, struct span whole)
+{
+	struct count count;
+
+	parser->line_number++;
+	/* On any line, since files are joined with cat. */
+	if (span_starts_with(whole, BYTE_ORDER_MARK))
+		whole.start += strlen(BYTE_ORDER_MARK);
+	struct span line = trim(whole), stack = line;
+	if (!span_length(line))
+		return 0;
+
+	bool remark = is_remark(line);
+	int err = remark ? -EINVAL : take_count(&stack, &count);
+	/* py-spy writes a sample without frames as a space and its count. */
+	if (!err && (span_length(stack) || line.start == whole.start + 1))
+		return add_stack_line(parser, stack, count);
+	if (err == -EOVERFLOW)
+		return err;
+
+	if (!parser->skipped.count++)
+		parser->skipped.first_line = parser->line_number;
+	parser->stray_lines += parser->stack_lines && !remark;
+	return 0;
+}
+
+static int refuse_other_text(const struct parser *parser, struct problem *problem)
+{
+	return problem_set(
+		problem, -EBADMSG,
+		"is neither folded stacks nor pprof: line %" PRIu64
+		" and %s do not read \"frame;frame COUNT\"; fold it first (BCC's -f, a stackcollapse script)",
+		parser->skipped.first_line, parser->stack_lines ? "most others" : "all that follow");
+}
+
+static int explain_line(const struct parser *parser, int err, struct problem *problem)
+{
+	if (err == -E2BIG)
+		return problem_set(problem, err, "line %" PRIu64 " is deeper than the limit of %d frames",
+				   parser->line_number, SOURCE_MAX_DEPTH);
+	if (err == -EOVERFLOW)
+		return problem_set(problem, err,
+				   "line %" PRIu64 " takes the total past the limit of 2^64; scale the counts down",
+				   parser->line_number);
+	return err;
+}
+
+static int parse_lines(struct parser *parser, struct source *source, struct problem *problem)
+{
+	struct source_view view;
+
+	int err = source_peek(source, SNIFF_BYTES, &view, problem);
+	if (err)
+		return err;
+	/* A CR that is the last byte seen may be the first half of a CRLF. */
+	bool only_cr =
+		!memchr(view.bytes, '\n', view.size) && memchr(view.bytes, '\r', MIN(view.size, SNIFF_BYTES - 1));
+
+	for (size_t searched = 0;;) {
+		err = source_peek(source, searched + 1, &view, problem);
+		if (err || !view.size)
+			return err;
+
+		const char *end = memchr(view.bytes + searched, only_cr ? '\r' : '\n', view.size - searched);
+		size_t length = end ? (size_t)(end - view.bytes) : view.size;
+		if (length > FOLDED_MAX_LINE_BYTES)
+			return problem_set(problem, -E2BIG, "line %" PRIu64 " is longer than the limit of %s",
+					   parser->line_number + 1, units_size(FOLDED_MAX_LINE_BYTES).text);
+		if (!end && view.size > searched) {
+			searched = view.size;
+			continue;
+		}
+
+		err = parse_line(parser, (struct span){ view.bytes, view.bytes + length });
+		if (err)
+			return explain_line(parser, err, problem);
+		if (!parser->stack_lines && parser->skipped.count > MAX_BANNER_LINES)
+			return refuse_other_text(parser, problem);
+		source_consume(source, length + !!end);
+		searched = 0;
+	}
+}
+
+int folded_read(struct source *source, struct profile **ret, struct folded_skipped *ret_skipped,
+		struct problem *problem)
+{
+	CLEANUP(parser_release) struct parser parser = { 0 };
+
+	int err = profile_new(NULL, &parser.profile);
+	if (!err)
+		err = parse_lines(&parser, source, problem);
+	if (err)
+		return err;
+
+	if ((parser.skipped.count && !parser.stack_lines) ||
+	    (parser.stray_lines > parser.stack_lines && parser.stray_lines >= MIN_STRAY_LINES_TO_REFUSE))
+		return refuse_other_text(&parser, problem);
+	if (parser.stack_lines && parser.two_count_lines == parser.stack_lines)
+		return problem_set(
+			problem, -EBADMSG,
+			"has two counts on every line, so it is a difference and not a profile; give the two profiles to `ebprof diff`");
+
+	profile_compact(parser.profile);
+	*ret = TAKE(parser.profile);
+	*ret_skipped = parser.skipped;
+	return 0;
+}

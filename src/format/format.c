@@ -1,0 +1,140 @@
+#include "format/format.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <string.h>
+
+#include "format/pprof.h"
+#include "format/speedscope.h"
+
+#define SNIFF_BYTES (4 * KIB)
+/* A name in folded text may hold the odd control character, but not one byte in this many. */
+#define BINARY_CONTROL_RATIO 16
+#define MIN_BINARY_CONTROLS 24
+
+static const struct format formats[] = {
+	{ ".folded", false, folded_write },    { ".folded.gz", true, folded_write },
+	{ ".collapsed", false, folded_write }, { ".txt", false, folded_write },
+	{ ".pb.gz", true, pprof_write },       { ".pprof", true, pprof_write },
+	{ ".pb", false, pprof_write },         { ".speedscope.json", false, speedscope_write },
+};
+
+#define UNPACK_FIRST "; unpack it first (gzip needs no unpacking)"
+#define GIVE_THE_PROFILE "; give the folded or pprof file that it was made from"
+
+/* Files that get mistaken for profiles, by their first bytes. */
+static const struct stranger {
+	const char *magic;
+	size_t offset;
+	const char *what;
+} strangers[] = {
+	{ "PERFILE2", 0, "a perf.data file; fold it first with `perf script | stackcollapse-perf.pl`" },
+	{ "\177ELF", 0, "an ELF program or library; record it with `ebprofd -- PROGRAM`" },
+	{ "PK\3\4", 0, "a zip archive" UNPACK_FIRST },
+	{ "\3757zXZ", 0, "packed with xz" UNPACK_FIRST },
+	{ "\x28\xb5\x2f\xfd", 0, "packed with zstd" UNPACK_FIRST },
+	{ "1AY&SY", 4, "packed with bzip2" UNPACK_FIRST },
+	{ "\x89PNG", 0, "a PNG picture" GIVE_THE_PROFILE },
+	{ "%PDF-", 0, "a PDF document" GIVE_THE_PROFILE },
+	{ "<?xml", 0, "SVG or other XML" GIVE_THE_PROFILE },
+	{ "<svg ", 0, "an SVG picture" GIVE_THE_PROFILE },
+	{ "<!doctype ", 0, "an HTML page" GIVE_THE_PROFILE },
+	{ "<html", 0, "an HTML page" GIVE_THE_PROFILE },
+	{ "digraph ", 0, "a Graphviz graph" GIVE_THE_PROFILE },
+	{ "# callgrind format", 0, "Callgrind output; fold it first" },
+	{ "goroutine profile: ", 0, "a Go profile as text; fetch it without ?debug=1" },
+	{ "heap profile: ", 0, "a heap profile as text; convert it with `go tool pprof -proto`" },
+};
+
+static bool is_json(struct source_view head)
+{
+	size_t at = 0;
+
+	while (at < head.size && (head.bytes[at] == '[' || isspace((unsigned char)head.bytes[at])))
+		at++;
+	if (at == head.size || head.bytes[at++] != '{')
+		return false;
+	while (at < head.size && isspace((unsigned char)head.bytes[at]))
+		at++;
+	return at < head.size && head.bytes[at] == '"';
+}
+
+static bool is_binary(struct source_view head)
+{
+	size_t controls = 0;
+
+	for (size_t i = 0; i < head.size; i++)
+		controls += (unsigned char)head.bytes[i] < ' ' && !isspace((unsigned char)head.bytes[i]);
+	return controls >= MIN_BINARY_CONTROLS && controls > head.size / BINARY_CONTROL_RATIO;
+}
+
+static const char *name_stranger(struct source_view head)
+{
+	static const char byte_order_mark[] = "\xef\xbb\xbf";
+
+	if (head.size >= strlen(byte_order_mark) && memcmp(head.bytes, byte_order_mark, strlen(byte_order_mark)) == 0)
+		head = (struct source_view){ head.bytes + strlen(byte_order_mark),
+					     head.size - strlen(byte_order_mark) };
+	for (const struct stranger *stranger = strangers; stranger < strangers + LENGTH(strangers); stranger++)
+		if (head.size >= stranger->offset + strlen(stranger->magic) &&
+		    strncasecmp(head.bytes + stranger->offset, stranger->magic, strlen(stranger->magic)) == 0)
+			return stranger->what;
+	if (is_json(head))
+		return "JSON, not folded stacks or pprof; for a window, give its .folded or .pb.gz file or its directory";
+	return is_binary(head) ? "binary data, not folded stacks or pprof" : NULL;
+}
+
+static int read_any(FILE *stream, const struct format_request *request, struct format_result *ret,
+		    struct problem *problem)
+{
+	CLEANUP(source_free) struct source *source = NULL;
+	struct source_view head = { 0 };
+
+	int err = source_new(stream, &source, problem);
+	if (!err)
+		err = source_peek(source, SNIFF_BYTES, &head, problem);
+	if (err)
+		return err;
+
+	head.size = MIN(head.size, SNIFF_BYTES);
+	if (pprof_recognize(head))
+		return pprof_read(source, request->kind, request->sample_type, &ret->profile, problem);
+	const char *stranger = name_stranger(head);
+	if (stranger)
+		return problem_set(problem, -EBADMSG, "is %s", stranger);
+	ret->folded = true;
+	return folded_read(source, &ret->profile, &ret->skipped, problem);
+}
+
+int format_read(FILE *stream, const struct format_request *request, struct format_result *ret, struct problem *problem)
+{
+	struct format_result result = { 0 };
+
+	int err = read_any(stream, request ? request : &(struct format_request){ 0 }, &result, problem);
+	if (err == -ENOMEM)
+		return problem_set(problem, err, "does not fit in memory");
+	if (!err)
+		*ret = result;
+	return err;
+}
+
+const struct format *format_find(const char *name)
+{
+	size_t length = strlen(name);
+
+	for (const struct format *format = formats; format < formats + LENGTH(formats); format++)
+		if (length >= strlen(format->suffix) &&
+		    strcasecmp(name + length - strlen(format->suffix), format->suffix) == 0)
+			return format;
+	return NULL;
+}
+
+int format_write(const struct format *format, const struct profile *profile, FILE *stream)
+{
+	CLEANUP(sink_free) struct sink *sink = NULL;
+
+	int err = sink_new(stream, format->gzip, &sink);
+	if (!err)
+		err = format->write(profile, sink);
+	return err ? err : sink_finish(sink);
+}

@@ -1,0 +1,306 @@
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "format/pprof.h"
+#include "format/pprof_meaning.h"
+#include "format/pprof_terms.h"
+
+/* A few bytes can name a location of many frames again and again, so the input's size does not bound the work. */
+#define MAX_TOTAL_FRAMES 400000000
+#define MAX_UNNAMED_BYTES 320
+
+struct decoder {
+	struct pprof_tables tables;
+	struct pprof_meaning meaning;
+	struct profile *profile;
+	/* The frames of each location that has been used, root first. */
+	ARRAY(uint32_t) location_frames;
+	uint64_t total_frames;
+	ARRAY(uint32_t) stack;
+	/* The previous sample's. The next often differs only in its labels. */
+	ARRAY(uint64_t) locations;
+	uint32_t stack_id;
+	/* Label sets as the file spells them, and the profile's number for each. */
+	struct intern label_spellings;
+	ARRAY(uint32_t) label_ids;
+};
+
+static void decoder_release_cleanup(struct decoder *decoder)
+{
+	pprof_tables_release_cleanup(&decoder->tables);
+	profile_free(decoder->profile);
+	free(decoder->location_frames.items);
+	free(decoder->stack.items);
+	free(decoder->locations.items);
+	intern_release(&decoder->label_spellings);
+	free(decoder->label_ids.items);
+}
+
+static int place_frame(const struct pprof_tables *tables, const struct pprof_location *location, struct frame *ret)
+{
+	const Pb__Mapping *mapping = table_find(&tables->mappings, &location->mapping_id);
+	struct frame frame = { .module = "", .build_id = "", .address = location->address };
+
+	if (mapping) {
+		frame.module = pprof_tables_string(tables, mapping->filename);
+		frame.build_id = pprof_tables_string(tables, mapping->build_id);
+		if (!frame.module || !frame.build_id)
+			return -EBADMSG;
+		if (frame.address && frame.address >= mapping->memory_start)
+			frame.address += mapping->file_offset - mapping->memory_start;
+		if (text_starts_with(frame.module, "[kernel"))
+			frame.type = FRAME_KERNEL;
+	}
+	*ret = frame;
+	return 0;
+}
+
+/* A frame's type shows in the suffix of its system name, or for markers in the name itself. */
+static enum frame_type type_from_names(const char *name, const char *system_name, enum frame_type otherwise)
+{
+	size_t length = 0;
+
+	enum frame_type type = frame_classify(system_name, strlen(system_name), &length);
+	if (frame_suffix(type)[0] && length == strlen(name) && memcmp(system_name, name, length) == 0)
+		return type;
+	return frame_classify(name, strlen(name), &length) == FRAME_MARKER ? FRAME_MARKER : otherwise;
+}
+
+static int name_frame(const struct pprof_tables *tables, struct pprof_line line, struct frame *frame)
+{
+	const Pb__Function *function = table_find(&tables->functions, &line.function_id);
+	if (!function)
+		return line.function_id ? -EBADMSG : 0;
+
+	const char *system_name = pprof_tables_string(tables, function->system_name);
+	frame->name = pprof_tables_string(tables, function->name);
+	frame->file = pprof_tables_string(tables, function->filename);
+	if (!frame->name || !frame->file || !system_name)
+		return -EBADMSG;
+	frame->type = type_from_names(frame->name, system_name, frame->type);
+	frame->line = line.line > 0 && line.line <= UINT32_MAX ? line.line : 0;
+	if (!frame->name[0])
+		frame->name = system_name;
+	return 0;
+}
+
+static int make_frames(struct decoder *decoder, struct pprof_location *location)
+{
+	size_t first_frame = decoder->location_frames.count;
+	char unnamed[MAX_UNNAMED_BYTES];
+	struct frame place;
+
+	int err = place_frame(&decoder->tables, location, &place);
+	if (err)
+		return err;
+
+	for (size_t i = 0; i < MAX(location->line_count, 1); i++) {
+		struct frame frame = place;
+		uint32_t id = 0;
+		if (location->line_count)
+			err = name_frame(
+				&decoder->tables,
+				decoder->tables.lines.items[location->first_line + location->line_count - 1 - i],
+				&frame);
+		if (i)
+			frame.type = FRAME_INLINED;
+		if (!err && (!frame.name || !frame.name[0]) && place.address) {
+			snprintf(unnamed, sizeof(unnamed), "[%.255s+0x%" PRIx64 "]",
+				 place.module[0] ? text_base_name(place.module) : "unknown", place.address);
+			frame.name = unnamed;
+		}
+		if (!err)
+			err = profile_add_frame(decoder->profile, &frame, &id);
+		if (!err)
+			err = ARRAY_PUSH(decoder->location_frames, id);
+		if (err)
+			return err;
+	}
+	location->first_frame = first_frame + 1;
+	return 0;
+}
+
+static int decode_stack(struct decoder *decoder, const Pb__Sample *message)
+{
+	size_t count = message->n_location_id;
+
+	if (count && count == decoder->locations.count &&
+	    memcmp(decoder->locations.items, message->location_id, count * sizeof(uint64_t)) == 0)
+		return 0;
+	decoder->locations.count = decoder->stack.count = 0;
+	if (ARRAY_RESERVE(decoder->locations, count))
+		return -ENOMEM;
+
+	for (size_t i = count; i--;) {
+		struct pprof_location *location = table_find(&decoder->tables.locations, &message->location_id[i]);
+		if (!location)
+			return -EBADMSG;
+		size_t frames = MAX(location->line_count, 1);
+		decoder->total_frames += frames;
+		if (decoder->stack.count + frames > SOURCE_MAX_DEPTH || decoder->total_frames > MAX_TOTAL_FRAMES)
+			return -E2BIG;
+
+		int err = location->first_frame ? 0 : make_frames(decoder, location);
+		if (err || ARRAY_RESERVE(decoder->stack, frames))
+			return err ? err : -ENOMEM;
+		for (size_t j = 0; j < frames; j++)
+			decoder->stack.items[decoder->stack.count++] =
+				decoder->location_frames.items[location->first_frame - 1 + j];
+		decoder->locations.items[i] = message->location_id[i];
+	}
+	decoder->locations.count = count;
+	return profile_add_stack(decoder->profile, decoder->stack.items, decoder->stack.count, &decoder->stack_id);
+}
+
+struct label_spelling {
+	int64_t key;
+	int64_t text;
+	int64_t number;
+};
+
+static int add_label_set(struct decoder *decoder, const struct label_spelling *spellings, size_t count)
+{
+	struct label labels[PROFILE_MAX_LABELS];
+	struct quantity numbers[PROFILE_MAX_LABELS];
+	uint32_t id = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		labels[i].key = pprof_tables_string(&decoder->tables, spellings[i].key);
+		labels[i].value = pprof_tables_string(&decoder->tables, spellings[i].text);
+		if (!labels[i].key || !labels[i].value)
+			return -EBADMSG;
+		if (!spellings[i].text) {
+			snprintf(numbers[i].text, sizeof(numbers[i].text), "%" PRId64, spellings[i].number);
+			labels[i].value = numbers[i].text;
+		}
+	}
+	int err = profile_add_labels(decoder->profile, labels, count, &id);
+	return err ? err : ARRAY_PUSH(decoder->label_ids, id);
+}
+
+static bool decode_time(const struct decoder *decoder, const Pb__Label *label, struct sample *sample)
+{
+	const char *key = pprof_tables_string(&decoder->tables, label->key);
+
+	if (!decoder->meaning.ours || !key || label->str || label->num <= 0 || label->num > UINT32_MAX)
+		return false;
+	if (strcmp(key, PPROF_SECOND_LABEL) == 0)
+		sample->second = label->num;
+	else if (strcmp(key, PPROF_SPAN_LABEL) == 0)
+		sample->span = label->num;
+	else
+		return false;
+	return true;
+}
+
+static int decode_labels(struct decoder *decoder, const Pb__Sample *message, struct sample *sample)
+{
+	struct label_spelling spellings[PROFILE_MAX_LABELS];
+	size_t count = 0;
+	uint32_t index = 0;
+
+	for (size_t i = 0; i < message->n_label; i++) {
+		const Pb__Label *label = message->label[i];
+		if (decode_time(decoder, label, sample))
+			continue;
+		if (count == PROFILE_MAX_LABELS)
+			return -E2BIG;
+		spellings[count++] = (struct label_spelling){ label->key, label->str, label->num };
+	}
+	if (!count)
+		return 0;
+
+	int err = intern_add(&decoder->label_spellings, spellings, count * sizeof(*spellings), &index);
+	if (!err && index == decoder->label_ids.count)
+		err = add_label_set(decoder, spellings, count);
+	if (!err)
+		sample->labels = decoder->label_ids.items[index];
+	return err;
+}
+
+static int decode_sample(struct decoder *decoder, const Pb__Sample *message)
+{
+	struct sample sample = { 0 };
+
+	if (message->n_value != decoder->tables.sample_types.count)
+		return -EBADMSG;
+	int64_t value = message->value[decoder->meaning.column];
+	if (value <= 0)
+		return value ? -EDOM : 0;
+	if (__builtin_mul_overflow(value, decoder->meaning.multiplier, &sample.weight))
+		return -EOVERFLOW;
+
+	int err = decode_stack(decoder, message);
+	if (!err)
+		err = decode_labels(decoder, message, &sample);
+	sample.stack = decoder->stack_id;
+	return err ? err : profile_add_sample(decoder->profile, &sample);
+}
+
+/* pprof holds time in nanoseconds. Samples say more, since they have a known error. */
+static int restore_unit(struct profile *profile, enum unit coarser_unit)
+{
+	struct description *description = profile_edit_description(profile), coarser = *description;
+	const struct sample *samples = profile_samples(profile);
+
+	coarser.unit = coarser_unit;
+	uint64_t unit_ns = (uint64_t)description_ns_per_weight(&coarser);
+	if (description->unit != UNIT_NANOSECONDS || !unit_ns)
+		return 0;
+	for (size_t i = 0; i < profile_sample_count(profile); i++)
+		if (samples[i].weight % unit_ns)
+			return 0;
+	*description = coarser;
+	return profile_scale(profile, 1.0L / unit_ns);
+}
+
+static int decode(struct decoder *decoder, struct problem *problem)
+{
+	struct reader cursor = decoder->tables.message;
+	const Pb__Sample *message = NULL;
+
+	int err = profile_new(&decoder->meaning.description, &decoder->profile);
+	while (!err && !(err = pprof_tables_next_sample(&decoder->tables, &cursor, &message)) && message)
+		err = decode_sample(decoder, message);
+	if (err == -EDOM)
+		return problem_set(
+			problem, err,
+			"has negative values, so it is a difference and not a profile; give the two profiles to `ebprof diff`");
+	if (err)
+		return err;
+	profile_compact(decoder->profile);
+	return restore_unit(decoder->profile, decoder->meaning.coarser_unit);
+}
+
+int pprof_read(struct source *source, enum kind kind, const char *sample_type, struct profile **ret,
+	       struct problem *problem)
+{
+	CLEANUP(decoder_release) struct decoder decoder = { 0 };
+	struct source_view whole;
+
+	int err = source_peek(source, PPROF_MAX_BYTES + 1, &whole, problem);
+	if (err)
+		return err;
+	if (whole.size > PPROF_MAX_BYTES)
+		return problem_set(problem, -EFBIG, "is larger than the limit of %s for pprof, unpacked",
+				   units_size(PPROF_MAX_BYTES).text);
+
+	err = pprof_tables_load(&decoder.tables, whole.bytes, whole.size);
+	if (!err)
+		err = pprof_find_meaning(&decoder.tables, kind, sample_type, &decoder.meaning, problem);
+	if (!err)
+		err = decode(&decoder, problem);
+	if (err == -EBADMSG)
+		return problem_set(problem, err, "is a pprof file that is damaged or cut short; copy it again");
+	if (err == -EOVERFLOW)
+		return problem_set(problem, err, "has values that add up past the limit of 2^64");
+	if (err == -E2BIG)
+		return problem_set(
+			problem, err,
+			"is past a limit for pprof: %d frames or %d labels in a sample, %d frames or %d table entries in all",
+			SOURCE_MAX_DEPTH, PROFILE_MAX_LABELS, MAX_TOTAL_FRAMES, PPROF_MAX_ENTRIES);
+	if (!err)
+		*ret = TAKE(decoder.profile);
+	return err;
+}

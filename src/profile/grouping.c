@@ -1,0 +1,34 @@
+#include "profile/grouping.h"
+
+#include <errno.h>
+#include <string.h>
+
+#define SEPARATORS ", "
+
+int grouping_parse(const char *list, struct grouping *ret)
+{
+	ret->count = 0;
+	for (list += strspn(list, SEPARATORS); *list; list += strspn(list, SEPARATORS)) {
+		int length = (int)strcspn(list, SEPARATORS);
+		if (ret->count == GROUPING_MAX_KEYS)
+			return -E2BIG;
+		snprintf(ret->levels[ret->count].key, sizeof(ret->levels->key), "%.*s", length, list);
+		snprintf(ret->levels[ret->count].absent, sizeof(ret->levels->absent), "[no %.*s]", length, list);
+		ret->count++;
+		list += length;
+	}
+	return 0;
+}
+
+size_t grouping_frames(const struct grouping *grouping, const struct profile *profile, uint32_t labels,
+		       struct frame ret[GROUPING_MAX_KEYS])
+{
+	if (labels == PROFILE_NO_LABELS)
+		return 0;
+	for (size_t i = 0; i < grouping->count; i++) {
+		const char *value = profile_label(profile, labels, grouping->levels[i].key);
+		ret[i] = value ? (struct frame){ .name = value }
+			       : (struct frame){ .name = grouping->levels[i].absent, .type = FRAME_MARKER };
+	}
+	return grouping->count;
+}

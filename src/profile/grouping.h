@@ -1,0 +1,21 @@
+/* The root frames that a list such as "process,thread" makes of a sample's labels. */
+#pragma once
+
+#include "profile/profile.h"
+
+#define GROUPING_MAX_KEYS 16
+
+struct grouping {
+	size_t count;
+	struct {
+		char key[DESCRIPTION_TEXT_SIZE];
+		char absent[DESCRIPTION_TEXT_SIZE + sizeof("[no ]")];
+	} levels[GROUPING_MAX_KEYS];
+};
+
+/* -E2BIG past GROUPING_MAX_KEYS. */
+int grouping_parse(const char *list, struct grouping *ret);
+
+/* Returns how many frames there are: none for a sample without labels. A missing label reads "[no container]". */
+size_t grouping_frames(const struct grouping *grouping, const struct profile *profile, uint32_t labels,
+		       struct frame ret[GROUPING_MAX_KEYS]);

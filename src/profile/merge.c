@@ -1,0 +1,349 @@
+#include "profile/merge.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "profile/grouping.h"
+
+/* What is known of a frame or label set of the source. Worked out when a sample first needs it. */
+struct copy {
+	uint32_t id;
+	bool copied;
+	bool judged;
+	bool focused;
+	bool unwanted;
+};
+
+struct merger {
+	struct profile *into;
+	const struct profile *from;
+	const struct profile_filter *filter;
+	bool lines;
+	struct grouping grouping;
+	struct copy *frames;
+	struct copy *label_sets;
+	/* grouping.count for each label set. */
+	uint32_t *group_frames;
+	ARRAY(uint32_t) stack;
+	ARRAY(char) text;
+};
+
+static void merger_release_cleanup(struct merger *merger)
+{
+	free(merger->frames);
+	free(merger->label_sets);
+	free(merger->group_frames);
+	free(merger->stack.items);
+	free(merger->text.items);
+}
+
+/* The name as reports show it, followed by `suffix`. Valid until the next call; NULL when out of memory. */
+static char *shown_name(struct merger *merger, const struct frame *frame, const char *suffix)
+{
+	const char *file = merger->lines && frame->file ? text_base_name(frame->file) : "";
+	size_t size = strlen(frame->name) + strlen(file) + strlen(suffix) + sizeof(" (:4294967295)");
+
+	if (ARRAY_RESERVE(merger->text, size))
+		return NULL;
+	if (file[0] && frame->line)
+		snprintf(merger->text.items, size, "%s (%s:%" PRIu32 ")%s", frame->name, file, frame->line, suffix);
+	else if (file[0])
+		snprintf(merger->text.items, size, "%s (%s)%s", frame->name, file, suffix);
+	else
+		strcpy(stpcpy(merger->text.items, frame->name), suffix);
+	return merger->text.items;
+}
+
+static bool matches(const regex_t *pattern, const char *name, const char *shown)
+{
+	return pattern && (regexec(pattern, name, 0, NULL, 0) == 0 ||
+			   (strcmp(name, shown) != 0 && regexec(pattern, shown, 0, NULL, 0) == 0));
+}
+
+static int judge_frame(struct merger *merger, const struct frame *frame, struct copy *copy)
+{
+	const char *shown = shown_name(merger, frame, frame_suffix(frame->type));
+	if (!shown)
+		return -ENOMEM;
+	copy->focused |= matches(merger->filter->focus, frame->name, shown);
+	copy->unwanted |= matches(merger->filter->ignore, frame->name, shown);
+	copy->judged = true;
+	return 0;
+}
+
+static bool key_is_satisfied(const struct merger *merger, uint32_t labels, const char *key)
+{
+	const struct profile_filter *filter = merger->filter;
+	const char *value = profile_label(merger->from, labels, key);
+
+	for (size_t i = 0; i < filter->where_count; i++)
+		if (strcmp(filter->where[i].key, key) == 0 && strcmp(filter->where[i].value, value ? value : "") == 0)
+			return true;
+	return false;
+}
+
+static int judge_labels(struct merger *merger, uint32_t labels, struct copy *copy)
+{
+	struct frame frames[GROUPING_MAX_KEYS];
+	size_t count = grouping_frames(&merger->grouping, merger->from, labels, frames);
+	int err = 0;
+
+	for (size_t i = 0; i < merger->filter->where_count; i++)
+		copy->unwanted |= !key_is_satisfied(merger, labels, merger->filter->where[i].key);
+	for (size_t i = 0; i < count && !err; i++)
+		err = judge_frame(merger, &frames[i], copy);
+	copy->judged = true;
+	return err;
+}
+
+static int judge_sample(struct merger *merger, const struct sample *sample, bool *ret_wanted)
+{
+	struct copy *labels = &merger->label_sets[sample->labels];
+	struct stack stack = profile_stack(merger->from, sample->stack);
+
+	if (!labels->judged && judge_labels(merger, sample->labels, labels))
+		return -ENOMEM;
+
+	bool focused = labels->focused || !merger->filter->focus, unwanted = labels->unwanted;
+	for (size_t i = 0; (merger->filter->focus || merger->filter->ignore) && i < stack.depth && !unwanted; i++) {
+		struct copy *copy = &merger->frames[stack.frames[i]];
+		if (!copy->judged) {
+			struct frame frame = profile_frame(merger->from, stack.frames[i]);
+			if (judge_frame(merger, &frame, copy))
+				return -ENOMEM;
+		}
+		focused |= copy->focused;
+		unwanted |= copy->unwanted;
+	}
+	*ret_wanted = focused && !unwanted;
+	return 0;
+}
+
+static int copy_frame(struct merger *merger, const struct frame *frame, uint32_t *ret_id)
+{
+	if (!merger->filter->flatten)
+		return profile_add_frame(merger->into, frame, ret_id);
+
+	/* By way of its text, so that a profile and the folded file made from it flatten alike. */
+	const char *shown = shown_name(merger, frame, frame_suffix(frame->type));
+	return shown ? profile_add_folded_frame(merger->into, shown, strlen(shown), ret_id) : -ENOMEM;
+}
+
+static int copy_labels(struct merger *merger, uint32_t id)
+{
+	struct copy *copy = &merger->label_sets[id];
+	int err = 0;
+
+	if (copy->copied)
+		return 0;
+	if (merger->filter->flatten) {
+		struct frame frames[GROUPING_MAX_KEYS];
+		size_t count = grouping_frames(&merger->grouping, merger->from, id, frames);
+		for (size_t i = 0; i < count && !err; i++)
+			err = copy_frame(merger, &frames[i], &merger->group_frames[id * count + i]);
+	} else {
+		struct label labels[PROFILE_MAX_LABELS];
+		err = profile_add_labels(merger->into, labels, profile_labels(merger->from, id, labels), &copy->id);
+	}
+	copy->copied = !err;
+	return err;
+}
+
+static int copy_stack(struct merger *merger, const struct sample *sample, uint32_t *ret_id)
+{
+	struct stack stack = profile_stack(merger->from, sample->stack);
+	size_t depth = merger->filter->flatten && sample->labels != PROFILE_NO_LABELS ? merger->grouping.count : 0;
+
+	if (ARRAY_RESERVE(merger->stack, depth + stack.depth + 1))
+		return -ENOMEM;
+	uint32_t *frames = merger->stack.items;
+	for (size_t i = 0; i < depth; i++)
+		frames[i] = merger->group_frames[sample->labels * depth + i];
+	for (size_t i = 0; i < stack.depth; i++) {
+		struct copy *copy = &merger->frames[stack.frames[i]];
+		if (!copy->copied) {
+			struct frame frame = profile_frame(merger->from, stack.frames[i]);
+			int err = copy_frame(merger, &frame, &copy->id);
+			if (err)
+				return err;
+			copy->copied = true;
+		}
+		frames[depth++] = copy->id;
+	}
+	/* Reports can then count on every stack having a leaf. */
+	if (!depth && merger->filter->flatten &&
+	    copy_frame(merger, &(struct frame){ .name = "[unknown]" }, &frames[depth++]))
+		return -ENOMEM;
+	return profile_add_stack(merger->into, frames, depth, ret_id);
+}
+
+static void copy_time(const struct merger *merger, const struct sample *sample, struct sample *copy)
+{
+	const struct profile_filter *filter = merger->filter;
+	uint64_t first = MAX(sample->second, filter->since_ns / NS_PER_SECOND);
+	uint64_t end = (uint64_t)sample->second + sample->span;
+
+	if (filter->until_ns)
+		end = MIN(end, (filter->until_ns - 1) / NS_PER_SECOND + 1);
+	if (sample->second && !filter->drop_time) {
+		copy->second = first;
+		copy->span = end - first;
+	}
+}
+
+static int copy_samples(struct merger *merger, long double factor)
+{
+	const struct profile_filter *filter = merger->filter;
+	const struct sample *samples = profile_samples(merger->from), *previous = NULL;
+	struct sample copy = { 0 };
+	uint64_t total = 0, scaled_total = 0;
+	bool wanted = false;
+
+	for (size_t i = 0; i < profile_sample_count(merger->from); i++) {
+		const struct sample *sample = &samples[i];
+		uint64_t weight = sample_weight_between(profile_description(merger->from), sample, filter->since_ns,
+							filter->until_ns);
+		if (!weight)
+			continue;
+
+		int err = 0;
+		if (!previous || previous->stack != sample->stack || previous->labels != sample->labels) {
+			previous = sample;
+			err = judge_sample(merger, sample, &wanted);
+			if (!err && wanted)
+				err = copy_labels(merger, sample->labels);
+			if (!err && wanted)
+				err = copy_stack(merger, sample, &copy.stack);
+			copy.labels = merger->label_sets[sample->labels].id;
+		}
+		if (!err && wanted) {
+			total += weight;
+			copy.weight = factor == 1 ? weight : (uint64_t)(total * factor + 0.5L) - scaled_total;
+			scaled_total += copy.weight;
+			copy.second = copy.span = 0;
+			copy_time(merger, sample, &copy);
+			err = profile_add_sample(merger->into, &copy);
+		}
+		if (err)
+			return err;
+	}
+	return 0;
+}
+
+/* Nothing has been merged into it, and nothing said about it. */
+static bool is_blank(const struct profile *profile)
+{
+	const struct description *description = profile_description(profile);
+	return !profile_total(profile) && !description->unit && !description->start_ns;
+}
+
+static struct description filtered_description(const struct profile *from, const struct profile_filter *filter)
+{
+	struct description description = *profile_description(from);
+
+	description_clip(&description, filter->since_ns, filter->until_ns);
+	if (filter->group_by)
+		description_set_text(description.group_by, filter->group_by);
+	description.lines |= filter->lines;
+	return description;
+}
+
+static int merge(struct merger *merger, struct description part, struct problem *problem)
+{
+	struct description *description = profile_edit_description(merger->into), sum = part;
+	size_t label_sets = profile_label_set_count(merger->from);
+
+	merger->lines = part.lines;
+	if (grouping_parse(part.group_by, &merger->grouping))
+		return problem_set(problem, -EINVAL, "cannot group by more than %d labels", GROUPING_MAX_KEYS);
+	merger->frames = calloc(profile_frame_count(merger->from) + 1, sizeof(struct copy));
+	merger->label_sets = calloc(label_sets, sizeof(struct copy));
+	merger->group_frames = calloc(label_sets * merger->grouping.count + 1, sizeof(uint32_t));
+	if (!merger->frames || !merger->label_sets || !merger->group_frames)
+		return -ENOMEM;
+
+	if (!is_blank(merger->into)) {
+		/* A part that lies outside the period adds no time, which is not the same as an unknown time. */
+		bool outside = part.start_ns && part.start_ns == part.end_ns;
+		int err = description_combine(description, profile_total(merger->into), &part,
+					      profile_total(merger->from), &sum, problem);
+		if (err || (outside && (merger->filter->since_ns || merger->filter->until_ns)))
+			return err;
+		if (description->start_ns && description->start_ns == description->end_ns &&
+		    !profile_total(merger->into))
+			sum = part;
+		else if (profile_scale(merger->into, description_factor(description, &sum)))
+			return -EOVERFLOW;
+	}
+	*description = sum;
+	if (merger->filter->flatten)
+		description->group_by[0] = '\0';
+
+	long double factor = description_factor(&part, &sum);
+	return factor != 1 && profile_total(merger->from) * factor + 1 >= UINT64_MAX ? -EOVERFLOW
+										     : copy_samples(merger, factor);
+}
+
+int profile_merge(struct profile *into, const struct profile *from, const struct profile_filter *filter,
+		  struct problem *problem)
+{
+	static const struct profile_filter everything;
+	CLEANUP(merger_release)
+	struct merger merger = { .into = into, .from = from, .filter = filter ? filter : &everything };
+
+	int err = merge(&merger, filtered_description(from, merger.filter), problem);
+	if (err == -EOVERFLOW)
+		return problem_set(problem, err, "the weights add up to more than 64 bits hold; scale the counts down");
+	return err && err != -EINVAL ? problem_set(problem, err, "%s", strerror(-err)) : err;
+}
+
+static bool changes_nothing(const struct profile *profile, const struct profile_filter *filter)
+{
+	if (!filter)
+		return true;
+	if (filter->since_ns || filter->until_ns || filter->where_count || filter->focus || filter->ignore ||
+	    (filter->flatten && !profile_is_flat(profile)))
+		return false;
+
+	const struct sample *samples = profile_samples(profile);
+	for (size_t i = 0; i < profile_sample_count(profile); i++)
+		if ((filter->drop_time && samples[i].second) ||
+		    (filter->flatten && !profile_stack(profile, samples[i].stack).depth))
+			return false;
+	return true;
+}
+
+int profile_absorb(struct profile **into, struct profile *from, const struct profile_filter *filter,
+		   struct problem *problem)
+{
+	CLEANUP(profile_free) struct profile *owned = from;
+
+	if ((!*into || is_blank(*into)) && changes_nothing(from, filter)) {
+		if (filter)
+			*profile_edit_description(from) = filtered_description(from, filter);
+		profile_free(*into);
+		*into = TAKE(owned);
+		return 0;
+	}
+	if (!*into && profile_new(NULL, into))
+		return problem_set(problem, -ENOMEM, "%s", strerror(ENOMEM));
+	return profile_merge(*into, from, filter, problem);
+}
+
+int profile_flatten(const struct profile *profile, struct profile **ret)
+{
+	CLEANUP(profile_free) struct profile *flat = NULL;
+
+	int err = profile_new(NULL, &flat);
+	if (!err)
+		err = profile_merge(flat, profile, &(struct profile_filter){ .flatten = true, .drop_time = true },
+				    NULL);
+	if (err)
+		return err;
+	profile_compact(flat);
+	*ret = TAKE(flat);
+	return 0;
+}
