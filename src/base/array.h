@@ -24,4 +24,4 @@ int array_grow(void *items, size_t *capacity, size_t needed, size_t item_size);
 #define ARRAY_PUSH(array, ...) (ARRAY_RESERVE(array, 1) ? -ENOMEM : ((array).items[(array).count++] = (__VA_ARGS__), 0))
 
 #define ARRAY_FOREACH(item, array)                                                                                     \
-	for (__typeof__((array).items) item = (array).items; item && item < (array).items + (array).count; item++)
+	for (__typeof__(*(array).items) *item = (array).items; item && item < (array).items + (array).count; item++)

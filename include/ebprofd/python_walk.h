@@ -1,0 +1,270 @@
+/* The walk from a thread to the record of its Python frames, in steps that a BPF loop can take. BPF compiles it for
+ * running threads and user space for sleeping ones. The includer first defines
+ *
+ *     PYTHON_READ(walk, destination, size, address)   0 if all of it was read from the target
+ *     PYTHON_OUTPUT(walk)                             PYTHON_MAX_STACK_BYTES of room for the record, or NULL
+ *     PYTHON_PART                                     what precedes a function that several others call
+ *
+ * Masks and checks that look needless show the verifier that an access is in bounds. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "ebprofd/python.h"
+
+#define PYTHON_MAX_SEARCH_STEPS 1024
+#define PYTHON_MAX_FRAME_STEPS 2560
+#define PYTHON_STEP_BYTES 640 /* more than one step adds to a record */
+#define PYTHON_LAST_ITEM (PYTHON_MAX_STACK_BYTES - 2 * PYTHON_MAX_TEXT_BYTES)
+#define PYTHON_POINTER_TAGS 3
+#define PYTHON_OBJECT_ALIGNMENT 16
+
+/* How far pthread_self() may lie below the thread pointer. On arm64 that is a struct pthread, whose size depends on the
+ * C library; glibc's is the largest, and another thread's is at least two of those away. */
+#if defined(__aarch64__) || defined(__TARGET_ARCH_arm64)
+#define PYTHON_MAX_DESCRIPTOR_BYTES 3072
+#else
+#define PYTHON_MAX_DESCRIPTOR_BYTES 0
+#endif
+
+#define PYTHON_STRING_KIND 7
+#define PYTHON_STRING_COMPACT 8
+#define PYTHON_STRING_ASCII 16
+
+#define PYTHON_INLINE static inline __attribute__((always_inline))
+
+/* Keeps the compiler from checking one copy of a value and using another. */
+#define PYTHON_PIN(variable) __asm__ volatile("" : "+r"(variable))
+
+#define PYTHON_FIELD(type, walk, offset) (*(type *)&(walk)->block[(offset) & (PYTHON_BLOCK_BYTES - sizeof(type))])
+
+PYTHON_INLINE __u64 python_pointer(struct python_walk *walk, __u64 address)
+{
+	__u64 value = 0;
+	return PYTHON_READ(walk, &value, sizeof(value), address) ? 0 : value;
+}
+
+PYTHON_INLINE bool python_read_block(struct python_walk *walk, __u64 address, __u64 size)
+{
+	PYTHON_PIN(size);
+	return size <= PYTHON_BLOCK_BYTES && !PYTHON_READ(walk, walk->block, size, address);
+}
+
+/* Where the next item goes. Steps see to it that there is room. */
+PYTHON_INLINE void *python_next_item(struct python_walk *walk)
+{
+	__u8 *output = PYTHON_OUTPUT(walk);
+	__u64 at = walk->stack.item_bytes;
+	PYTHON_PIN(at);
+	return output && at <= PYTHON_LAST_ITEM ? output + sizeof(struct python_stack) + at : NULL;
+}
+
+/* Returns where the item is. */
+PYTHON_INLINE int python_commit(struct python_walk *walk, __u32 size)
+{
+	__u16 at = walk->stack.item_bytes;
+	walk->stack.item_bytes += (size + PYTHON_ITEM_ALIGNMENT - 1) & -PYTHON_ITEM_ALIGNMENT;
+	return at;
+}
+
+PYTHON_INLINE __u64 python_seen_slot(__u64 object)
+{
+	return object / PYTHON_OBJECT_ALIGNMENT % PYTHON_SEEN_OBJECTS;
+}
+
+PYTHON_INLINE int python_remember(struct python_walk *walk, __u64 object, int item)
+{
+	walk->seen_objects[python_seen_slot(object)] = object;
+	walk->seen_items[python_seen_slot(object)] = item;
+	return item;
+}
+
+/* Returns the string's item. Of a long one it keeps the end, which says the most. */
+PYTHON_PART int python_add_text(struct python_walk *walk, __u64 string)
+{
+	if (!walk || !string)
+		return PYTHON_NO_ITEM;
+	if (walk->seen_objects[python_seen_slot(string)] == string)
+		return walk->seen_items[python_seen_slot(string)];
+
+	const struct python_layout *layout = &walk->process.layout;
+	struct python_text_item *item = python_next_item(walk);
+	if (!item || !python_read_block(walk, string, layout->string_state + sizeof(__u32)))
+		return PYTHON_NO_ITEM;
+
+	__u32 state = PYTHON_FIELD(__u32, walk, layout->string_state) >> layout->string_kind_bit;
+	if (!(state & PYTHON_STRING_COMPACT))
+		return PYTHON_NO_ITEM;
+
+	__u64 text = string + (state & PYTHON_STRING_ASCII ? layout->string_ascii_text : layout->string_wide_text);
+	__u64 whole_bytes = PYTHON_FIELD(__u64, walk, layout->string_length) * (state & PYTHON_STRING_KIND);
+	__u64 size = whole_bytes;
+	PYTHON_PIN(size);
+	if (size > PYTHON_MAX_TEXT_BYTES)
+		size = PYTHON_MAX_TEXT_BYTES;
+	if (PYTHON_READ(walk, item + 1, size, text + whole_bytes - size))
+		return PYTHON_NO_ITEM;
+
+	*item = (struct python_text_item){ PYTHON_ITEM_TEXT, state & PYTHON_STRING_KIND, size };
+	return python_remember(walk, string, python_commit(walk, sizeof(*item) + size));
+}
+
+/* Returns the item of walk->frame's code object, or PYTHON_NO_ITEM if there is none at that address. */
+PYTHON_PART int python_add_code(struct python_walk *walk, __u64 address)
+{
+	if (!walk || !address)
+		return PYTHON_NO_ITEM;
+	if (walk->seen_objects[python_seen_slot(address)] == address)
+		return walk->seen_items[python_seen_slot(address)];
+
+	const struct python_layout *layout = &walk->process.layout;
+	if (!python_read_block(walk, address, layout->code_name + sizeof(__u64)) ||
+	    PYTHON_FIELD(__u64, walk, layout->object_type) != walk->process.code_type)
+		return PYTHON_NO_ITEM;
+
+	__u64 file = PYTHON_FIELD(__u64, walk, layout->code_file);
+	struct python_code_item code = { .type = PYTHON_ITEM_CODE, .address = address };
+	code.first_line = PYTHON_FIELD(__u32, walk, layout->code_first_line);
+	code.name = python_add_text(walk, PYTHON_FIELD(__u64, walk, layout->code_name));
+	code.file = python_add_text(walk, file);
+	if (layout->frame_locals) {
+		code.argument = python_pointer(walk, walk->frame + layout->frame_locals);
+		code.argument_type = code.argument ? python_pointer(walk, code.argument + layout->object_type) : 0;
+	}
+
+	struct python_code_item *item = python_next_item(walk);
+	if (!item)
+		return PYTHON_NO_ITEM;
+	*item = code;
+	return python_remember(walk, address, python_commit(walk, sizeof(*item)));
+}
+
+PYTHON_INLINE bool python_add_frame(struct python_walk *walk, __u64 code, __u32 instruction)
+{
+	__u16 start = walk->process.layout.code_instructions;
+	struct python_frame_item frame = { .type = PYTHON_ITEM_FRAME };
+	frame.instruction = (__s32)(start ? instruction - (code + start) : instruction);
+	frame.code = python_add_code(walk, code);
+
+	struct python_frame_item *item = python_next_item(walk);
+	if (!item || frame.code == PYTHON_NO_ITEM)
+		return false;
+	*item = frame;
+	python_commit(walk, sizeof(*item));
+	return true;
+}
+
+PYTHON_INLINE void python_add_call(struct python_walk *walk, __u64 stack_address)
+{
+	struct python_call_item *item = python_next_item(walk);
+	if (!item)
+		return;
+	*item = (struct python_call_item){ .type = PYTHON_ITEM_CALL, .stack_address = stack_address };
+	python_commit(walk, sizeof(*item));
+}
+
+PYTHON_INLINE int python_stop(struct python_walk *walk, enum python_end end)
+{
+	walk->stack.end = end;
+	return false;
+}
+
+/* Adds walk->frame to the record and moves on to its caller. False when the walk has ended. */
+PYTHON_PART int python_frame_step(struct python_walk *walk)
+{
+	if (!walk)
+		return false;
+
+	const struct python_layout *layout = &walk->process.layout;
+	if (walk->stack.item_bytes > PYTHON_LAST_ITEM - PYTHON_STEP_BYTES)
+		return python_stop(walk, PYTHON_END_TOO_DEEP);
+	if (!python_read_block(walk, walk->frame,
+			       layout->frame_entry ? layout->frame_entry + sizeof(__u8)
+						   : layout->frame_instruction + sizeof(__u32)))
+		return python_stop(walk, PYTHON_END_UNREADABLE);
+
+	__u64 previous = PYTHON_FIELD(__u64, walk, layout->frame_previous);
+	__u64 code = PYTHON_FIELD(__u64, walk, layout->frame_code) & ~(__u64)PYTHON_POINTER_TAGS;
+	__u32 instruction = PYTHON_FIELD(__u32, walk, layout->frame_instruction);
+	__u8 entry = PYTHON_FIELD(__u8, walk, layout->frame_entry);
+	bool ends_call = layout->style == PYTHON_STYLE_FRAME_PER_CALL || entry >= layout->entry_owner;
+
+	if (ends_call && layout->style == PYTHON_STYLE_ENTRY_FRAME) {
+		python_add_call(walk, walk->frame);
+	} else if (!python_add_frame(walk, code, instruction)) {
+		return python_stop(walk, PYTHON_END_UNREADABLE);
+	} else if (ends_call && walk->call) {
+		python_add_call(walk, walk->call);
+		walk->call = python_pointer(walk, walk->call + layout->call_previous);
+	}
+
+	walk->frame = previous;
+	return previous ? true : python_stop(walk, ends_call ? PYTHON_END_ROOT : PYTHON_END_UNREADABLE);
+}
+
+/* Whether walk->thread is the state of our thread and has frames; if so, walk->frame is the leaf. A state without
+ * frames may be another's: it bears the id of the thread that made it until its own has started. */
+PYTHON_PART int python_claim_thread(struct python_walk *walk)
+{
+	if (!walk)
+		return false;
+
+	const struct python_layout *layout = &walk->process.layout;
+	__u64 id = python_pointer(walk, walk->thread + layout->thread_id);
+	if (!id || walk->thread_pointer - id > PYTHON_MAX_DESCRIPTOR_BYTES)
+		return false;
+
+	walk->call = layout->thread_call ? python_pointer(walk, walk->thread + layout->thread_call) : 0;
+	walk->frame = python_pointer(walk, layout->thread_frame ? walk->thread + layout->thread_frame
+								: walk->call + layout->call_frame);
+	return walk->frame != 0;
+}
+
+/* Looks at one interpreter or one thread. False when the search has ended: in walk->frame, if it found our thread. */
+PYTHON_PART int python_search_step(struct python_walk *walk)
+{
+	if (!walk)
+		return false;
+
+	const struct python_layout *layout = &walk->process.layout;
+	if (walk->thread) {
+		if (python_claim_thread(walk))
+			return false;
+		walk->thread = python_pointer(walk, walk->thread + layout->thread_next);
+		return true;
+	}
+	if (!walk->interpreter)
+		return false;
+
+	walk->thread = python_pointer(walk, walk->interpreter + layout->interpreter_threads);
+	walk->interpreter = python_pointer(walk, walk->interpreter + layout->interpreter_next);
+	return true;
+}
+
+/* walk->process must be set. Next come search steps, and if they find a frame, python_begin_frames() and frame steps.
+ */
+PYTHON_INLINE void python_begin_search(struct python_walk *walk, __u64 thread_pointer)
+{
+	walk->thread_pointer = thread_pointer;
+	walk->interpreter = python_pointer(walk, walk->process.runtime + walk->process.layout.runtime_interpreters);
+	walk->thread = 0;
+	walk->frame = 0;
+	walk->stack = (struct python_stack){ .end = PYTHON_END_NO_FRAMES };
+}
+
+PYTHON_INLINE void python_begin_frames(struct python_walk *walk)
+{
+	__builtin_memset(walk->seen_objects, 0, sizeof(walk->seen_objects));
+	walk->stack.end = PYTHON_END_TOO_DEEP;
+}
+
+/* Returns the record's size. */
+PYTHON_INLINE __u32 python_finish(struct python_walk *walk)
+{
+	struct python_stack *output = (struct python_stack *)PYTHON_OUTPUT(walk);
+	if (!output)
+		return 0;
+	*output = walk->stack;
+	return sizeof(*output) + walk->stack.item_bytes;
+}

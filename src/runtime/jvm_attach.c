@@ -1,0 +1,187 @@
+#include "runtime/jvm_attach.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
+
+#include "base/clock.h"
+#include "runtime/jvm_flags.h"
+
+#define STATUS_BYTES 8192
+#define NAME_BYTES 64
+#define POLL_NS (2 * NS_PER_MS)
+
+/* The protocol's version, an operation, and its three arguments. */
+static const char request[] = "1\0jcmd\0Compiler.perfmap\0\0";
+
+static bool read_text(int directory_fd, const char *path, char *ret, size_t size)
+{
+	CLEANUP(close) int fd = openat(directory_fd, path, O_RDONLY | O_CLOEXEC);
+	ssize_t length = fd < 0 ? -1 : read(fd, ret, size - 1);
+	ret[MAX(length, 0)] = '\0';
+	return length > 0;
+}
+
+static bool runs_and_catches_quit(const struct jvm *jvm)
+{
+	char status[STATUS_BYTES];
+	if (!read_text(jvm->proc_fd, "status", status, sizeof(status)))
+		return false;
+
+	const char *caught = strstr(status, "\nSigCgt:");
+	return caught && (strtoull(caught + strlen("\nSigCgt:"), NULL, 16) & 1u << (SIGQUIT - 1)) &&
+	       !strstr(status, "\nState:\tT") && !strstr(status, "\nState:\tt");
+}
+
+/* HotSpot starts the first to take signals, and the second once it is able to attach. */
+static bool has_started_its_threads(const struct jvm *jvm)
+{
+	CLEANUP(close) int fd = openat(jvm->proc_fd, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	CLEANUP(closedir) DIR *tasks = fd < 0 ? NULL : fdopendir(fd);
+	if (!tasks)
+		return false;
+	fd = -1;
+
+	bool dispatches = false;
+	bool serves = false;
+	for (struct dirent *task; !(dispatches && serves) && (task = readdir(tasks));) {
+		char path[sizeof(task->d_name) + sizeof("/comm")];
+		char name[NAME_BYTES];
+		snprintf(path, sizeof(path), "%s/comm", task->d_name);
+		read_text(dirfd(tasks), path, name, sizeof(name));
+		dispatches |= strcmp(name, "Signal Dispatch\n") == 0;
+		serves |= strcmp(name, "Service Thread\n") == 0;
+	}
+	return dispatches && serves;
+}
+
+static int check_ready(const struct jvm *jvm, struct problem *problem)
+{
+	struct jvm_flags flags;
+	int err = jvm_flags_read(jvm->pid, jvm->structs, &flags);
+	if (err == -ENOTSUP)
+		return problem_set(problem, err,
+				   "JVMs before %d cannot write a map; use a newer one, or a perf map agent",
+				   JVM_FIRST_VERSION);
+	if (err)
+		return has_started_its_threads(jvm) ? problem_set(problem, err, "its flags cannot be read") : -EAGAIN;
+	if (flags.attach_is_disabled)
+		return problem_set(problem, -EPERM,
+				   "it refuses requests; start it without -XX:+DisableAttachMechanism");
+	return !flags.reduces_signal_use && has_started_its_threads(jvm) && runs_and_catches_quit(jvm) ? 0 : -EAGAIN;
+}
+
+/* -ENOENT unless this very process is listening. */
+static int connect_to_jvm(const struct jvm *jvm, uint64_t timeout_ns)
+{
+	char name[NAME_BYTES];
+	snprintf(name, sizeof(name), ".java_pid%d", jvm->inner_pid);
+	CLEANUP(close) int path_fd = openat(jvm->tmp_fd, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	struct stat status;
+	if (path_fd < 0 || fstat(path_fd, &status) || !S_ISSOCK(status.st_mode) || status.st_uid != jvm->uid)
+		return -ENOENT;
+
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d", path_fd);
+	struct timeval timeout = { (time_t)(timeout_ns / NS_PER_SECOND),
+				   (long)(timeout_ns % NS_PER_SECOND / NS_PER_US) };
+	CLEANUP(close) int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout)) ||
+	    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout)))
+		return -errno;
+	if (connect(fd, (struct sockaddr *)&address, sizeof(address)))
+		return errno == ECONNREFUSED ? -ENOENT : -errno;
+
+	struct ucred peer;
+	socklen_t size = sizeof(peer);
+	if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) || peer.pid != jvm->pid)
+		return -ENOENT;
+	return TAKE_FD(fd);
+}
+
+static int wait_for_socket(const struct jvm *jvm, uint64_t timeout_ns)
+{
+	struct timespec pause = clock_to_timespec(POLL_NS);
+	uint64_t deadline_ns = clock_monotonic_ns() + timeout_ns;
+	int fd = -ENOENT;
+
+	while (fd == -ENOENT && clock_monotonic_ns() < deadline_ns) {
+		nanosleep(&pause, NULL);
+		fd = connect_to_jvm(jvm, timeout_ns);
+	}
+	return fd == -ENOENT ? -EAGAIN : fd;
+}
+
+/* The JVM takes SIGQUIT as a call to attach if it finds this file. */
+static void name_trigger(const struct jvm *jvm, char ret[NAME_BYTES])
+{
+	snprintf(ret, NAME_BYTES, ".attach_pid%d", jvm->inner_pid);
+}
+
+static int signal_jvm(struct jvm *jvm, struct problem *problem)
+{
+	int err = check_ready(jvm, problem);
+	if (err)
+		return err;
+
+	/* It would print its threads on finding a file that is neither root's nor its own. */
+	if (geteuid() != 0 && geteuid() != jvm->uid)
+		return problem_set(problem, -EPERM,
+				   "it answers only root and its own user; run ebprofd as one of them");
+
+	char trigger[NAME_BYTES];
+	name_trigger(jvm, trigger);
+	unlinkat(jvm->tmp_fd, trigger, 0);
+	if (mknodat(jvm->tmp_fd, trigger, S_IFREG | S_IRUSR, 0))
+		return problem_set(problem, -errno, "cannot create /tmp/%s in its root: %m", trigger);
+
+	if (syscall(SYS_pidfd_send_signal, jvm->proc_fd, SIGQUIT, NULL, 0)) {
+		err = problem_set(problem, -errno, "cannot signal it: %m");
+		unlinkat(jvm->tmp_fd, trigger, 0);
+		return err;
+	}
+	jvm->was_signalled = true;
+	return 0;
+}
+
+static int exchange(int fd, struct problem *problem)
+{
+	char answer[NAME_BYTES] = "";
+	if (send(fd, request, sizeof(request), MSG_NOSIGNAL) < 0 ||
+	    recv(fd, answer, sizeof(answer) - 1, MSG_WAITALL) < 0)
+		if (errno == EAGAIN || errno == EINTR)
+			return -EAGAIN;
+
+	if (!*answer)
+		return problem_set(problem, -EPERM, "it closed the connection; run ebprofd as root or as its user");
+	if (answer[0] != '0')
+		return problem_set(problem, -ENOTSUP, "it refused Compiler.perfmap, which needs version %d or newer",
+				   JVM_FIRST_VERSION);
+	return 0;
+}
+
+int jvm_request_map(struct jvm *jvm, uint64_t timeout_ns, struct problem *problem)
+{
+	CLEANUP(close) int fd = connect_to_jvm(jvm, timeout_ns);
+	if (fd == -ENOENT) {
+		int err = jvm->was_signalled ? 0 : signal_jvm(jvm, problem);
+		if (err)
+			return err;
+		fd = wait_for_socket(jvm, timeout_ns);
+	}
+	if (fd < 0)
+		return fd == -EAGAIN ? fd : problem_set(problem, fd, "cannot reach its socket: %s", strerror(-fd));
+
+	/* Until the JVM has answered, the file stays: the signal may still be on its way. */
+	if (TAKE_OR(jvm->was_signalled, false)) {
+		char trigger[NAME_BYTES];
+		name_trigger(jvm, trigger);
+		unlinkat(jvm->tmp_fd, trigger, 0);
+	}
+	return exchange(fd, problem);
+}

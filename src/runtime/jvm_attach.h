@@ -1,0 +1,24 @@
+/* Asks a HotSpot JVM to write its perf map, as `jcmd PID Compiler.perfmap` does. It blocks: call it on a worker.
+ *
+ * A JVM opens its attach socket only on SIGQUIT, which ends most other programs, and makes a JVM that will not attach
+ * print its threads. So the signal goes only to a process that shows it will take it the right way. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/log.h"
+
+struct jvm {
+	pid_t pid;
+	pid_t inner_pid;
+	uid_t uid;
+	int proc_fd;      /* /proc/PID, which cannot come to mean another process */
+	int tmp_fd;       /* its own /tmp */
+	uint64_t structs; /* the address of JVM_STRUCTS_SYMBOL */
+	bool was_signalled;
+};
+
+/* -EAGAIN: it is not ready or did not answer in time, and may later. Other failures will last, and fill in problem. */
+int jvm_request_map(struct jvm *jvm, uint64_t timeout_ns, struct problem *problem);
