@@ -1,4 +1,4 @@
-/* The socket DIR/control, through which a reader asks the daemon to end the current window now.
+/* The socket DIR/.control, through which a reader asks the daemon to end the current window now.
  * Whoever may read DIR may ask: its owner and its group. Nothing else can be asked. */
 #pragma once
 
@@ -16,6 +16,7 @@ DEFINE_CLEANUP(struct control *, control_free)
 
 /* Listens in this directory, unless it does so already. It touches the disk, and may be called from another thread. */
 int control_bind(struct control *control, int directory_fd);
+void control_unbind(struct control *control, int directory_fd);
 
 /* Poll this for input. It stays the same for the life of the control. */
 int control_fd(const struct control *control);

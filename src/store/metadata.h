@@ -22,3 +22,6 @@ int metadata_merge(const json_t *earlier, const json_t *later, json_t **ret);
 
 /* Counts weight that is already in the kind's total as lost. */
 int metadata_add_lost(json_t *metadata, enum kind kind, const char *cause, uint64_t weight);
+
+/* Unless it is there already. */
+int metadata_add_note(json_t *metadata, const char *note);

@@ -22,6 +22,8 @@ struct stem_name {
 	char text[80];
 };
 
+/* For messages: "2026-12-25T07:40:00Z". */
+struct stem_name stem_time(uint64_t time_ns);
 struct stem_name stem_day(uint64_t time_ns);
 /* The day's folder and the stem. */
 struct stem_name stem_path(uint64_t time_ns);
@@ -30,6 +32,10 @@ struct stem_name stem_file_name(uint64_t time_ns, enum kind kind, enum stem_file
 /* The name under which that file is written: hidden, and matched by no pattern that finds whole files. */
 struct stem_name stem_temporary_name(uint64_t time_ns, enum kind kind, enum stem_file file);
 const char *stem_suffix(enum stem_file file);
+
+/* Every name that a window's files can have, by number. The metadata's is the first. */
+#define STEM_NAME_COUNT (1 + (KIND_COUNT - KIND_CPU) * (STEM_FILE_COUNT - STEM_FOLDED))
+struct stem_name stem_possible_name(uint64_t time_ns, size_t index);
 
 struct stem_parts {
 	uint64_t time_ns;

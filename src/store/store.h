@@ -13,6 +13,8 @@ int store_open(const char *path, struct store **ret, struct problem *problem);
 void store_free(struct store *store);
 DEFINE_CLEANUP(struct store *, store_free)
 
+const char *store_path(const struct store *store);
+
 /* A window is known by the time in its name: its start, to about a millisecond. See stem.h for the text. */
 typedef ARRAY(uint64_t) store_stems;
 

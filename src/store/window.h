@@ -15,13 +15,21 @@ struct window {
 
 /* Frees what it holds; the window is then empty. */
 void window_release(struct window *window);
+
+static inline void window_release_cleanup(struct window *window)
+{
+	window_release(window);
+}
+
+uint64_t window_length_ns(const struct window *window);
 size_t window_bytes(const struct window *window);
 
-/* Whether the two measure the same things in the same way, so that their sum means something. */
+/* Whether one follows the other and measures the same things in the same way. */
 bool window_can_merge(const struct window *earlier, const struct window *later);
 
-/* Makes `into` cover both. Whatever happens no weight vanishes: if memory runs out, it becomes [lost]. */
+/* Makes `into` cover both, and leaves `later` empty. After a failure both are as they were. */
 int window_merge(struct window *into, struct window *later);
 
-/* Moves the lightest stacks to [lost], under the cause "unwritten", until the window takes about max_bytes. */
+/* Spreads each sample over the whole window, then moves the lightest to [lost], under the cause "unwritten", until the
+ * window takes about max_bytes. Totals stay. After a failure the window is as it was. */
 int window_shrink(struct window *window, size_t max_bytes);

@@ -1,0 +1,201 @@
+#include "store/publish.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "format/format.h"
+#include "store/listing.h"
+#include "store/metadata.h"
+
+#define JSON_STYLE (JSON_INDENT(2) | JSON_REAL_PRECISION(6))
+#define MAX_DRAFTS (2 * KIND_COUNT + 1)
+#define MAX_NAME_TRIES 10000
+#define PROBE_NAME ".ebprofd-probe"
+
+/* A file that is written but not yet in its place. */
+struct draft {
+	FILE *stream;
+	struct stem_name name;
+	struct stem_name temporary; /* "" if it has no name at all */
+	bool placed;
+};
+
+struct batch {
+	const struct directory *directory;
+	int day_fd;
+	uint64_t stem;
+	struct draft drafts[MAX_DRAFTS];
+	size_t count;
+	bool complete;
+};
+
+static void discard_last(struct batch *batch)
+{
+	struct draft *draft = &batch->drafts[--batch->count];
+	if (draft->stream)
+		fclose(draft->stream);
+	if (draft->temporary.text[0])
+		unlinkat(batch->day_fd, draft->temporary.text, 0);
+	if (draft->placed && !batch->complete)
+		unlinkat(batch->day_fd, draft->name.text, 0);
+}
+
+static void batch_release_cleanup(struct batch *batch)
+{
+	while (batch->count)
+		discard_last(batch);
+	close_cleanup(&batch->day_fd);
+}
+
+static int create_named(int folder_fd, const char *name)
+{
+	unlinkat(folder_fd, name, 0);
+	int fd = openat(folder_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, DIRECTORY_FILE_MODE);
+	return fd < 0 ? -errno : fd;
+}
+
+int publish_probe(const struct directory *directory, uint64_t now_ns)
+{
+	CLEANUP(close) int day_fd = listing_open_day(directory->fd, now_ns);
+	if (day_fd < 0 && day_fd != -ENOENT)
+		return day_fd;
+
+	int folder_fd = day_fd < 0 ? directory->fd : day_fd;
+	CLEANUP(close) int fd = create_named(folder_fd, PROBE_NAME);
+	unlinkat(folder_fd, PROBE_NAME, 0);
+	return MIN(fd, 0);
+}
+
+/* A file without a name leaves nothing behind when we are killed, but not every file system has them. */
+static int create_nameless(int day_fd)
+{
+	CLEANUP(close) int fd = openat(day_fd, ".", O_WRONLY | O_TMPFILE | O_CLOEXEC, DIRECTORY_FILE_MODE);
+	struct stat status;
+	return fd < 0 || stat(descriptor_path(fd, NULL).text, &status) ? -1 : TAKE_FD(fd);
+}
+
+static int begin_draft(struct batch *batch, enum kind kind, enum stem_file file, FILE **ret_stream)
+{
+	struct draft *draft = &batch->drafts[batch->count++];
+	*draft = (struct draft){ .name = stem_file_name(batch->stem, kind, file) };
+
+	CLEANUP(close) int fd = create_nameless(batch->day_fd);
+	if (fd < 0) {
+		draft->temporary = stem_temporary_name(batch->stem, kind, file);
+		fd = create_named(batch->day_fd, draft->temporary.text);
+	}
+	if (fd < 0)
+		return fd;
+
+	directory_give(batch->directory, fd, DIRECTORY_FILE_MODE);
+	draft->stream = fdopen(fd, "w");
+	if (!draft->stream)
+		return -ENOMEM;
+
+	TAKE_FD(fd);
+	*ret_stream = draft->stream;
+	return 0;
+}
+
+/* Without this, a power cut could leave the name with no bytes under it. */
+static int make_durable(FILE *stream)
+{
+	if (fflush(stream))
+		return -errno;
+	return fdatasync(fileno(stream)) && errno != EINVAL && errno != ENOSYS ? -errno : 0;
+}
+
+static int draft_profile(struct batch *batch, const struct profile *profile, enum kind kind, enum stem_file file)
+{
+	FILE *stream = NULL;
+	int err = begin_draft(batch, kind, file, &stream)
+			  ?: format_write(format_find(stem_suffix(file)), profile, stream);
+	if (err == -EOVERFLOW && file == STEM_PPROF) {
+		/* No later try could do better, and the folded file has the weights. */
+		discard_last(batch);
+		return 0;
+	}
+	return err ?: make_durable(stream);
+}
+
+static int draft_metadata(struct batch *batch, const json_t *metadata)
+{
+	FILE *stream = NULL;
+	int err = begin_draft(batch, KIND_UNKNOWN, STEM_METADATA, &stream);
+	if (err)
+		return err;
+
+	errno = 0;
+	if (json_dumpf(metadata, stream, JSON_STYLE) || fputc('\n', stream) == EOF)
+		return errno ? -errno : -ENOMEM;
+	return make_durable(stream);
+}
+
+static int place(int day_fd, struct draft *draft)
+{
+	const char *temporary = draft->temporary.text, *name = draft->name.text;
+	int failed;
+	if (temporary[0]) {
+		failed = renameat2(day_fd, temporary, day_fd, name, RENAME_NOREPLACE);
+		/* NFS and FUSE may lack the flag. The name was free a moment ago, and we hold the lock. */
+		if (failed && (errno == EINVAL || errno == ENOSYS))
+			failed = renameat(day_fd, temporary, day_fd, name);
+	} else {
+		failed = linkat(AT_FDCWD, descriptor_path(fileno(draft->stream), NULL).text, day_fd, name,
+				AT_SYMLINK_FOLLOW);
+	}
+	if (failed)
+		return -errno;
+
+	draft->placed = true;
+	draft->temporary.text[0] = '\0';
+	return 0;
+}
+
+static bool stem_is_taken(int day_fd, uint64_t stem)
+{
+	struct stat status;
+	for (size_t i = 0; i < STEM_NAME_COUNT; i++)
+		if (!fstatat(day_fd, stem_possible_name(stem, i).text, &status, AT_SYMLINK_NOFOLLOW))
+			return true;
+	return false;
+}
+
+static int choose_stem(struct batch *batch, uint64_t start_ns)
+{
+	uint64_t stem = start_ns - start_ns % NS_PER_MS;
+	for (int tries = 0; tries < MAX_NAME_TRIES; tries++, stem += NS_PER_MS) {
+		CLEANUP(close) int day_fd = directory_open_day(batch->directory, stem);
+		if (day_fd < 0)
+			return day_fd;
+		if (!stem_is_taken(day_fd, stem)) {
+			batch->day_fd = TAKE_FD(day_fd);
+			batch->stem = stem;
+			return 0;
+		}
+	}
+	return -EEXIST;
+}
+
+int publish_window(const struct directory *directory, const struct window *window, bool gzip, uint64_t *ret_stem)
+{
+	CLEANUP(batch_release) struct batch batch = { .directory = directory, .day_fd = -1 };
+	int err = choose_stem(&batch, metadata_count(window->metadata, "start_ns"));
+	for (enum kind kind = KIND_CPU; !err && kind < KIND_COUNT; kind++)
+		if (window->profiles[kind])
+			err = draft_profile(&batch, window->profiles[kind], kind, gzip ? STEM_FOLDED_GZIP : STEM_FOLDED)
+				      ?: draft_profile(&batch, window->profiles[kind], kind, STEM_PPROF);
+	if (!err)
+		err = draft_metadata(&batch, window->metadata);
+	for (size_t i = 0; !err && i < batch.count; i++)
+		err = place(batch.day_fd, &batch.drafts[i]);
+	if (err)
+		return err;
+
+	/* Readers may have seen the window by now, so it is not written again even if this fails. */
+	fsync(batch.day_fd);
+	batch.complete = true;
+	*ret_stem = batch.stem;
+	return 0;
+}

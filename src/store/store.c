@@ -1,0 +1,274 @@
+#include "store/store.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "format/format.h"
+#include "store/listing.h"
+#include "store/window.h"
+
+#define MAX_METADATA_BYTES (4 * MIB)
+/* After the clock was set back two series of windows interleave, so one that ends before the range settles nothing. */
+#define MISSES_BEFORE_RANGE 3
+
+struct store {
+	char *path;
+};
+
+/* Opened anew for each call, since the daemon makes the directory again if it is removed. */
+static int open_directory(const struct store *store, struct problem *problem)
+{
+	int fd = open(store->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (fd >= 0)
+		return fd;
+	return problem_set(problem, -errno, "cannot read %s: %s%s", store->path, strerror(errno),
+			   errno == EACCES ? "; run as its owner or a member of its group" : "");
+}
+
+int store_open(const char *path, struct store **ret, struct problem *problem)
+{
+	CLEANUP(store_free) struct store *store = calloc(1, sizeof(*store));
+	if (store)
+		store->path = strdup(path);
+	if (!store || !store->path)
+		return problem_set(problem, -ENOMEM, "out of memory");
+
+	CLEANUP(close) int fd = open_directory(store, problem);
+	if (fd < 0)
+		return fd;
+
+	*ret = TAKE(store);
+	return 0;
+}
+
+void store_free(struct store *store)
+{
+	if (store)
+		free(store->path);
+	free(store);
+}
+
+const char *store_path(const struct store *store)
+{
+	return store->path;
+}
+
+static int explain(const struct store *store, uint64_t stem, const char *name, int err, const char *cause,
+		   struct problem *problem)
+{
+	return problem_set(problem, err, "cannot read %s/%s/%s: %s%s", store->path, stem_day(stem).text, name,
+			   cause ?: strerror(-err),
+			   err == -EACCES ? "; run as its owner or a member of its group" : "");
+}
+
+static int open_file(const struct store *store, uint64_t stem, const char *name, uint64_t max_bytes, FILE **ret,
+		     struct problem *problem)
+{
+	CLEANUP(close) int directory_fd = open_directory(store, problem);
+	if (directory_fd < 0)
+		return directory_fd;
+
+	CLEANUP(close) int day_fd = listing_open_day(directory_fd, stem);
+	if (day_fd < 0)
+		return explain(store, stem, name, day_fd, NULL, problem);
+
+	struct stat status;
+	if (fstatat(day_fd, name, &status, AT_SYMLINK_NOFOLLOW))
+		return explain(store, stem, name, -errno, NULL, problem);
+	if (!S_ISREG(status.st_mode))
+		return explain(store, stem, name, -EBADMSG, "it is not a regular file", problem);
+	if ((uint64_t)status.st_size > max_bytes)
+		return explain(store, stem, name, -EBADMSG, "it is far larger than ebprofd writes it", problem);
+
+	CLEANUP(close) int fd = openat(day_fd, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	FILE *stream = fd < 0 ? NULL : fdopen(fd, "r");
+	if (!stream)
+		return explain(store, stem, name, -errno, NULL, problem);
+
+	TAKE_FD(fd);
+	*ret = stream;
+	return 0;
+}
+
+/* An editor may have put one there. */
+static void skip_byte_order_mark(FILE *stream)
+{
+	static const char mark[] = "\xef\xbb\xbf";
+	char start[sizeof(mark)] = "";
+	if (!fread(start, sizeof(mark) - 1, 1, stream) || strcmp(start, mark) != 0)
+		fseek(stream, 0, SEEK_SET);
+}
+
+int store_read_metadata(const struct store *store, uint64_t stem, json_t **ret, struct problem *problem)
+{
+	struct stem_name name = stem_file_name(stem, KIND_UNKNOWN, STEM_METADATA);
+	CLEANUP(fclose) FILE *stream = NULL;
+	int err = open_file(store, stem, name.text, MAX_METADATA_BYTES, &stream, problem);
+	if (err)
+		return err;
+
+	json_error_t error;
+	skip_byte_order_mark(stream);
+	CLEANUP(json_decref) json_t *metadata = json_loadf(stream, 0, &error);
+	if (!metadata)
+		return explain(store, stem, name.text,
+			       json_error_code(&error) == json_error_out_of_memory ? -ENOMEM : -EBADMSG, error.text,
+			       problem);
+	if (metadata_count(metadata, "format") > WINDOW_FORMAT)
+		return explain(store, stem, name.text, -EPROTONOSUPPORT, "its format is newer than 1; upgrade ebprof",
+			       problem);
+	if (!metadata_count(metadata, "format") || !metadata_count(metadata, "end_ns"))
+		return explain(store, stem, name.text, -EBADMSG, "it is not a window's metadata", problem);
+
+	*ret = TAKE(metadata);
+	return 0;
+}
+
+struct gathering {
+	store_stems *stems;
+	uint64_t from_ns, until_ns;
+};
+
+static int gather(UNUSED int day_fd, UNUSED const char *name, const struct stem_parts *parts, void *context)
+{
+	struct gathering *gathering = context;
+	if (parts->file != STEM_METADATA || parts->temporary || parts->time_ns < gathering->from_ns ||
+	    parts->time_ns >= gathering->until_ns)
+		return 0;
+	return ARRAY_PUSH(*gathering->stems, parts->time_ns);
+}
+
+static void sort_from(store_stems *stems, size_t first)
+{
+	if (stems->count > first)
+		qsort(stems->items + first, stems->count - first, sizeof(*stems->items), listing_compare_times);
+}
+
+static bool ends_after(const struct store *store, uint64_t stem, uint64_t time_ns)
+{
+	CLEANUP(json_decref) json_t *metadata = NULL;
+	return !store_read_metadata(store, stem, &metadata, NULL) && metadata_count(metadata, "end_ns") > time_ns;
+}
+
+/* Adds a day's windows that start in the range, and while *misses allows, those that reach into it. */
+static int list_day(const struct store *store, int directory_fd, uint64_t day_ns, const struct gathering *range,
+		    int *misses)
+{
+	store_stems found = { 0 };
+	int err = listing_files(directory_fd, day_ns, gather, &(struct gathering){ &found, 0, range->until_ns });
+	sort_from(&found, 0);
+	for (size_t i = found.count; !err && i-- && *misses < MISSES_BEFORE_RANGE;) {
+		if (found.items[i] >= range->from_ns || ends_after(store, found.items[i], range->from_ns))
+			err = ARRAY_PUSH(*range->stems, found.items[i]);
+		else
+			++*misses;
+	}
+	free(found.items);
+	return err;
+}
+
+static int list_range(const struct store *store, const struct gathering *range, bool latest_day_only,
+		      struct problem *problem)
+{
+	CLEANUP(close) int directory_fd = open_directory(store, problem);
+	if (directory_fd < 0)
+		return directory_fd;
+
+	size_t first = range->stems->count;
+	listing_times days = { 0 };
+	int misses = 0, err = listing_days(directory_fd, &days);
+	if (err)
+		problem_set(problem, err, "cannot read %s: %s", store->path, strerror(-err));
+	for (size_t i = days.count; !err && i-- && misses < MISSES_BEFORE_RANGE;) {
+		if (days.items[i] < range->until_ns)
+			err = list_day(store, directory_fd, days.items[i], range, &misses);
+		if (err)
+			explain(store, days.items[i], "", err, NULL, problem);
+		if (latest_day_only && range->stems->count > first)
+			break;
+	}
+	free(days.items);
+	sort_from(range->stems, first);
+	return err;
+}
+
+int store_list(const struct store *store, uint64_t since_ns, uint64_t until_ns, store_stems *stems,
+	       struct problem *problem)
+{
+	return list_range(store, &(struct gathering){ stems, since_ns, until_ns ?: UINT64_MAX }, false, problem);
+}
+
+int store_find_latest(const struct store *store, uint64_t *ret_stem, struct problem *problem)
+{
+	store_stems stems = { 0 };
+	int err = list_range(store, &(struct gathering){ &stems, 0, UINT64_MAX }, true, problem);
+	if (!err && !stems.count)
+		err = problem_set(problem, -ENOENT, "%s holds no complete window", store->path);
+	else if (!err)
+		*ret_stem = stems.items[stems.count - 1];
+	free(stems.items);
+	return err;
+}
+
+/* A folded file has neither labels nor times, and its frames cannot be regrouped. */
+static bool folded_suffices(const struct description *window, const struct profile_filter *filter)
+{
+	return filter && filter->flatten && filter->drop_time && !filter->where_count && !filter->group_by &&
+	       filter->lines == window->lines && filter->since_ns <= window->start_ns &&
+	       (!filter->until_ns || filter->until_ns >= window->end_ns);
+}
+
+static int read_file(const struct store *store, uint64_t stem, const json_t *metadata, enum kind kind,
+		     enum stem_file file, struct profile **ret, struct problem *problem)
+{
+	struct stem_name name = stem_file_name(stem, kind, file);
+	CLEANUP(fclose) FILE *stream = NULL;
+	int err = open_file(store, stem, name.text, UINT64_MAX, &stream, problem);
+	if (err)
+		return err;
+
+	struct format_result result = { 0 };
+	struct problem cause = { "" };
+	err = format_read(stream, &(struct format_request){ .kind = kind }, &result, &cause);
+	CLEANUP(profile_free) struct profile *profile = result.profile;
+	if (err)
+		return explain(store, stem, name.text, err == -ENOMEM ? err : -EBADMSG, cause.text, problem);
+	if (profile_total(profile) != metadata_count(metadata_kind(metadata, kind), "total"))
+		return explain(store, stem, name.text, -EBADMSG, "its weights do not add up to the metadata's total",
+			       problem);
+
+	if (result.folded) {
+		struct description *description = profile_edit_description(profile);
+		*description = metadata_describe(metadata, kind);
+		description->group_by[0] = '\0';
+	}
+	*ret = TAKE(profile);
+	return 0;
+}
+
+int store_read_profile(const struct store *store, uint64_t stem, const json_t *metadata, enum kind kind,
+		       const struct profile_filter *filter, struct profile **into, struct problem *problem)
+{
+	static const enum stem_file folded_first[] = { STEM_FOLDED, STEM_FOLDED_GZIP, STEM_PPROF };
+	static const enum stem_file pprof_first[] = { STEM_PPROF, STEM_FOLDED, STEM_FOLDED_GZIP };
+	if (!metadata_kind(metadata, kind))
+		return problem_set(problem, -ENODATA, "the window has no %s profile", kind_info(kind)->name);
+
+	struct description description = metadata_describe(metadata, kind);
+	const enum stem_file *files = folded_suffices(&description, filter) ? folded_first : pprof_first;
+	size_t file_count = filter && (filter->where_count || filter->group_by) ? 1 : LENGTH(pprof_first);
+
+	struct profile *profile = NULL;
+	int err = -ENOENT;
+	for (size_t i = 0; i < file_count && (err == -ENOENT || err == -EBADMSG); i++) {
+		int file_err =
+			read_file(store, stem, metadata, kind, files[i], &profile, err == -ENOENT ? problem : NULL);
+		err = file_err == -ENOENT ? err : file_err;
+	}
+	if (err == -ENOENT && ends_after(store, stem, 0))
+		return explain(store, stem, stem_file_name(stem, kind, files[0]).text, -EBADMSG, "it is missing",
+			       problem);
+	return err ?: profile_absorb(into, profile, filter, problem);
+}

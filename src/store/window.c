@@ -1,0 +1,203 @@
+#include "store/window.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "profile/merge.h"
+#include "store/metadata.h"
+
+#define LOST_FRAME "[lost]"
+#define METADATA_BYTES (8 * KIB)
+#define MAX_GAP_NS NS_PER_SECOND
+#define SPREAD_NOTE "The disk took no writes for long: to save memory, samples are spread over the window."
+
+static const char *const settings_keys[] = { "host", "target", "event", "rate_hz", "unwind", "group_by", "lines" };
+
+void window_release(struct window *window)
+{
+	json_decref(window->metadata);
+	for (enum kind kind = KIND_CPU; kind < KIND_COUNT; kind++)
+		profile_free(window->profiles[kind]);
+	*window = (struct window){ 0 };
+}
+
+static void replace(struct window *window, struct window *replacement)
+{
+	window_release(window);
+	*window = TAKE_OR(*replacement, (struct window){ 0 });
+}
+
+uint64_t window_length_ns(const struct window *window)
+{
+	uint64_t start_ns = metadata_count(window->metadata, "start_ns");
+	return MAX(metadata_count(window->metadata, "end_ns"), start_ns) - start_ns;
+}
+
+size_t window_bytes(const struct window *window)
+{
+	size_t bytes = window->metadata ? METADATA_BYTES : 0;
+	for (enum kind kind = KIND_CPU; kind < KIND_COUNT; kind++)
+		if (window->profiles[kind])
+			bytes += profile_bytes(window->profiles[kind]);
+	return bytes;
+}
+
+static bool measure_alike(const struct profile *first, const struct profile *second)
+{
+	if (!first || !second)
+		return first == second;
+
+	const struct description *one = profile_description(first), *other = profile_description(second);
+	return one->rate_hz == other->rate_hz && one->period_ns == other->period_ns &&
+	       one->period_events == other->period_events && !strcmp(one->event, other->event);
+}
+
+bool window_can_merge(const struct window *earlier, const struct window *later)
+{
+	uint64_t end_ns = metadata_count(earlier->metadata, "end_ns");
+	uint64_t start_ns = metadata_count(later->metadata, "start_ns");
+	if (MAX(end_ns, start_ns) - MIN(end_ns, start_ns) > MAX_GAP_NS)
+		return false;
+
+	for (size_t i = 0; i < LENGTH(settings_keys); i++) {
+		const json_t *one = json_object_get(earlier->metadata, settings_keys[i]);
+		const json_t *other = json_object_get(later->metadata, settings_keys[i]);
+		if (one != other && !json_equal(one, other))
+			return false;
+	}
+	for (enum kind kind = KIND_CPU; kind < KIND_COUNT; kind++)
+		if (!measure_alike(earlier->profiles[kind], later->profiles[kind]))
+			return false;
+	return true;
+}
+
+int window_merge(struct window *into, struct window *later)
+{
+	CLEANUP(window_release) struct window sum = { 0 };
+	int err = metadata_merge(into->metadata, later->metadata, &sum.metadata);
+	for (enum kind kind = KIND_CPU; !err && kind < KIND_COUNT; kind++) {
+		if (!into->profiles[kind])
+			continue;
+		err = profile_new(NULL, &sum.profiles[kind])
+			      ?: profile_merge(sum.profiles[kind], into->profiles[kind], NULL, NULL)
+			      ?: profile_merge(sum.profiles[kind], later->profiles[kind], NULL, NULL);
+		if (!err)
+			profile_compact(sum.profiles[kind]);
+	}
+	if (err)
+		return err;
+
+	replace(into, &sum);
+	window_release(later);
+	return 0;
+}
+
+static int compare_heaviest_first(const void *left, const void *right)
+{
+	uint64_t one = ((const struct sample *)left)->weight, other = ((const struct sample *)right)->weight;
+	return (one < other) - (one > other);
+}
+
+static bool is_lost(const struct profile *profile, const struct sample *sample)
+{
+	struct stack stack = profile_stack(profile, sample->stack);
+	for (size_t i = 0; i < stack.depth; i++)
+		if (!strcmp(profile_frame(profile, stack.frames[i]).name, LOST_FRAME))
+			return true;
+	return false;
+}
+
+static int add_spread(struct profile *profile, struct sample sample)
+{
+	const struct description *description = profile_description(profile);
+	sample.second = description->start_ns / NS_PER_SECOND;
+	sample.span =
+		(MAX(description->end_ns, description->start_ns) + NS_PER_SECOND - 1) / NS_PER_SECOND - sample.second;
+	return profile_add_sample(profile, &sample);
+}
+
+static int copy_sample(struct profile *into, const struct profile *from, struct sample sample)
+{
+	struct stack stack = profile_stack(from, sample.stack);
+	CLEANUP(free) uint32_t *frames = calloc(stack.depth + 1, sizeof(*frames));
+	if (!frames)
+		return -ENOMEM;
+
+	for (size_t i = 0; i < stack.depth; i++) {
+		struct frame frame = profile_frame(from, stack.frames[i]);
+		int err = profile_add_frame(into, &frame, &frames[i]);
+		if (err)
+			return err;
+	}
+
+	struct label labels[PROFILE_MAX_LABELS];
+	size_t label_count = profile_labels(from, sample.labels, labels);
+	return profile_add_stack(into, frames, stack.depth, &sample.stack)
+		       ?: profile_add_labels(into, labels, label_count, &sample.labels)
+		       ?: add_spread(into, sample);
+}
+
+static int add_lost(struct profile *profile, uint64_t weight)
+{
+	struct sample sample = { .labels = PROFILE_NO_LABELS, .weight = weight };
+	uint32_t frame;
+	return profile_add_frame(profile, &(struct frame){ .name = LOST_FRAME, .type = FRAME_MARKER }, &frame)
+		       ?: profile_add_stack(profile, &frame, 1, &sample.stack)
+		       ?: add_spread(profile, sample);
+}
+
+/* `newly_lost` grows by the weight that gave up its stack here. */
+static int keep_heaviest(struct profile *into, const struct profile *from, size_t max_bytes, uint64_t *newly_lost)
+{
+	CLEANUP(profile_free) struct profile *timeless = NULL;
+	int err = profile_new(NULL, &timeless)
+			  ?: profile_merge(timeless, from, &(struct profile_filter){ .drop_time = true }, NULL);
+	if (err)
+		return err;
+
+	profile_compact(timeless);
+	size_t count = profile_sample_count(timeless);
+	if (!count)
+		return 0;
+
+	CLEANUP(free) struct sample *samples = calloc(count, sizeof(*samples));
+	if (!samples)
+		return -ENOMEM;
+	memcpy(samples, profile_samples(timeless), count * sizeof(*samples));
+	qsort(samples, count, sizeof(*samples), compare_heaviest_first);
+
+	size_t kept = 0;
+	for (; !err && kept < count && (!kept || profile_bytes(into) < max_bytes); kept++)
+		err = copy_sample(into, timeless, samples[kept]);
+	for (size_t i = kept; i < count; i++)
+		if (!is_lost(timeless, &samples[i]))
+			*newly_lost += samples[i].weight;
+	return err ?: add_lost(into, profile_total(from) - profile_total(into));
+}
+
+int window_shrink(struct window *window, size_t max_bytes)
+{
+	CLEANUP(window_release) struct window small = { .metadata = json_deep_copy(window->metadata) };
+	if (!json_equal(small.metadata, window->metadata))
+		return -ENOMEM;
+
+	double share = (double)max_bytes / (double)window_bytes(window);
+	int err = metadata_add_note(small.metadata, SPREAD_NOTE);
+	for (enum kind kind = KIND_CPU; !err && kind < KIND_COUNT; kind++) {
+		const struct profile *large = window->profiles[kind];
+		if (!large)
+			continue;
+
+		uint64_t lost = 0;
+		err = profile_new(profile_description(large), &small.profiles[kind])
+			      ?: keep_heaviest(small.profiles[kind], large, (size_t)((double)profile_bytes(large) * share), &lost)
+			      ?: metadata_add_lost(small.metadata, kind, "unwritten", lost);
+		if (!err)
+			profile_edit_description(small.profiles[kind])->whole_share =
+				metadata_describe(small.metadata, kind).whole_share;
+	}
+	if (!err)
+		replace(window, &small);
+	return err;
+}

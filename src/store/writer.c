@@ -1,0 +1,348 @@
+#include "store/writer.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <signal.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "store/backlog.h"
+#include "store/metadata.h"
+#include "store/publish.h"
+#include "store/retention.h"
+#include "store/stem.h"
+
+#define FIRST_RETRY_NS (250 * NS_PER_MS)
+#define LAST_RETRY_NS (4 * NS_PER_SECOND)
+#define STALL_NS (10 * NS_PER_SECOND)
+#define EXIT_WAIT_NS NS_PER_SECOND
+#define FLUSH_TRIES 3
+
+/* All that touches the disk. After writer_open() it is the thread's alone, and is used without the lock. */
+struct disk {
+	char *path;
+	struct directory directory;
+	struct retention retention;
+	struct control *control;
+	int control_err, retention_err;
+};
+
+struct writer {
+	struct disk disk;
+	pthread_t thread;
+
+	pthread_mutex_t lock;
+	pthread_cond_t changed;
+	struct writer_settings settings;
+	struct backlog backlog;
+	struct window current; /* taken from the backlog; the thread reads it without the lock */
+	struct writer_status status;
+	uint64_t dropped, failures;
+	uint64_t busy_since_ns; /* 0 while the thread is not at the disk */
+	uint64_t retry_at_ns, retry_pause_ns;
+	bool tidy_wanted, stall_reported, started, stopping, stopped, abandoned;
+};
+
+static void wait_until(struct writer *writer, uint64_t deadline_ns)
+{
+	struct timespec deadline = clock_to_timespec(deadline_ns);
+	pthread_cond_clockwait(&writer->changed, &writer->lock, CLOCK_MONOTONIC, &deadline);
+}
+
+static void destroy(struct writer *writer)
+{
+	backlog_release(&writer->backlog);
+	window_release(&writer->current);
+	retention_release(&writer->disk.retention);
+	directory_close(&writer->disk.directory);
+	control_free(writer->disk.control);
+	free(writer->disk.path);
+	free(writer);
+}
+
+static int reach_directory(struct disk *disk, struct problem *problem)
+{
+	if (!directory_is_at(&disk->directory, disk->path)) {
+		directory_close(&disk->directory);
+		retention_release(&disk->retention);
+		int err = directory_open(disk->path, &disk->directory, problem);
+		if (err)
+			return err;
+	}
+
+	int err = control_bind(disk->control, disk->directory.fd);
+	if (err != TAKE_OR(disk->control_err, err) && err)
+		log_debug("no control socket in %s: %s", disk->path, strerror(-err));
+	return 0;
+}
+
+/* window may be NULL. Old windows go even if the new one fails: that may make the room it needs. */
+static int visit_disk(struct disk *disk, const struct window *window, const struct writer_settings *settings,
+		      uint64_t *ret_stem, struct problem *problem)
+{
+	int err = reach_directory(disk, problem);
+	if (err)
+		return err;
+
+	int fd = disk->directory.fd;
+	int trim_err = retention_refresh(&disk->retention, fd);
+	if (window) {
+		err = publish_window(&disk->directory, window, settings->gzip, ret_stem);
+		if (!err)
+			retention_note_written(&disk->retention, fd, *ret_stem);
+	}
+
+	trim_err = retention_apply(&disk->retention, fd, clock_wall_ns(), settings->keep_ns, settings->max_bytes)
+			   ?: trim_err;
+	if (!err && trim_err && trim_err != TAKE_OR(disk->retention_err, trim_err))
+		log_warning("cannot delete old windows in %s: %s; it may grow past --max-size", disk->path,
+			    strerror(-trim_err));
+	return err ? directory_explain(disk->path, err, problem) : 0;
+}
+
+static uint64_t windows_in(const struct window *window)
+{
+	return metadata_count(window->metadata, "merged") ?: 1;
+}
+
+static void note_success(struct writer *writer, uint64_t stem)
+{
+	writer->status.written += windows_in(&writer->current);
+	writer->status.waiting -= windows_in(&writer->current);
+	snprintf(writer->status.last_stem, sizeof(writer->status.last_stem), "%.*s",
+		 (int)sizeof(writer->status.last_stem) - 1, stem_path(stem).text);
+	writer->status.trouble.text[0] = '\0';
+	writer->stall_reported = false;
+	writer->retry_pause_ns = 0;
+	window_release(&writer->current);
+}
+
+static void note_failure(struct writer *writer, const struct problem *problem)
+{
+	writer->failures++;
+	writer->status.trouble = *problem;
+	writer->retry_pause_ns = MIN(2 * writer->retry_pause_ns ?: FIRST_RETRY_NS, LAST_RETRY_NS);
+	writer->retry_at_ns = clock_monotonic_ns() + writer->retry_pause_ns;
+}
+
+/* Called with the lock, which it lets go for the disk and for the log. */
+static void work_once(struct writer *writer)
+{
+	if (!writer->current.metadata && writer->backlog.count)
+		writer->current = backlog_pop(&writer->backlog);
+
+	const struct window *window = writer->current.metadata ? &writer->current : NULL;
+	struct writer_settings settings = writer->settings;
+	struct problem before = writer->status.trouble, problem = { "" };
+	writer->tidy_wanted = false;
+	writer->busy_since_ns = clock_monotonic_ns();
+	pthread_mutex_unlock(&writer->lock);
+
+	uint64_t stem = 0;
+	int err = visit_disk(&writer->disk, window, &settings, &stem, &problem);
+	if (window && err && strcmp(before.text, problem.text) != 0)
+		log_warning("%s. Until then, windows wait in memory", problem.text);
+	else if (window && !err && before.text[0])
+		log_info("writing to %s again", writer->disk.path);
+
+	pthread_mutex_lock(&writer->lock);
+	writer->busy_since_ns = 0;
+	if (window && err)
+		note_failure(writer, &problem);
+	else if (window)
+		note_success(writer, stem);
+	pthread_cond_broadcast(&writer->changed);
+}
+
+static void *run(void *context)
+{
+	struct writer *writer = context;
+	pthread_mutex_lock(&writer->lock);
+	while (!writer->stopping) {
+		if (writer->tidy_wanted || (writer->status.waiting && clock_monotonic_ns() >= writer->retry_at_ns))
+			work_once(writer);
+		else if (writer->status.waiting)
+			wait_until(writer, writer->retry_at_ns);
+		else
+			pthread_cond_wait(&writer->changed, &writer->lock);
+	}
+	pthread_mutex_unlock(&writer->lock);
+
+	control_unbind(writer->disk.control, writer->disk.directory.fd);
+	directory_close(&writer->disk.directory);
+
+	pthread_mutex_lock(&writer->lock);
+	writer->stopped = true;
+	bool abandoned = writer->abandoned;
+	pthread_cond_broadcast(&writer->changed);
+	pthread_mutex_unlock(&writer->lock);
+	if (abandoned)
+		destroy(writer);
+	return NULL;
+}
+
+static int start_thread(struct writer *writer)
+{
+	sigset_t all, before;
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	int err = -pthread_create(&writer->thread, NULL, run, writer);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+
+	writer->started = !err;
+	if (!err)
+		pthread_setname_np(writer->thread, "ebprofd-writer");
+	return err;
+}
+
+int writer_open(const char *path, const struct writer_settings *settings, struct writer **ret, struct problem *problem)
+{
+	CLEANUP(writer_free) struct writer *writer = malloc(sizeof(*writer));
+	if (!writer)
+		return directory_explain(path, -ENOMEM, problem);
+
+	*writer = (struct writer){
+		.disk = { .path = strdup(path), .directory.fd = -1 },
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.changed = PTHREAD_COND_INITIALIZER,
+		.settings = *settings,
+		.tidy_wanted = true,
+	};
+	int err = writer->disk.path ? control_new(&writer->disk.control) : -ENOMEM;
+	if (err)
+		return directory_explain(path, err, problem);
+
+	err = reach_directory(&writer->disk, problem);
+	if (err)
+		return err;
+
+	/* A full disk may have room again by the end of the first window. */
+	err = publish_probe(&writer->disk.directory, clock_wall_ns());
+	if (!err || err == -ENOSPC || err == -EDQUOT)
+		err = start_thread(writer);
+	if (err) {
+		control_unbind(writer->disk.control, writer->disk.directory.fd);
+		return directory_explain(path, err, problem);
+	}
+
+	*ret = TAKE(writer);
+	return 0;
+}
+
+void writer_free(struct writer *writer)
+{
+	if (!writer)
+		return;
+	if (!writer->started) {
+		destroy(writer);
+		return;
+	}
+
+	pthread_t thread = writer->thread;
+	uint64_t deadline_ns = clock_monotonic_ns() + EXIT_WAIT_NS;
+	pthread_mutex_lock(&writer->lock);
+	writer->stopping = true;
+	pthread_cond_broadcast(&writer->changed);
+	while (!writer->stopped && clock_monotonic_ns() < deadline_ns)
+		wait_until(writer, deadline_ns);
+	bool abandoned = writer->abandoned = !writer->stopped;
+	pthread_mutex_unlock(&writer->lock);
+
+	if (abandoned) {
+		pthread_detach(thread);
+		return;
+	}
+	pthread_join(thread, NULL);
+	destroy(writer);
+}
+
+static int explain_stall(const struct writer *writer, struct problem *problem)
+{
+	return problem_set(problem, -ETIMEDOUT, "cannot write to %.300s: the disk does not answer; check it",
+			   writer->disk.path);
+}
+
+void writer_submit(struct writer *writer, struct window *window)
+{
+	CLEANUP(window_release) struct window taken = TAKE_OR(*window, (struct window){ 0 });
+	struct problem stall = { "" };
+
+	pthread_mutex_lock(&writer->lock);
+	size_t max_bytes = writer->settings.max_waiting_bytes ?: WRITER_DEFAULT_WAITING_BYTES;
+	int err = taken.metadata ? backlog_push(&writer->backlog, &taken, max_bytes) : -ENOMEM;
+	if (err)
+		writer->dropped++;
+	else
+		writer->status.waiting++;
+
+	if (writer->busy_since_ns && clock_monotonic_ns() - writer->busy_since_ns > STALL_NS &&
+	    !TAKE_OR(writer->stall_reported, true)) {
+		explain_stall(writer, &stall);
+		writer->status.trouble = stall;
+	}
+	writer->retry_at_ns = 0;
+	pthread_cond_broadcast(&writer->changed);
+	pthread_mutex_unlock(&writer->lock);
+
+	if (stall.text[0])
+		log_warning("%s. Until then, windows wait in memory", stall.text);
+	if (err)
+		log_error("a window of %s is lost: there is no room for it to wait",
+			  units_duration(window_length_ns(&taken)).text);
+}
+
+void writer_configure(struct writer *writer, const struct writer_settings *settings)
+{
+	pthread_mutex_lock(&writer->lock);
+	writer->settings = *settings;
+	writer->tidy_wanted = true;
+	pthread_cond_broadcast(&writer->changed);
+	pthread_mutex_unlock(&writer->lock);
+}
+
+struct writer_status writer_status(struct writer *writer)
+{
+	pthread_mutex_lock(&writer->lock);
+	struct writer_status status = writer->status;
+	status.waiting_bytes = backlog_bytes(&writer->backlog) + window_bytes(&writer->current);
+	pthread_mutex_unlock(&writer->lock);
+	return status;
+}
+
+struct control *writer_control(struct writer *writer)
+{
+	return writer->disk.control;
+}
+
+static int explain_unwritten(const struct writer *writer, struct problem *problem)
+{
+	uint64_t count = writer->status.waiting + writer->dropped;
+	if (!count)
+		return 0;
+
+	struct problem cause = writer->status.trouble;
+	if (!writer->status.waiting)
+		problem_set(&cause, 0, "there was no room for them to wait");
+	else if (!cause.text[0])
+		explain_stall(writer, &cause);
+	return problem_set(problem, -EIO, "%" PRIu64 " %s not written: %s", count,
+			   count == 1 ? "window is" : "windows are", cause.text);
+}
+
+int writer_flush(struct writer *writer, uint64_t timeout_ns, struct problem *problem)
+{
+	uint64_t deadline_ns = clock_monotonic_ns() + timeout_ns;
+	pthread_mutex_lock(&writer->lock);
+	uint64_t last_failure = writer->failures + FLUSH_TRIES;
+	writer->retry_at_ns = writer->retry_pause_ns = 0;
+	pthread_cond_broadcast(&writer->changed);
+
+	while ((writer->status.waiting || writer->tidy_wanted || writer->busy_since_ns) &&
+	       writer->failures < last_failure && clock_monotonic_ns() < deadline_ns)
+		wait_until(writer, deadline_ns);
+
+	int err = explain_unwritten(writer, problem);
+	pthread_mutex_unlock(&writer->lock);
+	return err;
+}
