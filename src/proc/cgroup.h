@@ -15,12 +15,15 @@ struct cgroup_places {
 	const char *state;    /* /var/lib, for the names that Docker and podman gave */
 };
 
+/* A cgroup that the mount does not show has this before its path from the real root. */
+#define CGROUP_OUTSIDE "/.."
+
 /* NULL where a label does not apply or is not known. The text is as found, not yet fit to print. */
 struct cgroup_labels {
 	const char *path;
 	const char *unit;
 	const char *container; /* its name, or else the first 12 digits of its ID */
-	const char *pod;
+	const char *pod;       /* its name, or else its UID */
 	const char *namespace;
 };
 
@@ -37,11 +40,15 @@ int cgroups_note_created(struct cgroups *cgroups, uint64_t id, const char *path)
 /* One hash look-up when the ID is known. The strings are valid until the next call on cgroups. */
 struct cgroup_labels cgroups_find(struct cgroups *cgroups, uint64_t id);
 
-/* Forgets all that can be read again, to give memory back. */
+/* Forgets all but the cgroups seen lately, to give memory back. */
 void cgroups_trim(struct cgroups *cgroups);
 
 /* path is absolute and under the mount, or is taken from the mount's root, as /proc/PID/cgroup shows it. */
 int cgroups_resolve_path(struct cgroups *cgroups, const char *path, uint64_t *ret_id, struct problem *problem);
+
+/* Visits the cgroups that exist now. The visitor returns as cgroup_tree_visitor does. */
+typedef int cgroups_visitor(uint64_t id, const struct cgroup_labels *labels, void *context);
+int cgroups_walk(struct cgroups *cgroups, cgroups_visitor *visitor, void *context, struct problem *problem);
 
 enum cgroup_selector_type {
 	CGROUP_SELECT_UNIT,      /* "nginx", "nginx.service", "user.slice" */
