@@ -1,0 +1,25 @@
+# Programs whose profile is known beforehand. tests/workloads/NAME.c becomes $(BUILD)/workloads/NAME, built as
+# distributions build, without frame pointers; NAME-fp has them. They are never sanitized: that would add frames.
+
+WORKLOAD_SOURCES := $(wildcard tests/workloads/*.c)
+WORKLOAD_HEADERS := $(wildcard tests/workloads/*.h)
+WORKLOADS := $(WORKLOAD_SOURCES:tests/workloads/%.c=$(BUILD)/workloads/%) $(BUILD)/workloads/split-fp
+WORKLOAD_FLAGS = -std=gnu11 -D_GNU_SOURCE -O2 -g -pthread -fno-optimize-sibling-calls -fasynchronous-unwind-tables \
+	$(filter-out -Wmissing-prototypes,$(WARNINGS)) $(LDFLAGS)
+WITH_FRAME_POINTERS := -fno-omit-frame-pointer -mno-omit-leaf-frame-pointer
+
+define build_workload
+	$(call say,CC,$@)
+	mkdir -p $(@D)
+	$(CC) $(WORKLOAD_FLAGS) $(1) $< -o $@
+endef
+
+$(BUILD)/workloads/%: tests/workloads/%.c $(WORKLOAD_HEADERS)
+	$(call build_workload,-fomit-frame-pointer)
+
+$(BUILD)/workloads/%-fp: tests/workloads/%.c $(WORKLOAD_HEADERS)
+	$(call build_workload,$(WITH_FRAME_POINTERS))
+
+.PHONY: workloads
+workloads: $(WORKLOADS)
+e2e-programs guest-workloads: workloads
