@@ -49,7 +49,7 @@ struct packed {
 
 static bool is_gnu_packed(const struct section *section)
 {
-	return text_starts_with(section->name, ".zdebug") || text_starts_with(section->name, ".gnu.debuglto_.zdebug");
+	return text_starts_with(section->name, ".zdebug");
 }
 
 /* Of size 0 if the section is absent or not needed. */

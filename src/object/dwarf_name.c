@@ -77,22 +77,36 @@ static void append(char *text, size_t size, const char *part)
 	snprintf(text + length, size - length, "%s%s", length ? "::" : "", part);
 }
 
+/* Works outwards. An enclosing function may be defined apart from its class, so the search goes on from its
+ * declaration. */
 static void write_parents(Dwarf_Die *entry, const char *function, char *ret_text, size_t size)
 {
-	Dwarf_Die declaration = find_declaration(*entry);
+	const char *names[MAX_PARENTS];
+	const char *mangled = NULL;
 	Dwarf_Die parents[MAX_PARENTS];
-	size_t count = find_parents(&declaration, parents);
+	Dwarf_Die declaration = find_declaration(*entry);
+	size_t left = find_parents(&declaration, parents);
+	size_t count = 0;
+
+	for (int step = 0; left && !mangled && step < MAX_PARENTS; step++) {
+		Dwarf_Die parent = parents[--left];
+		int tag = dwarf_tag(&parent);
+		if (tag == DW_TAG_subprogram) {
+			mangled = mangled_name(&parent);
+			declaration = find_declaration(parent);
+			left = mangled ? 0 : find_parents(&declaration, parents);
+		}
+
+		names[count] = read_string(&parent, DW_AT_name) ?: unnamed_parent(tag, function);
+		if (names[count] && !mangled)
+			function = names[count++];
+	}
 
 	*ret_text = '\0';
-	for (size_t i = 0; i < count; i++) {
-		int tag = dwarf_tag(&parents[i]);
-		const char *mangled = tag == DW_TAG_subprogram ? mangled_name(&parents[i]) : NULL;
-		const char *name = read_string(&parents[i], DW_AT_name) ?: unnamed_parent(tag, function);
-		if (mangled)
-			demangle(mangled, ret_text, size);
-		else if (name)
-			append(ret_text, size, name);
-	}
+	if (mangled)
+		demangle(mangled, ret_text, size);
+	while (count)
+		append(ret_text, size, names[--count]);
 }
 
 bool dwarf_name_write(Dwarf_Die *entry, bool qualify, char *ret_text, size_t size)

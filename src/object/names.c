@@ -9,6 +9,7 @@
 #include "object/plt.h"
 #include "object/sections.h"
 #include "object/symbols.h"
+#include "object/vdso.h"
 
 #define PLT_SUFFIX "@plt"
 
@@ -255,7 +256,7 @@ int names_lookup(struct names *names, uint64_t address, struct names_frames *ret
 	/* The symbol names the function itself, so that its name is the same with and without DWARF. */
 	struct names_frame *outermost = &ret->frames[ret->count - 1];
 	struct symbol symbol;
-	if (symbols_at(&names->symbols, address, &symbol)) {
+	if (symbols_at(&names->symbols, address, &symbol) || vdso_at(names->elf, &names->symbols, address, &symbol)) {
 		demangle(symbol.name, names->function, sizeof(names->function));
 		outermost->function = names->function;
 		ret->function_start = symbol.start;

@@ -126,12 +126,26 @@ static bool read_alias(const struct symbol_table *table, int index, struct alias
 	return true;
 }
 
+bool symbols_is_vdso_name(const char *name)
+{
+	return text_starts_with(name, "__vdso_") || text_starts_with(name, "__kernel_");
+}
+
 /* The vDSO's functions keep their prefix, which tells them from the libc functions that call them. */
 static long count_underscores(const char *stem)
 {
-	if (text_starts_with(stem, "__vdso_") || text_starts_with(stem, "__kernel_"))
-		return -1;
-	return (long)strspn(stem, "_");
+	return symbols_is_vdso_name(stem) ? -1 : (long)strspn(stem, "_");
+}
+
+/* Programs are written with fallocate, not fallocate64, and spend their time in pthread_spin_unlock, not _init. */
+static bool is_seldom_meant(const char *stem, size_t length)
+{
+	static const char *const endings[] = { "64", "_init" };
+
+	for (size_t i = 0; i < LENGTH(endings); i++)
+		if (length > strlen(endings[i]) && text_starts_with(stem + length - strlen(endings[i]), endings[i]))
+			return true;
+	return false;
 }
 
 /* An exported name wins over any other, so that installing a debug package renames nothing. */
@@ -145,6 +159,7 @@ static bool is_better_known(const struct alias *a, const struct alias *b)
 		b->exported - a->exported,
 		count_underscores(a_stem) - count_underscores(b_stem),
 		a->superseded - b->superseded,
+		is_seldom_meant(a_stem, a_length) - is_seldom_meant(b_stem, b_length),
 		(GELF_ST_BIND(b->entry.st_info) == STB_GLOBAL) - (GELF_ST_BIND(a->entry.st_info) == STB_GLOBAL),
 		(long)a_length - (long)b_length,
 	};

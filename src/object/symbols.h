@@ -40,4 +40,6 @@ int symbols_index(struct symbols *symbols);
 /* The function whose size covers the address, under the best known of its names. */
 bool symbols_at(const struct symbols *symbols, uint64_t address, struct symbol *ret);
 
+bool symbols_is_vdso_name(const char *name);
+
 bool symbols_find(const struct symbols *symbols, const char *name, struct symbol *ret);
