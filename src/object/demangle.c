@@ -107,9 +107,11 @@ static char *skip_qualifiers(char *text)
 	return text;
 }
 
-/* libiberty keeps those of a function that encloses a lambda or a local class: "f(int) const::{lambda()#1}". */
-static void erase_enclosing_arguments(char *text)
+/* libiberty keeps those of a thunk's target, and of a function around a lambda: "f(int) const::{lambda()#1}". */
+static void erase_inner_arguments(char *text)
 {
+	bool is_thunk = strstr(text, "thunk to ");
+
 	for (char *open = strchr(text, '('); open; open = strchr(open + 1, '(')) {
 		if (text_starts_with(open, "(anonymous namespace)") || follows_word(text, open, "operator"))
 			continue;
@@ -118,8 +120,10 @@ static void erase_enclosing_arguments(char *text)
 		if (!end)
 			return;
 		end = skip_qualifiers(end);
-		if (text_starts_with(end, "::"))
+		if (text_starts_with(end, "::") || (is_thunk && !*end))
 			erase(open, end);
+		if (!*open)
+			return;
 	}
 }
 
@@ -159,7 +163,7 @@ static bool expand(const char *mangled, struct output *output)
 		return false;
 
 	erase_abi_tags(output->text);
-	erase_enclosing_arguments(output->text);
+	erase_inner_arguments(output->text);
 	return *output->text;
 }
 
