@@ -1,5 +1,6 @@
 #include "format/source.h"
 
+#include <stdbool.h>
 #include <string.h>
 #define ZLIB_CONST
 #include <zlib.h>
