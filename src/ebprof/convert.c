@@ -1,0 +1,40 @@
+#include "ebprof/input.h"
+#include "ebprof/output.h"
+#include "format/format.h"
+#include "format/pprof.h"
+
+static int run_convert(const struct invocation *invocation)
+{
+	CLEANUP(profile_free) struct profile *profile = NULL;
+	CLEANUP(output_release) struct output output = { 0 };
+	const struct format *format = format_find(output_is_text(invocation) ? ".folded" : output_path(invocation));
+
+	if (!format)
+		return output_refuse_suffix(invocation, ".folded, .folded.gz, .pb.gz or .speedscope.json");
+	bool keeps_everything = format->write == pprof_write;
+	if (input_load_arguments(invocation, INPUT_MAY_BE_EMPTY | (keeps_everything ? 0 : INPUT_FLAT), &profile) ||
+	    output_open(&output, invocation))
+		return STATUS_FAILED;
+
+	const struct description *description = profile_description(profile);
+	if (keeps_everything && description->decimals && description_ns_per_weight(description) < 1)
+		log_warning("pprof holds only whole numbers, so the counts were rounded; their total is kept");
+	return output_finish(&output, format_write(format, profile, output.stream));
+}
+
+const struct command convert_command = {
+	.name = "convert",
+	.usage = "INPUT... [-o F.folded|F.pb.gz|F.speedscope.json]",
+	.summary = "sum, filter and write as folded text, pprof or speedscope",
+	.examples = "  ebprof convert profiles --since 1h > hour.folded\n"
+		    "  ebprof convert profiles --where process=redis-server -o redis.pb.gz\n"
+		    "  ebprof convert cpu.pb.gz -o cpu.speedscope.json\n",
+	.options =
+		(const struct command_option[]){
+			{ "output", 'o', "FILE", "its suffix picks the format; without it, folded text is printed" },
+			{ 0 },
+		},
+	.selects = true,
+	.min_arguments = 1,
+	.run = run_convert,
+};

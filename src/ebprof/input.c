@@ -1,0 +1,237 @@
+#include "ebprof/input.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/suggest.h"
+#include "base/text.h"
+#include "format/format.h"
+#include "profile/grouping.h"
+#include "store/store.h"
+
+#define MAX_METADATA_BYTES (16 * MIB)
+
+static const char *const recorded_labels[] = {
+	"process", "pid", "thread", "tid", "cgroup", "state", "unit", "container", "pod", "namespace",
+};
+
+struct loader {
+	const struct selection *selection;
+	struct profile_filter filter;
+	struct profile *sum;
+	struct problem problem;
+};
+
+bool input_is_directory(const char *path)
+{
+	struct stat status;
+	return strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+/* profile is NULL for a directory. Only ebprofd's own profiles may lack a label that is asked for. */
+static int check_label(struct loader *loader, const struct profile *profile, const char *key)
+{
+	struct suggestion suggestion = { .typed = key };
+	struct label labels[PROFILE_MAX_LABELS];
+
+	for (size_t i = 0; (!profile || profile_description(profile)->target_type[0]) && i < LENGTH(recorded_labels);
+	     i++) {
+		if (strcmp(recorded_labels[i], key) == 0)
+			return 0;
+		suggestion_offer(&suggestion, recorded_labels[i]);
+	}
+	for (size_t set = 0; profile && set < profile_label_set_count(profile); set++) {
+		if (profile_label(profile, set, key))
+			return 0;
+		for (size_t i = profile_labels(profile, set, labels); i--;)
+			suggestion_offer(&suggestion, labels[i].key);
+	}
+	if (suggestion.best)
+		return problem_set(&loader->problem, -EINVAL, "has no label \"%s\"; did you mean %s?", key,
+				   suggestion.best);
+	return problem_set(
+		&loader->problem, -EINVAL,
+		"has no label \"%s\"; ebprofd records process, pid, thread, tid, cgroup, state, unit, container, pod and namespace",
+		key);
+}
+
+static int check_labels(struct loader *loader, const struct profile *profile)
+{
+	struct grouping grouping;
+	int err = grouping_parse(loader->filter.group_by ? loader->filter.group_by : "", &grouping);
+
+	for (size_t i = 0; i < grouping.count && !err; i++)
+		err = check_label(loader, profile, grouping.levels[i].key);
+	for (size_t i = 0; i < loader->filter.where_count && !err; i++)
+		err = check_label(loader, profile, loader->filter.where[i].key);
+	return err;
+}
+
+/* A selection that a file cannot honour must not pass for one that it did. */
+static int check_selection(struct loader *loader, const struct format_result *file)
+{
+	const struct description *description = profile_description(file->profile);
+	const struct profile_filter *filter = &loader->filter;
+	enum kind wanted = loader->selection->kind;
+
+	if (wanted && description->kind != wanted && (description->kind || description->event[0]))
+		return problem_set(&loader->problem, -EINVAL, "holds %s, not %s; leave out --kind or give another file",
+				   description->kind ? kind_info(description->kind)->name : description->event,
+				   kind_info(wanted)->name);
+	if ((filter->since_ns || filter->until_ns) && description->end_ns <= description->start_ns)
+		return problem_set(&loader->problem, -EINVAL,
+				   "has no times for --since or --until; give ebprofd's directory or a .pb.gz file");
+	if (file->folded && (filter->where_count || (filter->group_by && filter->group_by[0])))
+		return problem_set(
+			&loader->problem, -EINVAL,
+			"is folded text, which has no labels for --where or --group-by; use --focus, or give ebprofd's directory or a .pb.gz file");
+	return check_labels(loader, file->profile);
+}
+
+struct path {
+	char text[PATH_MAX + sizeof(struct stem_name)];
+};
+
+static struct path sibling(const char *path, const struct stem_parts *parts, enum stem_file file)
+{
+	struct path sibling;
+
+	snprintf(sibling.text, sizeof(sibling.text), "%.*s%s", (int)MIN(text_base_name(path) - path, PATH_MAX), path,
+		 stem_file_name(parts->time_ns, file == STEM_METADATA ? KIND_UNKNOWN : parts->kind, file).text);
+	return sibling;
+}
+
+/* A window's folded file is described by the JSON beside it, or failing that by its name. */
+static struct description describe_window(const char *path, const struct stem_parts *parts)
+{
+	CLEANUP(close) int fd = open(sibling(path, parts, STEM_METADATA).text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	struct stat status;
+	bool readable = fd >= 0 && !fstat(fd, &status) && S_ISREG(status.st_mode) &&
+			(size_t)status.st_size <= MAX_METADATA_BYTES;
+	CLEANUP(json_decref) json_t *metadata = readable ? json_loadfd(fd, 0, NULL) : NULL;
+
+	if (!metadata || !metadata_kind(metadata, parts->kind))
+		return (struct description){ .kind = parts->kind, .unit = kind_info(parts->kind)->unit };
+	struct description description = metadata_describe(metadata, parts->kind);
+	description.group_by[0] = '\0';
+	return description;
+}
+
+static void describe_bare_counts(const struct selection *selection, struct description *description)
+{
+	if (!description->unit) {
+		description->kind = selection->kind;
+		description->unit = selection->unit      ? selection->unit
+				    : selection->rate_hz ? UNIT_SAMPLES
+							 : kind_info(selection->kind)->unit;
+	}
+	if (description->unit == UNIT_SAMPLES && !description->rate_hz && !description->period_ns)
+		description->rate_hz = selection->rate_hz;
+}
+
+static int read_file(struct loader *loader, const char *path, struct format_result *ret)
+{
+	struct format_request request = { loader->selection->kind, loader->selection->sample_type };
+	bool is_stdin = strcmp(path, "-") == 0;
+
+	if (is_stdin && isatty(STDIN_FILENO))
+		return problem_set(&loader->problem, -EINVAL, "is a terminal; pipe a profile in, or name a file");
+	CLEANUP(fclose) FILE *file = is_stdin ? NULL : fopen(path, "re");
+	if (!is_stdin && !file)
+		return problem_set(&loader->problem, -errno, "cannot be opened: %s", strerror(errno));
+	return format_read(is_stdin ? stdin : file, &request, ret, &loader->problem);
+}
+
+static bool needs_pprof(const struct profile_filter *filter)
+{
+	return filter->since_ns || filter->until_ns || filter->where_count || filter->group_by || !filter->flatten;
+}
+
+static int load_file(struct loader *loader, const char *path, const char *name)
+{
+	struct format_result file = { 0 };
+	struct stem_parts parts = { 0 };
+	bool is_window = stem_parse_file_name(text_base_name(path), &parts) && parts.kind;
+	struct path pprof = is_window ? sibling(path, &parts, STEM_PPROF) : (struct path){ 0 };
+	bool use_pprof = is_window && needs_pprof(&loader->filter) && !access(path, R_OK) && !access(pprof.text, R_OK);
+
+	int err = read_file(loader, use_pprof ? pprof.text : path, &file);
+	if (err)
+		return err;
+	CLEANUP(profile_free) struct profile *profile = file.profile;
+	struct description *description = profile_edit_description(profile);
+
+	if (file.skipped.count)
+		log_warning("%s: skipped %" PRIu64 " %s not \"frame;frame COUNT\"; the first is line %" PRIu64, name,
+			    file.skipped.count, file.skipped.count == 1 ? "line that is" : "lines that are",
+			    file.skipped.first_line);
+	if (is_window && file.folded && !description->decimals)
+		*description = describe_window(path, &parts);
+	describe_bare_counts(loader->selection, description);
+	err = check_selection(loader, &file);
+	return err ? err : profile_absorb(&loader->sum, TAKE(profile), &loader->filter, &loader->problem);
+}
+
+static int load_directory(struct loader *loader, const char *path)
+{
+	CLEANUP(store_free) struct store *store = NULL;
+
+	int err = check_labels(loader, NULL);
+	if (!err)
+		err = store_open(path, &store, &loader->problem);
+	return err ? err
+		   : store_sum(store, selection_kind(loader->selection), &loader->filter, &loader->sum,
+			       &loader->problem);
+}
+
+static int load_one(struct loader *loader, const char *path)
+{
+	const char *name = strcmp(path, "-") == 0 ? "standard input" : path;
+
+	loader->problem.text[0] = '\0';
+	int err = input_is_directory(path) ? load_directory(loader, path) : load_file(loader, path, name);
+	if (err && input_is_directory(path) && strstr(loader->problem.text, path))
+		log_error("%s", loader->problem.text);
+	else if (err)
+		log_error("%s: %s", name, loader->problem.text[0] ? loader->problem.text : strerror(-err));
+	return err;
+}
+
+static bool narrows(const struct profile_filter *filter)
+{
+	return filter->since_ns || filter->until_ns || filter->where_count || filter->focus || filter->ignore;
+}
+
+int input_load(const struct selection *selection, const char *const *paths, size_t count, unsigned flags,
+	       struct profile **ret)
+{
+	struct loader loader = { .selection = selection, .filter = selection->filter };
+	int err = 0;
+
+	loader.filter.flatten = loader.filter.drop_time = flags & INPUT_FLAT;
+	for (size_t i = 0; i < count && !err; i++)
+		err = load_one(&loader, paths[i]);
+	CLEANUP(profile_free) struct profile *sum = loader.sum;
+	if (err || !sum)
+		return err ? err : -ENODATA;
+
+	if (!profile_total(sum)) {
+		log_at(flags & INPUT_MAY_BE_EMPTY ? LOG_LEVEL_WARNING : LOG_LEVEL_ERROR, "%s%s: no samples%s", paths[0],
+		       count > 1 ? " and the rest" : "",
+		       narrows(&loader.filter) ? " match; widen --since, --until, --where, --focus or --ignore"
+					       : "; it is empty, or nothing ran while it was recorded");
+		if (!(flags & INPUT_MAY_BE_EMPTY))
+			return -ENODATA;
+	}
+	profile_compact(sum);
+	*ret = TAKE(sum);
+	return 0;
+}
+
+int input_load_arguments(const struct invocation *invocation, unsigned flags, struct profile **ret)
+{
+	return input_load(invocation->selection, invocation->arguments.items, invocation->arguments.count, flags, ret);
+}

@@ -1,0 +1,184 @@
+#include "ebprof/selection.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "ebprof/moment.h"
+#include "profile/grouping.h"
+
+#define MAX_RATE_HZ 1000000
+#define MAX_MESSAGE 256
+
+const struct command_option selection_options[] = {
+	{ "kind", 0, "KIND", "cpu (the default), offcpu, wall, wakers, locks, faults, alloc or event" },
+	{ "since", 0, "TIME", MOMENT_FORMS "; UTC unless it says" },
+	{ "until", 0, "TIME", "as --since; the end is not included" },
+	{ "where", 0, "LABEL=VALUE", "only samples with this label; may repeat" },
+	{ "group-by", 0, "LIST", "root frames: process, thread, pid, unit, pod or any label; or none" },
+	{ "focus", 0, "REGEX", "only stacks with a frame that matches" },
+	{ "ignore", 0, "REGEX", "leave out stacks with a frame that matches" },
+	{ "lines", 0, NULL, "show files and lines, where a pprof file has them" },
+	{ "sample-type", 0, "NAME", "which of a pprof file's values to read, such as alloc_objects" },
+	{ "unit", 0, "UNIT", "what a bare folded file counts: samples, us, ns, bytes or occurrences" },
+	{ "rate", 0, "HZ", "the rate at which a bare folded file was sampled, to show time" },
+	{ 0 },
+};
+
+void selection_release_cleanup(struct selection *selection)
+{
+	ARRAY_FOREACH(label, selection->where)
+		free((char *)label->key);
+	free(selection->where.items);
+	if (selection->filter.focus)
+		regfree(&selection->focus);
+	if (selection->filter.ignore)
+		regfree(&selection->ignore);
+}
+
+enum kind selection_kind(const struct selection *selection)
+{
+	return selection->kind ? selection->kind : KIND_CPU;
+}
+
+int selection_compile(const char *what, const char *pattern, regex_t *ret)
+{
+	char message[MAX_MESSAGE];
+
+	int err = regcomp(ret, pattern, REG_EXTENDED | REG_NOSUB);
+	if (!err)
+		return 0;
+	regerror(err, ret, message, sizeof(message));
+	log_error("%s %s: not a POSIX extended regular expression (%s); put \\ before ( [ + * to match them", what,
+		  pattern, message);
+	return -EINVAL;
+}
+
+/* Given several times, any of them matches. */
+static int parse_pattern(const struct invocation *invocation, const char *flag, regex_t *storage, const regex_t **ret)
+{
+	CLEANUP(free) char *joined = NULL;
+
+	ARRAY_FOREACH(given, invocation->options) {
+		if (strcmp(given->option->name, flag + strlen("--")) != 0)
+			continue;
+		CLEANUP(free) char *earlier = TAKE(joined);
+		char *longer = NULL;
+		if (asprintf(&longer, "%s%s%s", earlier ? earlier : "", earlier ? "|" : "", given->value) < 0)
+			return -ENOMEM;
+		joined = longer;
+	}
+	if (!joined)
+		return 0;
+	int err = selection_compile(flag, joined, storage);
+	if (!err)
+		*ret = storage;
+	return err;
+}
+
+int selection_parse_moment(const struct invocation *invocation, const char *name, uint64_t *value_ns)
+{
+	const char *text = invocation_value(invocation, name);
+
+	if (!text || !moment_parse(text, clock_wall_ns(), value_ns))
+		return 0;
+	log_error("--%s %s: not a time; give " MOMENT_FORMS, name, text);
+	return -EINVAL;
+}
+
+static int parse_period(struct profile_filter *filter, const struct invocation *invocation)
+{
+	if (selection_parse_moment(invocation, "since", &filter->since_ns) ||
+	    selection_parse_moment(invocation, "until", &filter->until_ns))
+		return -EINVAL;
+	if (!filter->until_ns || filter->since_ns < filter->until_ns)
+		return 0;
+	log_error("--since %s is not before --until %s", invocation_value(invocation, "since"),
+		  invocation_value(invocation, "until"));
+	return -EINVAL;
+}
+
+static int parse_where(struct selection *selection, const struct invocation *invocation)
+{
+	ARRAY_FOREACH(given, invocation->options) {
+		if (strcmp(given->option->name, "where") != 0)
+			continue;
+		const char *equals = strchr(given->value, '=');
+		if (!equals || equals == given->value) {
+			log_error("--where %s: give LABEL=VALUE, such as process=redis-server", given->value);
+			return -EINVAL;
+		}
+		if (ARRAY_RESERVE(selection->where, 1))
+			return -ENOMEM;
+		char *key = strndup(given->value, equals - given->value);
+		if (!key)
+			return -ENOMEM;
+		selection->where.items[selection->where.count++] = (struct label){ key, equals + 1 };
+	}
+	selection->filter.where = selection->where.items;
+	selection->filter.where_count = selection->where.count;
+	return 0;
+}
+
+static int parse_group_by(struct profile_filter *filter, const char *list)
+{
+	struct grouping grouping;
+
+	if (list && (strlen(list) >= DESCRIPTION_TEXT_SIZE || grouping_parse(list, &grouping))) {
+		log_error("--group-by takes at most %d labels, in %d characters", GROUPING_MAX_KEYS,
+			  DESCRIPTION_TEXT_SIZE - 1);
+		return -EINVAL;
+	}
+	filter->group_by = list && strcmp(list, "none") == 0 ? "" : list;
+	return 0;
+}
+
+static enum unit parse_unit(const char *text)
+{
+	if (strcmp(text, "us") == 0 || strcmp(text, "µs") == 0)
+		return UNIT_MICROSECONDS;
+	return strcmp(text, "ns") == 0 ? UNIT_NANOSECONDS : unit_find(text);
+}
+
+static int parse_measure(struct selection *selection, const struct invocation *invocation)
+{
+	const char *kind = invocation_value(invocation, "kind"), *unit = invocation_value(invocation, "unit");
+	uint64_t rate_hz = 0;
+
+	selection->kind = kind ? kind_find(kind) : KIND_UNKNOWN;
+	if (kind && !selection->kind) {
+		log_error("--kind %s: give cpu, offcpu, wall, wakers, locks, faults, alloc or event", kind);
+		return -EINVAL;
+	}
+	selection->unit = unit ? parse_unit(unit) : UNIT_UNKNOWN;
+	if (unit && !selection->unit) {
+		log_error(
+			"--unit %s: give samples, us, ns, bytes or occurrences; for a systemd unit, use --where unit=NAME",
+			unit);
+		return -EINVAL;
+	}
+	int err = invocation_count(invocation, "rate", 1, MAX_RATE_HZ, &rate_hz);
+	selection->rate_hz = rate_hz;
+	selection->sample_type = invocation_value(invocation, "sample-type");
+	return err;
+}
+
+int selection_parse(struct selection *selection, const struct invocation *invocation)
+{
+	struct profile_filter *filter = &selection->filter;
+
+	filter->lines = invocation_value(invocation, "lines");
+	int err = parse_measure(selection, invocation);
+	if (!err)
+		err = parse_period(filter, invocation);
+	if (!err)
+		err = parse_where(selection, invocation);
+	if (!err)
+		err = parse_group_by(filter, invocation_value(invocation, "group-by"));
+	if (!err)
+		err = parse_pattern(invocation, "--focus", &selection->focus, &filter->focus);
+	if (!err)
+		err = parse_pattern(invocation, "--ignore", &selection->ignore, &filter->ignore);
+	if (err == -ENOMEM)
+		log_error("out of memory");
+	return err;
+}
