@@ -1,4 +1,4 @@
-#include "ebprof/moment.h"
+#include "base/moment.h"
 
 #include <ctype.h>
 #include <errno.h>
