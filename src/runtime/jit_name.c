@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/cleanup.h"
 #include "base/text.h"
 
 #define MAX_LINE_DIGITS 9
@@ -37,7 +38,7 @@ static const char *find_space_before_script(const char *text)
 }
 
 /* V8: "JS:*parse /srv/app.js:10:3", where the sign gives the tier. */
-static bool tidy_javascript(const char *written, struct jit_name *ret)
+static bool tidy_javascript(const char *written, struct runtime_name *ret)
 {
 	static const char *const kinds[] = { "JS:",   "LazyCompile:", "Function:",
 					     "Eval:", "Script:",      "InterpretedFunction:" };
@@ -70,7 +71,7 @@ static bool tidy_javascript(const char *written, struct jit_name *ret)
 }
 
 /* CPython's -X perf: "py::Class.method:/srv/app.py". */
-static bool tidy_python(const char *written, struct jit_name *ret)
+static bool tidy_python(const char *written, struct runtime_name *ret)
 {
 	if (!text_starts_with(written, JIT_NAME_PYTHON_PREFIX))
 		return false;
@@ -99,7 +100,7 @@ static void cut_class_address(char *name)
 }
 
 /* JVM agents: "Lpkg/Foo;::bar", or "Lpkg/Foo;bar(I)V". */
-static bool tidy_java_descriptor(const char *written, struct jit_name *ret)
+static bool tidy_java_descriptor(const char *written, struct runtime_name *ret)
 {
 	size_t class_end = strcspn(written, "; ");
 	if (written[0] != 'L' || written[class_end] != ';')
@@ -117,7 +118,7 @@ static bool tidy_java_descriptor(const char *written, struct jit_name *ret)
 }
 
 /* HotSpot's own map: "long pkg.Foo.bar(int, java.lang.String)". */
-static bool tidy_java_signature(const char *written, struct jit_name *ret)
+static bool tidy_java_signature(const char *written, struct runtime_name *ret)
 {
 	size_t type_length = strcspn(written, " (");
 	if (written[type_length] != ' ' || !text_ends_with(written, ")"))
@@ -133,9 +134,9 @@ static bool tidy_java_signature(const char *written, struct jit_name *ret)
 	return true;
 }
 
-void jit_name_tidy(const char *written, struct jit_name *ret)
+void jit_name_tidy(const char *written, struct runtime_name *ret)
 {
-	static bool (*const forms[])(const char *, struct jit_name *) = {
+	static bool (*const forms[])(const char *, struct runtime_name *) = {
 		tidy_javascript,
 		tidy_python,
 		tidy_java_descriptor,

@@ -31,7 +31,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		if (name ? !again || strcmp(name, again) != 0 : again != NULL)
 			abort();
 
-		struct jit_name tidy;
+		struct runtime_name tidy;
 		if (name)
 			jit_name_tidy(name, &tidy);
 		if (!*line)

@@ -146,7 +146,7 @@ TEST(names_are_tidied)
 	};
 
 	for (size_t i = 0; i < LENGTH(cases); i++) {
-		struct jit_name name;
+		struct runtime_name name;
 		jit_name_tidy(cases[i].written, &name);
 		assert_string_equal(name.function, cases[i].function);
 		assert_string_equal(name.file, cases[i].file);
