@@ -237,8 +237,11 @@ int metadata_add_lost(json_t *metadata, enum kind kind, const char *cause, uint6
 		return -ENOMEM;
 
 	json_t *lost = json_object_get(figures, "lost");
-	uint64_t total = MAX(metadata_count(figures, "total"), weight);
-	double whole_share = number_at(figures, "whole_share") * share_of(total - weight, weight);
+	uint64_t kept = metadata_count(figures, "total");
+	for (void *item = json_object_iter(lost); item; item = json_object_iter_next(lost, item))
+		kept -= MIN(kept, metadata_count(lost, json_object_iter_key(item)));
+
+	double whole_share = number_at(figures, "whole_share") * share_of(kept - MIN(kept, weight), weight);
 	return set_count(lost, cause, metadata_count(lost, cause) + weight)
 		       ?: set_share(figures, "whole_share", whole_share);
 }
