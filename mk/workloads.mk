@@ -3,7 +3,9 @@
 
 WORKLOAD_SOURCES := $(wildcard tests/workloads/*.c)
 WORKLOAD_HEADERS := $(wildcard tests/workloads/*.h)
-WORKLOADS := $(WORKLOAD_SOURCES:tests/workloads/%.c=$(BUILD)/workloads/%) $(BUILD)/workloads/split-fp
+TWINS := $(addprefix $(BUILD)/workloads/,alpha omega)
+WORKLOADS := $(WORKLOAD_SOURCES:tests/workloads/%.c=$(BUILD)/workloads/%) $(TWINS) $(TWINS:%=%.so) \
+	$(addprefix $(BUILD)/workloads/,split-fp paths-fp turncoat-fp)
 WORKLOAD_FLAGS = -std=gnu11 -D_GNU_SOURCE -O2 -g -pthread -fno-optimize-sibling-calls -fasynchronous-unwind-tables \
 	$(filter-out -Wmissing-prototypes,$(WARNINGS)) $(LDFLAGS)
 WITH_FRAME_POINTERS := -fno-omit-frame-pointer -mno-omit-leaf-frame-pointer
@@ -19,6 +21,12 @@ $(BUILD)/workloads/%: tests/workloads/%.c $(WORKLOAD_HEADERS)
 
 $(BUILD)/workloads/%-fp: tests/workloads/%.c $(WORKLOAD_HEADERS)
 	$(call build_workload,$(WITH_FRAME_POINTERS))
+
+$(TWINS): tests/workloads/twins/twin.c $(WORKLOAD_HEADERS)
+	$(call build_workload,-fomit-frame-pointer -fno-pie -no-pie -DWORK=$(@F)_work)
+
+$(TWINS:%=%.so): tests/workloads/twins/twin.c $(WORKLOAD_HEADERS)
+	$(call build_workload,-fomit-frame-pointer -fPIC -shared -DWORK=$(basename $(@F))_work)
 
 .PHONY: workloads
 workloads: $(WORKLOADS)
