@@ -22,7 +22,7 @@ struct objects_options {
 	bool unhurried;       /* take as long over DWARF as it needs; for work that no window waits for */
 	size_t dwarf_bytes;   /* what the DWARF of all files may cost together */
 	size_t rule_bytes;    /* the bound of the unwind rule cache */
-	uint64_t deadline_ns; /* for one request */
+	uint64_t deadline_ns; /* for a request to make no progress */
 
 	/* Even close() can block on FUSE. Gets every descriptor of a file that the objects are done with. */
 	void (*close_fd)(int fd, void *context);
@@ -132,10 +132,5 @@ int object_read(struct object *object, uint64_t address, void *ret_bytes, size_t
 struct rule;
 int object_rule(struct object *object, uint64_t offset, bool is_return, const struct rule **ret);
 
-enum object_site {
-	OBJECT_SITE_CALL = 1 << 0,  /* a call can return here */
-	OBJECT_SITE_START = 1 << 1, /* it is the C library's call of main() or of a thread's function */
-};
-
-/* The bits of enum object_site for a return address minus one; none if the file cannot be read. */
-unsigned object_site(struct object *object, uint64_t offset);
+/* Whether a return address minus one is in glibc's call of main() or of a thread's function. */
+bool object_is_start(struct object *object, uint64_t offset);

@@ -1,0 +1,236 @@
+#include "object/finder.h"
+
+#include <string.h>
+
+#include "object/cfi.h"
+#include "object/go.h"
+#include "object/start.h"
+#include "object/trace.h"
+
+#define V8_SYMBOL "_ZN2v87Isolate10GetCurrentEv"
+
+struct finder {
+	const struct image *image;
+	struct names *names;
+	struct fde_index fdes;
+	struct cfi eh_frame;
+	struct cfi debug_frame;
+	bool opened_debug_frame;
+	bool looked_for_v8;
+	bool has_v8;
+};
+
+int finder_new(const struct image *image, struct names *names, struct finder **ret)
+{
+	CLEANUP(finder_free) struct finder *finder = calloc(1, sizeof(*finder));
+	if (!finder)
+		return -ENOMEM;
+
+	finder->image = image;
+	finder->names = names;
+	int err = fde_index_init(&finder->fdes, image);
+	if (err)
+		return err;
+	cfi_open_eh_frame(&finder->eh_frame, image->elf);
+
+	*ret = TAKE(finder);
+	return 0;
+}
+
+void finder_free(struct finder *finder)
+{
+	if (!finder)
+		return;
+	fde_index_release(&finder->fdes);
+	cfi_release(&finder->eh_frame);
+	cfi_release(&finder->debug_frame);
+	free(finder);
+}
+
+const struct fde_index *finder_fdes(const struct finder *finder)
+{
+	return &finder->fdes;
+}
+
+/* Where the frame pointer is not the CFA's base, a table says where it is saved but not when it is set. */
+static bool is_before_link(const struct image *image, uint64_t address, const struct rule *rule)
+{
+	return image->machine->has_link_register && rule->flags & RULE_FRAME_POINTER &&
+	       !trace_frame_is_linked(image, address);
+}
+
+bool finder_row(const struct finder *finder, uint64_t address, struct rule *ret, uint64_t *ret_end)
+{
+	struct fde_range range;
+
+	*ret_end = UINT64_MAX;
+	if (!finder->image->machine || !fde_index_from(&finder->fdes, address, &range))
+		return false;
+	if (range.start > address) {
+		*ret_end = range.start;
+		return false;
+	}
+	if (!cfi_find(&finder->eh_frame, finder->image->machine, address, ret, ret_end) || *ret_end <= address) {
+		*ret_end = range.end;
+		return false;
+	}
+	if (is_before_link(finder->image, address, ret)) {
+		ret->flags &= ~RULE_FRAME_POINTER;
+		*ret_end = (address | (sizeof(uint32_t) - 1)) + 1;
+	}
+	return true;
+}
+
+static bool find_in(const struct finder *finder, const struct cfi *cfi, uint64_t address, struct rule *ret)
+{
+	uint64_t end;
+
+	if (!cfi_find(cfi, finder->image->machine, address, ret, &end))
+		return false;
+	if (is_before_link(finder->image, address, ret))
+		ret->flags &= ~RULE_FRAME_POINTER;
+	return true;
+}
+
+static bool find_in_debug_frame(struct finder *finder, uint64_t address, struct rule *ret)
+{
+	if (!finder->opened_debug_frame) {
+		finder->opened_debug_frame = true;
+		cfi_open_debug_frame(&finder->debug_frame, finder->image->elf);
+		if (!finder->debug_frame.bytes && names_debug_elf(finder->names))
+			cfi_open_debug_frame(&finder->debug_frame, names_debug_elf(finder->names));
+	}
+	return find_in(finder, &finder->debug_frame, address, ret);
+}
+
+enum go_role {
+	GO_PLAIN,
+	GO_SCHEDULES,    /* leaves the goroutine behind, and starts afresh on the thread's own stack */
+	GO_BORROWS,      /* runs a function on the thread's own stack, and comes back */
+	GO_INJECTED,     /* a signal handler made it look as if it had been called */
+	GO_TAKES_SIGNAL, /* a root to Go, but the kernel's signal frame is above it */
+};
+
+static enum go_role go_role_of(const struct go_function *function)
+{
+	static const struct {
+		const char *name;
+		enum go_role role;
+	} roles[] = {
+		{ "runtime.mcall", GO_SCHEDULES },       { "runtime.morestack", GO_SCHEDULES },
+		{ "runtime.systemstack", GO_BORROWS },   { "runtime.asmcgocall", GO_BORROWS },
+		{ "runtime.asyncPreempt", GO_INJECTED }, { "runtime.sigpanic", GO_INJECTED },
+		{ "runtime.sigtramp", GO_TAKES_SIGNAL },
+	};
+
+	for (size_t i = 0; i < LENGTH(roles); i++)
+		if (strcmp(function->name, roles[i].name) == 0)
+			return roles[i].role;
+	return GO_PLAIN;
+}
+
+/* The stack pointer says nothing in a function that switches stacks, but the frame pointer stays on the old one. */
+static void go_switch_rule(const struct machine *machine, enum go_role role, bool linked, struct rule *ret)
+{
+	if (!linked && role != GO_BORROWS) {
+		rule_reset(ret, RULE_STACK_SWITCH);
+		return;
+	}
+	machine_frame_pointer_rule(machine, ret);
+	if (!linked)
+		ret->flags |= RULE_SKIPS_CALLER;
+}
+
+static bool find_in_go(const struct finder *finder, uint64_t address, bool is_return, struct rule *ret)
+{
+	const struct machine *machine = finder->image->machine;
+	const struct go_table *table = finder->image->outline.facts.is_go ? names_go_table(finder->names) : NULL;
+	struct go_function function;
+	uint32_t frame_bytes;
+
+	if (!table || !machine->go_rule || !go_find_function(table, address, &function))
+		return false;
+
+	enum go_role role = go_role_of(&function);
+	if ((function.top_frame && role != GO_TAKES_SIGNAL) || (role == GO_SCHEDULES && is_return)) {
+		rule_reset(ret, RULE_ROOT);
+		return true;
+	}
+	if (!go_frame_size(table, &function, address, &frame_bytes) || frame_bytes > INT32_MAX / 2)
+		return false;
+
+	bool linked = frame_bytes && (is_return || trace_frame_is_linked(finder->image, address));
+	if (function.writes_sp && address != function.start) {
+		go_switch_rule(machine, role, linked, ret);
+		return true;
+	}
+	machine->go_rule(frame_bytes, linked, ret);
+	ret->flags = (linked ? RULE_FRAME_POINTER : 0) | (role == GO_INJECTED ? RULE_INTERRUPTS : 0);
+	return true;
+}
+
+static bool has_v8(struct finder *finder)
+{
+	uint64_t address;
+
+	if (!finder->looked_for_v8) {
+		finder->looked_for_v8 = true;
+		finder->has_v8 = !names_find_symbol(finder->names, V8_SYMBOL, &address, NULL);
+	}
+	return finder->has_v8;
+}
+
+static void infer(struct finder *finder, uint64_t address, bool is_return, struct rule *ret)
+{
+	uint64_t next = address + is_return;
+
+	/* V8's built-in functions come from its own compiler, and keep to no convention but the frame pointer. */
+	if (is_return && has_v8(finder))
+		rule_reset(ret, RULE_GENERATED);
+	else if (trace_to_return(&finder->fdes, next, is_return, ret))
+		ret->flags |=
+			!is_return && image_has_idiom(finder->image, next, IDIOM_AFTER_CLONE) ? RULE_AFTER_CLONE : 0;
+	else if (has_v8(finder))
+		rule_reset(ret, RULE_GENERATED);
+	else if (trace_from_prologue(&finder->fdes, next))
+		machine_frame_pointer_rule(finder->image->machine, ret);
+	else
+		rule_reset(ret, RULE_NONE);
+}
+
+static bool find_by_idiom(const struct image *image, uint64_t address, struct rule *ret)
+{
+	if (image_has_idiom(image, address, IDIOM_SIGNAL_RETURN)) {
+		image->machine->signal_rule(ret);
+		ret->flags = RULE_INTERRUPTS;
+		return true;
+	}
+	rule_reset(ret, RULE_ROOT);
+	return image_has_idiom(image, address, IDIOM_CONTEXT_RETURN);
+}
+
+static void find(struct finder *finder, uint64_t address, bool is_return, struct rule *ret)
+{
+	if (find_in(finder, &finder->eh_frame, address, ret) || find_in_go(finder, address, is_return, ret))
+		return;
+	if (start_is_entry(finder->image, address) || (is_return && start_is_musl(&finder->fdes, address + 1)))
+		rule_reset(ret, RULE_ROOT);
+	else if (!find_in_debug_frame(finder, address, ret))
+		infer(finder, address, is_return, ret);
+}
+
+void finder_rule(struct finder *finder, uint64_t address, bool is_return, struct rule *ret)
+{
+	const struct image *image = finder->image;
+
+	if (!image->machine) {
+		rule_reset(ret, RULE_NONE);
+		return;
+	}
+
+	bool after_no_call = is_return && !image->machine->follows_call(image_code(image, address + 1));
+	if (!find_by_idiom(image, address + is_return, ret) || (is_return && !after_no_call && ret->kind == RULE_ROOT))
+		find(finder, address, is_return, ret);
+	if (after_no_call)
+		ret->flags |= RULE_AFTER_NO_CALL;
+}

@@ -1,0 +1,286 @@
+#include <string.h>
+
+#include "base/clock.h"
+#include "object/handle.h"
+
+#define DEFAULT_DEADLINE_NS NS_PER_SECOND
+#define UNHURRIED_DEADLINE_NS (60 * NS_PER_SECOND)
+#define DEFAULT_RULE_BYTES (8 * MIB)
+
+int objects_new(const struct objects_options *options, struct problem *problem, struct objects **ret)
+{
+	CLEANUP(objects_free) struct objects *objects = calloc(1, sizeof(*objects));
+	if (!objects)
+		return problem_set(problem, -ENOMEM, "out of memory");
+
+	objects->options = *options;
+	if (!options->rule_bytes)
+		objects->options.rule_bytes = DEFAULT_RULE_BYTES;
+	if (!options->deadline_ns)
+		objects->options.deadline_ns = options->unhurried ? UNHURRIED_DEADLINE_NS : DEFAULT_DEADLINE_NS;
+	rule_cache_init(&objects->cache);
+
+	struct wire_start start = {
+		.dwarf_bytes = options->dwarf_bytes ? options->dwarf_bytes : NAMES_DEFAULT_BUDGET_BYTES,
+		.lines = options->lines,
+		.paced = !options->unhurried,
+	};
+	channel_init(&objects->channel, &start, objects->options.deadline_ns);
+	int err = channel_start(&objects->channel);
+	if (err)
+		return problem_set(
+			problem, err,
+			"cannot start the helper that reads ELF files: %s; it needs /proc, and room for two more "
+			"processes",
+			strerror(-err));
+
+	*ret = TAKE(objects);
+	return 0;
+}
+
+void objects_free(struct objects *objects)
+{
+	if (!objects)
+		return;
+	channel_release(&objects->channel);
+	rule_cache_release(&objects->cache);
+	places_release(&objects->places);
+	free(objects);
+}
+
+void objects_shed(struct objects *objects)
+{
+	rule_cache_release(&objects->cache);
+	channel_stop(&objects->channel);
+}
+
+struct objects_usage objects_usage(struct objects *objects)
+{
+	struct channel *channel = &objects->channel;
+	struct call call = { .request.type = WIRE_RESIDENT };
+	bool answered = !channel_start(channel) && !channel_call(channel, &call);
+
+	return (struct objects_usage){
+		.helper_cpu_ns = channel_cpu_ns(channel),
+		.helper_rss_bytes = answered ? reader_unsigned(&call.reply, sizeof(uint64_t)) : 0,
+		.cache_bytes = rule_cache_bytes(&objects->cache),
+		.requests = channel->request_count,
+		.restarts = channel->generation - 1,
+	};
+}
+
+static void release_fd(const struct objects *objects, int fd)
+{
+	if (fd >= 0 && objects->options.close_fd)
+		objects->options.close_fd(fd, objects->options.context);
+	else if (fd >= 0)
+		close(fd);
+}
+
+static void release_fds(struct object *object)
+{
+	release_fd(object->objects, TAKE_FD(object->fd));
+	for (size_t role = 0; role < NAMES_ROLE_COUNT; role++)
+		release_fd(object->objects, TAKE_FD(object->debug_fds[role]));
+}
+
+int object_fail(struct object *object, int err)
+{
+	object->failure = err == -ETIMEDOUT ? -ETIMEDOUT : -EIO;
+	log_debug("%s: given up, as reading it %s", object->name, err == -ETIMEDOUT ? "hung" : "failed");
+	release_fds(object);
+	return object->failure;
+}
+
+static int take_outline(struct object *object, struct reader *reply)
+{
+	struct outline outline;
+	struct object_facts *facts = &outline.facts;
+
+	if (!wire_take(reply, &outline, sizeof(outline)) || outline.segment_count > OUTLINE_MAX_SEGMENTS)
+		return -EPROTO;
+	facts->build_id[sizeof(facts->build_id) - 1] = facts->soname[sizeof(facts->soname) - 1] = '\0';
+
+	/* The file has been written to since a worker first read it. */
+	if (object->generation && memcmp(&outline, &object->outline, sizeof(outline)) != 0)
+		return -ESTALE;
+	memcpy(&object->outline, &outline, sizeof(outline));
+	return 0;
+}
+
+static int open_in_worker(struct object *object)
+{
+	struct channel *channel = &object->objects->channel;
+	struct call opening = { .request = { WIRE_OPEN, object->id, object->without_dwarf }, .fd = &object->fd };
+
+	int err = channel_call(channel, &opening);
+	if (!err)
+		err = opening.status ? MIN(opening.status, -1) : take_outline(object, &opening.reply);
+
+	for (size_t role = 0; role < NAMES_ROLE_COUNT && !err; role++) {
+		struct call attaching = { .request = { WIRE_ATTACH, object->id, role },
+					  .fd = &object->debug_fds[role] };
+		if (object->debug_fds[role] >= 0)
+			err = channel_call(channel, &attaching);
+	}
+	if (!err)
+		object->generation = channel->generation;
+	return err;
+}
+
+static int ask_once(struct object *object, struct call *call)
+{
+	struct channel *channel = &object->objects->channel;
+
+	if (channel_start(channel))
+		return -ECHILD;
+	int err = object->generation == channel->generation ? 0 : open_in_worker(object);
+	return err || !call ? err : channel_call(channel, call);
+}
+
+/* A worker may have been killed, or filled up by other files, so a file is blamed only for ending a fresh one. */
+static int ask_twice(struct object *object, struct call *call)
+{
+	if (call)
+		call->request.object = object->id;
+	int err = ask_once(object, call);
+	return err == -EPIPE ? ask_once(object, call) : err;
+}
+
+static bool is_fault_of_file(int err)
+{
+	return err && err != -ENOMEM && err != -ECHILD && err != -E2BIG;
+}
+
+int object_ask(struct object *object, struct call *call)
+{
+	if (object->failure)
+		return object->failure;
+
+	int err = ask_twice(object, call);
+
+	/* The fault may lie in DWARF or in a debug file, and symbols and rules are worth having without them. */
+	bool may_be_dwarf =
+		err == -EPIPE || call->request.type == WIRE_LOOKUP || object->debug_fds[NAMES_ROLE_DEBUG] >= 0;
+	if (is_fault_of_file(err) && may_be_dwarf && !object->without_dwarf) {
+		object->without_dwarf = true;
+		for (size_t role = 0; role < NAMES_ROLE_COUNT; role++)
+			release_fd(object->objects, TAKE_FD(object->debug_fds[role]));
+		object->notes |= NAMES_NOTE_DWARF_UNREADABLE;
+		err = ask_twice(object, call);
+	}
+	if (is_fault_of_file(err))
+		return object_fail(object, err);
+	return err ? err : call->status;
+}
+
+int object_open(struct objects *objects, int fd, const char *name, struct object **ret)
+{
+	CLEANUP(object_free) struct object *object = calloc(1, sizeof(*object));
+	if (!object) {
+		release_fd(objects, fd);
+		return -ENOMEM;
+	}
+
+	*object = (struct object){ .objects = objects, .id = ++objects->last_id, .name = strdup(name), .fd = fd };
+	for (size_t role = 0; role < NAMES_ROLE_COUNT; role++)
+		object->debug_fds[role] = -1;
+	if (!object->name)
+		return -ENOMEM;
+
+	int err = ask_twice(object, NULL);
+	if (err)
+		return err != -ENOEXEC && is_fault_of_file(err) ? object_fail(object, err) : err;
+
+	*ret = TAKE(object);
+	return 0;
+}
+
+void object_free(struct object *object)
+{
+	if (!object)
+		return;
+
+	struct channel *channel = &object->objects->channel;
+	if (object->generation == channel->generation && channel->worker_fd >= 0)
+		channel_call(channel, &(struct call){ .request = { WIRE_CLOSE, object->id } });
+	release_fds(object);
+	free(object->name);
+	free(object);
+}
+
+const char *object_name(const struct object *object)
+{
+	return object->name;
+}
+
+int object_failure(const struct object *object)
+{
+	return object->failure;
+}
+
+unsigned object_notes(const struct object *object)
+{
+	return object->notes;
+}
+
+const struct object_facts *object_facts(const struct object *object)
+{
+	return &object->outline.facts;
+}
+
+bool object_address_of(const struct object *object, uint64_t offset, uint64_t *ret_address)
+{
+	return outline_address_of(&object->outline, offset, ret_address);
+}
+
+bool object_offset_of(const struct object *object, uint64_t address, uint64_t *ret_offset)
+{
+	return outline_offset_of(&object->outline, address, ret_offset);
+}
+
+static void attach_candidate(struct object *object, enum names_role role, const char *path,
+			     const struct debug_opener *opener)
+{
+	size_t directory_count = path[0] == '/' ? 1 : opener->directory_count;
+
+	for (size_t directory = 0; directory < directory_count; directory++) {
+		int fd = opener->open(path, directory, opener->context);
+		if (fd < 0)
+			continue;
+
+		struct call call = { .request = { .type = WIRE_ATTACH, .argument = role }, .fd = &fd };
+		if (!ask_twice(object, &call) && !call.status) {
+			object->debug_fds[role] = fd;
+			return;
+		}
+		release_fd(object->objects, fd);
+	}
+}
+
+static int attach_role(struct object *object, enum names_role role, const char *path, const struct debug_opener *opener)
+{
+	struct call call = { .request = { .type = WIRE_CANDIDATES, .argument = role },
+			     .bytes = path,
+			     .size = strlen(path) + 1 };
+	struct names_candidates candidates = { 0 };
+
+	int err = object_ask(object, &call);
+	if (err < 0)
+		return err;
+	for (const char *text; candidates.count < NAMES_MAX_CANDIDATES && (text = reader_string(&call.reply));)
+		snprintf(candidates.paths[candidates.count++], NAMES_MAX_TEXT, "%s", text);
+
+	for (size_t i = 0; i < candidates.count && object->debug_fds[role] < 0; i++)
+		attach_candidate(object, role, candidates.paths[i], opener);
+	return 0;
+}
+
+int object_attach_debug(struct object *object, const char *path, const struct debug_opener *opener)
+{
+	int err = 0;
+
+	for (enum names_role role = 0; role < NAMES_ROLE_COUNT && !err; role++)
+		err = attach_role(object, role, path, opener);
+	return err;
+}

@@ -1,0 +1,10 @@
+/* Confines the helper, in two stages. */
+#pragma once
+
+#include <stddef.h>
+
+/* For the keeper: no capabilities, no core dumps, and the user nobody in place of root where that is allowed. */
+int sandbox_drop_privileges(void);
+
+/* For the worker: from here on it can only use memory and the descriptors that it has or is sent. */
+int sandbox_seal(size_t max_heap_bytes);

@@ -1,0 +1,281 @@
+#include "object/trace.h"
+
+#include "base/table.h"
+#include "base/units.h"
+
+#define MAX_INSTRUCTIONS 8192
+#define MAX_STORES 24
+#define MAX_PROLOGUE_INSTRUCTIONS 12
+#define MAX_PROLOGUE_DISTANCE (16 * KIB)
+#define CALL_ALIGNMENT 16
+
+enum value_kind {
+	VALUE_UNKNOWN,
+	VALUE_SUM,    /* base + offset */
+	VALUE_STORED, /* *(base + offset) */
+};
+
+/* In terms of the registers and memory as they were where the trace began. */
+struct value {
+	uint8_t kind;
+	uint8_t base;
+	int32_t offset;
+};
+
+struct store {
+	struct value slot;
+	struct value value;
+};
+
+struct path {
+	uint64_t address;
+	struct value registers[RULE_REGISTERS];
+	struct value sp_at_call;
+	size_t store_count;
+	struct store stores[MAX_STORES];
+};
+
+struct trace {
+	const struct fde_index *fdes;
+	const struct machine *machine;
+	ARRAY(struct path) pending;
+	struct table visited;
+};
+
+static void trace_release_cleanup(struct trace *trace)
+{
+	free(trace->pending.items);
+	table_release(&trace->visited);
+}
+
+static struct value add(struct value value, int32_t offset)
+{
+	if (offset && (value.kind != VALUE_SUM || __builtin_add_overflow(value.offset, offset, &value.offset)))
+		return (struct value){ 0 };
+	return value;
+}
+
+static bool equal(struct value a, struct value b)
+{
+	return a.kind != VALUE_UNKNOWN && a.kind == b.kind && a.base == b.base && a.offset == b.offset;
+}
+
+static size_t find_store(const struct path *path, struct value slot)
+{
+	size_t index = 0;
+
+	while (index < path->store_count && !equal(path->stores[index].slot, slot))
+		index++;
+	return index;
+}
+
+static struct value load(const struct path *path, struct value slot)
+{
+	size_t index = find_store(path, slot);
+
+	if (index < path->store_count)
+		return path->stores[index].value;
+	if (slot.kind != VALUE_SUM)
+		return (struct value){ 0 };
+	return (struct value){ VALUE_STORED, slot.base, slot.offset };
+}
+
+static void store(struct path *path, struct value slot, struct value value)
+{
+	size_t index = find_store(path, slot);
+
+	/* Registers are saved first, so what does not fit is a local variable. */
+	if (slot.kind != VALUE_SUM || index == MAX_STORES)
+		return;
+	path->stores[index] = (struct store){ slot, value };
+	path->store_count = MAX(path->store_count, index + 1);
+}
+
+static void forget(struct path *path, uint32_t registers)
+{
+	for (unsigned number = 0; number < RULE_REGISTERS; number++)
+		if (registers & REGISTER_BIT(number))
+			path->registers[number] = (struct value){ 0 };
+}
+
+static void apply_call(struct path *path, const struct machine *machine)
+{
+	forget(path, ~(machine->preserved | REGISTER_BIT(machine->sp)));
+	if (path->sp_at_call.kind != VALUE_SUM)
+		path->sp_at_call = path->registers[machine->sp];
+}
+
+static void apply(struct path *path, const struct machine *machine, const struct instruction *instruction)
+{
+	for (size_t i = 0; i < instruction->effect_count; i++) {
+		const struct effect *effect = &instruction->effects[i];
+		struct value sum = add(path->registers[effect->base], effect->offset);
+		if (effect->kind == EFFECT_STORE)
+			store(path, sum, path->registers[effect->value]);
+		else
+			path->registers[effect->value] = effect->kind == EFFECT_LOAD ? load(path, sum) : sum;
+	}
+	forget(path, instruction->clobbers);
+	if (instruction->flow == FLOW_CALL)
+		apply_call(path, machine);
+	path->address += instruction->size;
+}
+
+static bool begin(struct trace *trace, const struct fde_index *fdes, uint64_t address, bool after_call)
+{
+	struct path path = { .address = address };
+
+	*trace = (struct trace){ .fdes = fdes, .machine = fdes->image->machine, .visited = TABLE_OF(uint64_t, bool) };
+	for (unsigned number = 0; number < RULE_REGISTERS; number++)
+		path.registers[number] = (struct value){ VALUE_SUM, number, 0 };
+	if (after_call)
+		apply_call(&path, trace->machine);
+	return !ARRAY_PUSH(trace->pending, path);
+}
+
+enum progress {
+	PROGRESS_ONWARD,
+	PROGRESS_RETURNED,
+	PROGRESS_LOST,
+};
+
+static enum progress jump(const struct trace *trace, struct path *path, uint64_t target)
+{
+	struct fde_range range;
+
+	path->address = target;
+	/* A tail call. */
+	return fde_index_at(trace->fdes, target, &range) && range.start == target ? PROGRESS_RETURNED : PROGRESS_ONWARD;
+}
+
+static enum progress advance(struct trace *trace, struct path *path)
+{
+	struct instruction instruction;
+	struct fde_range range;
+	bool is_new = false;
+
+	if (trace->visited.count >= MAX_INSTRUCTIONS || !table_insert(&trace->visited, &path->address, &is_new) ||
+	    !is_new)
+		return PROGRESS_LOST;
+	/* Code with a table is another function's, reached past a call that never returns. */
+	if (fde_index_at(trace->fdes, path->address, &range) ||
+	    !image_decode(trace->fdes->image, path->address, &instruction))
+		return PROGRESS_LOST;
+
+	apply(path, trace->machine, &instruction);
+	switch (instruction.flow) {
+	case FLOW_BRANCH:
+		if (ARRAY_PUSH(trace->pending, *path))
+			return PROGRESS_LOST;
+		trace->pending.items[trace->pending.count - 1].address = instruction.target;
+		return PROGRESS_ONWARD;
+	case FLOW_JUMP:
+		return jump(trace, path, instruction.target);
+	case FLOW_RETURN:
+		return PROGRESS_RETURNED;
+	case FLOW_UNKNOWN:
+		return PROGRESS_LOST;
+	default:
+		return PROGRESS_ONWARD;
+	}
+}
+
+static bool add_step(struct rule *rule, unsigned target, struct value value)
+{
+	int32_t from_cfa;
+
+	if (value.kind == VALUE_SUM && value.base != target)
+		rule_add_value(rule, target, value.base, value.offset);
+	else if (value.kind != VALUE_STORED)
+		return value.kind == VALUE_SUM && value.offset == 0;
+	else if (value.base == rule->cfa.base && !__builtin_sub_overflow(value.offset, rule->cfa.operand, &from_cfa))
+		rule_add_saved(rule, target, RULE_CFA, from_cfa);
+	else
+		rule_add_saved(rule, target, value.base, value.offset);
+	return true;
+}
+
+/* A path that ran on into the next function fails here: that one's return leaves the stack out of alignment, or takes
+ * a link register that the call before it destroyed. */
+static bool rule_of_path(const struct path *path, const struct machine *machine, struct rule *ret)
+{
+	struct value sp = path->registers[machine->sp];
+	struct value cfa = add(sp, machine->has_link_register ? 0 : machine->word_bytes);
+	struct value pc = machine->has_link_register ? path->registers[machine->return_column] : load(path, sp);
+
+	if (cfa.kind != VALUE_SUM || (cfa.base != machine->sp && !(machine->preserved & REGISTER_BIT(cfa.base))))
+		return false;
+	if (path->sp_at_call.kind == VALUE_SUM && path->sp_at_call.base == cfa.base &&
+	    ((int64_t)cfa.offset - path->sp_at_call.offset) % CALL_ALIGNMENT)
+		return false;
+
+	rule_begin(ret, cfa.base, cfa.offset);
+	for (unsigned number = 0; number < machine->register_count; number++)
+		if (machine->preserved & REGISTER_BIT(number) && !add_step(ret, number, path->registers[number]))
+			return false;
+	if (equal(path->registers[machine->fp], (struct value){ VALUE_STORED, machine->fp, 0 }))
+		ret->flags = RULE_FRAME_POINTER;
+	return add_step(ret, RULE_PC, pc);
+}
+
+bool trace_to_return(const struct fde_index *fdes, uint64_t address, bool after_call, struct rule *ret)
+{
+	CLEANUP(trace_release) struct trace trace;
+	if (!begin(&trace, fdes, address, after_call))
+		return false;
+
+	while (trace.pending.count) {
+		struct path path = trace.pending.items[--trace.pending.count];
+		enum progress progress;
+		do
+			progress = advance(&trace, &path);
+		while (progress == PROGRESS_ONWARD);
+		if (progress == PROGRESS_RETURNED && rule_of_path(&path, trace.machine, ret))
+			return true;
+	}
+	return false;
+}
+
+static bool is_linked(const struct path *path, const struct machine *machine)
+{
+	return equal(load(path, path->registers[machine->fp]), (struct value){ VALUE_SUM, machine->fp, 0 });
+}
+
+bool trace_from_prologue(const struct fde_index *fdes, uint64_t address)
+{
+	uint64_t start = address;
+	while (!image_has_idiom(fdes->image, start, IDIOM_FRAME_PROLOGUE))
+		if (address - --start > MAX_PROLOGUE_DISTANCE)
+			return false;
+
+	CLEANUP(trace_release) struct trace trace;
+	if (!begin(&trace, fdes, start, false))
+		return false;
+
+	while (trace.pending.count) {
+		struct path path = trace.pending.items[--trace.pending.count];
+		do {
+			if (path.address == address)
+				return is_linked(&path, trace.machine);
+		} while (path.address >= start && advance(&trace, &path) == PROGRESS_ONWARD);
+	}
+	return false;
+}
+
+bool trace_frame_is_linked(const struct image *image, uint64_t address)
+{
+	const struct machine *machine = image->machine;
+	struct instruction instruction;
+
+	for (size_t count = 0; count < MAX_PROLOGUE_INSTRUCTIONS && image_decode(image, address, &instruction);
+	     count++) {
+		for (const struct effect *effect = instruction.effects;
+		     effect < instruction.effects + instruction.effect_count; effect++)
+			if (effect->value == machine->fp && effect->kind != EFFECT_STORE)
+				return effect->kind == EFFECT_LOAD || effect->base != machine->sp;
+		if (instruction.flow != FLOW_NEXT)
+			return instruction.flow != FLOW_RETURN;
+		address += instruction.size;
+	}
+	return true;
+}

@@ -1,0 +1,58 @@
+/* The registers of one frame, and how a rule turns them into its caller's. */
+#pragma once
+
+#include "object/machine.h"
+#include "unwind/unwind.h"
+
+struct cursor {
+	const struct machine *machine;
+	const struct unwind_stack *stack;
+	uint64_t values[RULE_CFA + 1];
+	uint64_t known; /* a bit for each of the values */
+};
+
+/* Why a value cannot be had. */
+enum fault {
+	FAULT_NONE,
+	FAULT_PAST_COPY,
+	FAULT_BELOW_COPY,
+	FAULT_UNKNOWN_REGISTER,
+	FAULT_EXPRESSION,
+};
+
+void cursor_init(struct cursor *cursor, const struct machine *machine, const struct unwind_registers *registers,
+		 const struct unwind_stack *stack);
+
+static inline bool cursor_knows(const struct cursor *cursor, unsigned number)
+{
+	return number <= RULE_CFA && cursor->known >> number & 1;
+}
+
+/* 0 if it is unknown. */
+static inline uint64_t cursor_value(const struct cursor *cursor, unsigned number)
+{
+	return cursor_knows(cursor, number) ? cursor->values[number] : 0;
+}
+
+static inline void cursor_set(struct cursor *cursor, unsigned number, uint64_t value)
+{
+	cursor->values[number] = cursor->machine->word_bytes == sizeof(uint32_t) ? (uint32_t)value : value;
+	cursor->known |= UINT64_C(1) << number;
+}
+
+static inline void cursor_forget(struct cursor *cursor, unsigned number)
+{
+	cursor->known &= ~(UINT64_C(1) << number);
+}
+
+enum fault cursor_load(const struct cursor *cursor, uint64_t address, size_t size, uint64_t *ret);
+
+/* Where a step found what it found. Each is 0 if that was not on the stack. */
+struct slots {
+	uint64_t cfa;
+	uint64_t return_address;
+	uint64_t frame_pointer;
+};
+
+/* Applies a rule of steps. On a fault the registers are as they were, and the slots are filled as far as it got. */
+enum fault cursor_step(struct cursor *cursor, const struct rule *rule, struct slots *ret_slots);
