@@ -1,0 +1,12 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/* One object with every hook. The daemon loads only the programs that the kinds asked for need. */
+
+#include "faults.h"
+#include "lifecycle.h"
+#include "locks.h"
+#include "oncpu.h"
+#include "scheduler.h"
+#include "sleepers.h"
+#include "wakers.h"
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";

@@ -1,0 +1,31 @@
+/* Sampling by weight. Amounts are laid end to end; in each successive step of that, one uniform point is drawn and
+ * the whole step is charged to the amount that covers it. A thread's total is so right to within one step, and
+ * small amounts are sampled by their size. A fixed stride would alias with periodic loops. */
+#pragma once
+
+#include "state.h"
+
+static __always_inline __u64 sampler_advance(struct sampler *sampler, __u64 amount)
+{
+	__u64 from = sampler->position;
+
+	sampler->position = from + amount;
+	return from <= sampler->point && sampler->point < from + amount ? sampler->step : 0;
+}
+
+/* What to charge for `amount`: itself if it is a step or more, else nothing or whole steps. */
+static __always_inline __u64 sampler_charge(struct sampler *sampler, __u64 amount, __u64 step)
+{
+	if (amount >= step)
+		return amount;
+
+	__u64 left = sampler->step - sampler->position;
+	if (amount < left)
+		return sampler_advance(sampler, amount);
+
+	__u64 charge = sampler_advance(sampler, left);
+	sampler->step = step;
+	sampler->position = 0;
+	sampler->point = ((__u64)bpf_get_prandom_u32() << 32 | bpf_get_prandom_u32()) % step;
+	return charge + sampler_advance(sampler, amount - left);
+}
