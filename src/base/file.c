@@ -1,0 +1,38 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include "base/cleanup.h"
+
+#define NUMBER_BYTES 32
+
+ssize_t file_read_start(const char *path, char *buffer, size_t size)
+{
+	CLEANUP(close) int fd = open(path, O_RDONLY | O_CLOEXEC);
+	size_t length = 0;
+
+	buffer[0] = '\0';
+	if (fd < 0)
+		return -errno;
+	while (length + 1 < size) {
+		ssize_t got = read(fd, buffer + length, size - 1 - length);
+		if (got < 0)
+			return -errno;
+		if (got == 0)
+			break;
+		length += got;
+		buffer[length] = '\0';
+	}
+	return (ssize_t)length;
+}
+
+long file_read_number(const char *path, long fallback)
+{
+	char text[NUMBER_BYTES], *end;
+
+	if (file_read_start(path, text, sizeof(text)) <= 0)
+		return fallback;
+	long number = strtol(text, &end, 10);
+	return end == text ? fallback : number;
+}

@@ -1,0 +1,29 @@
+/* Opens a target's files. They are read with our privileges, so only regular files are opened, and a path never leads
+ * out of the root that it was given for. Close the descriptors with access_close(). */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "proc/process.h"
+
+struct opened_file {
+	int fd;
+	struct stat status;
+};
+
+/* The very file that was mapped, even if it has since been deleted or replaced, or the process has gone.
+ * -ENOENT if that is no longer to be had. */
+int files_open_mapping(struct access *access, const struct process *process, const struct mapping *mapping,
+		       struct opened_file *ret);
+
+/* By a path as the process sees it. */
+int files_open_in_root(struct access *access, const struct process *process, const char *path, struct opened_file *ret);
+
+/* By a path beneath one of our own directories. */
+int files_open_beneath(struct access *access, const char *directory, const char *path, struct opened_file *ret);
+
+/* On the calling thread, which must be a worker: `path` with `root` as its root directory. */
+int files_open_blocking(const char *root, const char *path, struct opened_file *ret);
+
+/* A descriptor of a copy of the vDSO, which is the same in every process of our own word size. */
+int files_open_vdso(void);
