@@ -1,12 +1,8 @@
 /* A window's JSON. What was read from disk may lack any key, or hold any type under it. */
 #pragma once
 
-#include <jansson.h>
-
-#include "base/cleanup.h"
+#include "base/json.h"
 #include "profile/description.h"
-
-DEFINE_CLEANUP(json_t *, json_decref)
 
 /* 0 unless the object has a whole number of 0 or more there. */
 uint64_t metadata_count(const json_t *object, const char *key);

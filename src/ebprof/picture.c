@@ -1,0 +1,89 @@
+#include "ebprof/picture.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "ebprof/selection.h"
+
+#define PLAIN_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_+,./:=@-"
+
+static bool wants_page(const struct invocation *invocation)
+{
+	return output_is(invocation, ".html") || output_is(invocation, ".htm");
+}
+
+bool picture_is_wanted(const struct invocation *invocation)
+{
+	return wants_page(invocation) || output_is(invocation, ".svg");
+}
+
+int picture_read_options(const struct invocation *invocation, struct flame_options *ret)
+{
+	bool no_script = invocation_value(invocation, "no-script");
+	uint64_t width = 0;
+
+	if (invocation_count(invocation, "width", FLAME_MIN_WIDTH, FLAME_MAX_WIDTH, &width))
+		return -EINVAL;
+	if (wants_page(invocation) && (width || no_script)) {
+		log_error("--%s is for SVG; a page is drawn by its script, as wide as the window",
+			  width ? "width" : "no-script");
+		return -EINVAL;
+	}
+
+	*ret = (struct flame_options){
+		.format = wants_page(invocation) ? FLAME_HTML : FLAME_SVG,
+		.title = invocation_value(invocation, "title"),
+		.icicle = invocation_value(invocation, "icicle"),
+		.reverse = invocation_value(invocation, "reverse"),
+		.width = width,
+		.no_script = no_script,
+	};
+	return 0;
+}
+
+static void write_word(FILE *stream, const char *word)
+{
+	if (word[0] && !word[strspn(word, PLAIN_CHARACTERS)]) {
+		fprintf(stream, " %s", word);
+		return;
+	}
+	fputs(" '", stream);
+	for (; *word; word++) {
+		if (*word == '\'')
+			fputs("'\\'", stream);
+		fputc(*word, stream);
+	}
+	fputc('\'', stream);
+}
+
+static bool selects_other_than_time(const struct command_option *option)
+{
+	for (const struct command_option *known = selection_options; known->name; known++)
+		if (known == option)
+			return strcmp(option->name, "since") != 0 && strcmp(option->name, "until") != 0;
+	return false;
+}
+
+char *picture_flame_command(const struct invocation *invocation)
+{
+	CLEANUP(free) char *text = NULL;
+	size_t size;
+	FILE *stream = open_memstream(&text, &size);
+
+	if (!stream)
+		return NULL;
+	fputs("ebprof flame", stream);
+	ARRAY_FOREACH(argument, invocation->arguments)
+		write_word(stream, *argument);
+	ARRAY_FOREACH(given, invocation->options) {
+		if (!selects_other_than_time(given->option))
+			continue;
+		fprintf(stream, " --%s", given->option->name);
+		if (given->option->value)
+			write_word(stream, given->value);
+	}
+	if (ferror(stream) | fclose(stream) || !text)
+		return NULL;
+	text_make_printable(text);
+	return TAKE(text);
+}

@@ -1,0 +1,24 @@
+/* What the commands that draw have in common. Errors are logged here. */
+#pragma once
+
+#include "ebprof/output.h"
+#include "report/flame.h"
+
+/* Rows for a command's table of options. */
+/* clang-format off */
+#define PICTURE_OPTIONS                                                                                                \
+	{ "icicle", 0, NULL, "draw the root at the top" },                                                             \
+	{ "reverse", 0, NULL, "merge stacks from the leaf, to see a hot function's callers" },                         \
+	{ "title", 0, "TEXT", "the picture's heading" },                                                               \
+	{ "width", 0, "PIXELS", "of an SVG; default 1200" },                                                           \
+	{ "no-script", 0, NULL, "a smaller SVG without zoom and search, as for a README" }
+/* clang-format on */
+
+/* Whether -o names an SVG or HTML file. */
+bool picture_is_wanted(const struct invocation *invocation);
+
+int picture_read_options(const struct invocation *invocation, struct flame_options *ret);
+
+/* The `ebprof flame` command, quoted for a shell, that has this one's inputs and selects as it does but for the time.
+ * Free it. NULL when out of memory. */
+char *picture_flame_command(const struct invocation *invocation);

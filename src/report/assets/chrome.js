@@ -1,0 +1,123 @@
+// What surrounds the picture on every page: the heading, the facts, the theme and small controls.
+
+import { html } from "./dom.js";
+
+/** @typedef {import("./types.js").Fact} Fact */
+
+const COPIED_NOTICE_MS = 1500;
+const TOOLTIP_DISTANCE = 14;
+const prefersDark = matchMedia("(prefers-color-scheme: dark)");
+
+/** The view lives after the # of the address, so that a link keeps it. */
+export function readLink() {
+  return new URLSearchParams(location.hash.slice(1));
+}
+
+/**
+ * @param {Record<string, string>} changes An empty value removes its key.
+ * @param {boolean} isStep Whether Back should undo it.
+ */
+export function writeLink(changes, isStep) {
+  const link = readLink();
+  for (const [key, value] of Object.entries(changes)) {
+    if (value) link.set(key, value);
+    else link.delete(key);
+  }
+  const address = new URL(location.href);
+  address.hash = link.toString();
+  if (address.href !== location.href) history[isStep ? "pushState" : "replaceState"](null, "", address);
+}
+
+/** @returns {"light" | "dark"} */
+export function currentTheme() {
+  const chosen = readLink().get("theme");
+  if (chosen === "light" || chosen === "dark") return chosen;
+  return prefersDark.matches ? "dark" : "light";
+}
+
+/**
+ * @param {string} text
+ * @param {string} hint
+ * @param {() => void} act
+ */
+export function button(text, hint, act) {
+  const node = html("button", { type: "button", title: hint }, text);
+  node.addEventListener("click", act);
+  return node;
+}
+
+/**
+ * @param {string} text
+ * @param {() => string} content
+ */
+export function copyButton(text, content) {
+  const node = button(text, "", async () => {
+    try {
+      await navigator.clipboard.writeText(content());
+      node.textContent = "Copied";
+      setTimeout(() => (node.textContent = text), COPIED_NOTICE_MS);
+    } catch {
+      prompt("Copy this:", content());
+    }
+  });
+  return node;
+}
+
+/**
+ * Whether a key was meant for a field or for the browser.
+ * @param {KeyboardEvent} event
+ */
+export function isNotShortcut(event) {
+  const inField = event.target instanceof HTMLInputElement || event.target instanceof HTMLSelectElement;
+  return inField || event.ctrlKey || event.metaKey || event.altKey;
+}
+
+/**
+ * The top of a page. It keeps the theme, and calls back when that changes.
+ * @param {string} title
+ * @param {() => void} redraw
+ * @param {HTMLElement[]} controls
+ */
+export function banner(title, redraw, ...controls) {
+  const apply = () => (document.documentElement.dataset.theme = currentTheme());
+  const refresh = () => {
+    apply();
+    redraw();
+  };
+  const toggle = () => {
+    writeLink({ theme: currentTheme() === "dark" ? "light" : "dark" }, false);
+    refresh();
+  };
+  const theme = button("Theme", "Light or dark (d)", toggle);
+
+  theme.id = "theme";
+  apply();
+  prefersDark.addEventListener("change", refresh);
+  window.addEventListener("popstate", refresh);
+  window.addEventListener("keydown", (event) => {
+    if (event.key === "d" && !isNotShortcut(event)) toggle();
+  });
+  const actions = html("div", { class: "actions" }, copyButton("Copy link", () => location.href), theme);
+  return html("header", {}, html("span", { class: "mark" }, html("i"), html("i"), html("i")), html("h1", {}, title), ...controls, actions);
+}
+
+/** @param {Fact[]} facts */
+export function factList(facts) {
+  const items = facts.map(({ label, value, warning }) =>
+    html("div", warning ? { class: "warning" } : {}, html("dt", {}, label), html("dd", {}, value)),
+  );
+  return html("dl", { class: "facts" }, ...items);
+}
+
+/**
+ * Puts a tooltip beside the pointer, on the side where it fits.
+ * @param {HTMLElement} tooltip
+ * @param {MouseEvent} pointer
+ */
+export function placeTooltip(tooltip, { clientX: x, clientY: y }) {
+  tooltip.hidden = false;
+  const { offsetWidth: width, offsetHeight: height } = tooltip;
+  const left = x + TOOLTIP_DISTANCE + width < innerWidth ? x + TOOLTIP_DISTANCE : x - TOOLTIP_DISTANCE - width;
+  const top = y + TOOLTIP_DISTANCE + height < innerHeight ? y + TOOLTIP_DISTANCE : y - TOOLTIP_DISTANCE - height;
+  tooltip.style.transform = `translate(${Math.max(0, left)}px, ${Math.max(0, top)}px)`;
+}

@@ -1,0 +1,120 @@
+// Where each branch goes. The work depends on how much fits the picture, not on the size of the profile.
+
+/** @typedef {import("./branch.js").Branch} Branch */
+/** @typedef {import("./branch.js").Side} Side */
+
+/**
+ * @typedef {object} Box
+ * @property {Branch} branch
+ * @property {number} x
+ * @property {number} width
+ * @property {Branch[] | null} crowd Set where one box stands for neighbours that are each too thin to draw.
+ */
+
+const THINNEST_CROWD = 0.25;
+const LABEL_PADDING = 5;
+const SHORTEST_LABEL = 3;
+const FIRST_WIDE_CHARACTER = 0x1100;
+
+/**
+ * @param {Box} parent
+ * @param {Side} side
+ * @param {number} scale
+ * @param {number} thinnest
+ * @param {Box[]} row
+ */
+function placeChildren(parent, side, scale, thinnest, row) {
+  let x = parent.x;
+  /** @type {Branch[]} */
+  let crowd = [];
+  let crowdWidth = 0;
+  const endCrowd = () => {
+    if (crowdWidth >= THINNEST_CROWD) {
+      row.push({ branch: crowd[0], x: x - crowdWidth, width: crowdWidth, crowd: crowd.length > 1 ? crowd : null });
+    }
+    crowd = [];
+    crowdWidth = 0;
+  };
+
+  for (const branch of parent.branch.children) {
+    const width = branch[side] * scale;
+    if (width >= thinnest) {
+      if (crowd.length > 0) endCrowd();
+      row.push({ branch, x, width, crowd: null });
+    } else if (width > 0) {
+      crowd.push(branch);
+      crowdWidth += width;
+    }
+    x += width;
+  }
+  endCrowd();
+}
+
+/**
+ * Rows from the root outwards. The zoomed branch and its ancestors take the whole width.
+ * @param {Branch} zoomed
+ * @param {Side} side
+ * @param {{width: number, thinnest: number, maxRows: number}} room
+ */
+export function layOut(zoomed, side, { width, thinnest, maxRows }) {
+  /** @type {Box[][]} */
+  const rows = zoomed.lineage().map((branch) => [{ branch, x: 0, width, crowd: null }]);
+
+  while (zoomed[side] > 0 && rows.length < maxRows) {
+    /** @type {Box[]} */
+    const row = [];
+    for (const box of rows[rows.length - 1]) {
+      if (!box.crowd && box.width >= thinnest) placeChildren(box, side, width / zoomed[side], thinnest, row);
+    }
+    if (row.length === 0) break;
+    rows.push(row);
+  }
+  return rows;
+}
+
+/**
+ * Cuts text to a number of monospaced columns.
+ * @param {string} text
+ * @param {number} columns
+ */
+function fit(text, columns) {
+  let used = 0;
+  let length = 0;
+  let lengthWithEllipsis = 0;
+
+  for (const character of text) {
+    used += character.charCodeAt(0) >= FIRST_WIDE_CHARACTER ? 2 : 1;
+    if (used > columns) return columns < SHORTEST_LABEL ? "" : `${text.slice(0, lengthWithEllipsis)}…`;
+    length += character.length;
+    if (used < columns) lengthWithEllipsis = length;
+  }
+  return text;
+}
+
+/**
+ * What is written in a box: the name, and at the far end a figure if both fit.
+ * @param {Box} box
+ * @param {number} columnWidth
+ * @param {(box: Box) => {name: string, figure: string}} caption
+ */
+export function label(box, columnWidth, caption) {
+  const columns = Math.floor((box.width - 2 * LABEL_PADDING) / columnWidth);
+  if (columns < 1) return null;
+
+  const { name, figure } = caption(box);
+  const roomy = fit(name, columns - figure.length - 2) === name;
+  return {
+    name: fit(name, columns),
+    nameX: box.x + LABEL_PADDING,
+    figure: roomy ? figure : "",
+    figureX: box.x + box.width - LABEL_PADDING,
+  };
+}
+
+/**
+ * The gap that parts a box from the next; a thin box cannot spare a whole pixel.
+ * @param {Box} box
+ */
+export function gapAfter(box) {
+  return Math.min(1, box.width / 4);
+}

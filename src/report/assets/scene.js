@@ -1,0 +1,220 @@
+// What the SVG and the page have in common: a profile, a search, and the words and colours for a box.
+
+import { wholeTree } from "./branch.js";
+import { formatChange, formatCount, formatDifference, formatShare, formatWeight } from "./format.js";
+import { Tree } from "./tree.js";
+
+/** @typedef {import("./branch.js").Branch} Branch */
+/** @typedef {import("./branch.js").Side} Side */
+/** @typedef {import("./layout.js").Box} Box */
+/** @typedef {import("./types.js").FlameData} FlameData */
+
+/** Keys of FlameData.tones that no name has. */
+const TONE = { crowd: "c", match: "m", same: "=", slower: "+", faster: "-" };
+
+/**
+ * A search finds its text as typed, since names are full of brackets and stars; failing that, it is a regular
+ * expression. Letter case counts only if the search has a capital.
+ * @param {string[]} names
+ * @param {string} query
+ */
+function markMatches(names, query) {
+  const marks = new Uint8Array(names.length);
+  const flags = query === query.toLowerCase() ? "i" : "";
+  let count = 0;
+
+  for (const source of new Set([query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), query])) {
+    let pattern;
+    try {
+      pattern = new RegExp(source, flags);
+    } catch {
+      break;
+    }
+    for (let name = 1; name < names.length; name++) {
+      if (pattern.test(names[name])) {
+        marks[name] = 1;
+        count++;
+      }
+    }
+    if (count > 0) break;
+  }
+  return { marks, count };
+}
+
+export class Scene {
+  /** @param {FlameData} data */
+  constructor(data) {
+    this.data = data;
+    this.tree = new Tree(data);
+    this.isDiff = data.scales !== null;
+    /** @type {Side} */
+    this.side = "both";
+    /** @type {"light" | "dark"} */
+    this.theme = "light";
+    this.query = "";
+    /** @type {Uint8Array | null} By name; null without a search. */
+    this.marks = null;
+    this.matched = "";
+    /** @type {Branch[]} */
+    this.roots = [];
+  }
+
+  /** @param {boolean} reverse */
+  root(reverse) {
+    return (this.roots[Number(reverse)] ??= wholeTree(this.tree, reverse));
+  }
+
+  /** @param {string} query */
+  search(query) {
+    if (query === this.query) return;
+    this.query = query;
+    this.marks = null;
+    this.matched = "";
+    if (!query) return;
+
+    const { marks, count } = markMatches(this.data.names, query);
+    let before = 0;
+    let after = 0;
+    for (const frame of this.tree.outermost(marks)) {
+      before += this.tree.before.total[frame];
+      after += this.tree.after.total[frame];
+    }
+    this.marks = marks;
+    if (count === 0) this.matched = "No match";
+    else if (this.isDiff) this.matched = `Matched ${this.share(before, "before")} → ${this.share(after, "after")}, ${formatChange(before, after)}`;
+    else this.matched = `Matched ${this.share(after, "after")}, ${this.weight(after)}`;
+  }
+
+  /** @param {number} weight */
+  weight(weight) {
+    return formatWeight(weight, this.data.unit);
+  }
+
+  /**
+   * @param {number} weight
+   * @param {Side} side
+   */
+  share(weight, side) {
+    return formatShare(weight, this.tree[side].total[0]);
+  }
+
+  /** @param {number} name */
+  tone(name) {
+    return this.data.tones[this.data.colors[2 * name]];
+  }
+
+  /** @param {number} name */
+  nameColor(name) {
+    return this.tone(name)[this.theme][Number(this.data.colors[2 * name + 1])];
+  }
+
+  /**
+   * @param {number} before
+   * @param {number} after
+   */
+  changeColor(before, after) {
+    const change = Math.abs(after - before) / Math.max(before, after);
+    const shade = this.data.changeSteps.filter((step) => change >= step).length - 1;
+    if (shade < 0) return this.data.tones[TONE.same][this.theme][0];
+    return this.data.tones[after > before ? TONE.slower : TONE.faster][this.theme][shade];
+  }
+
+  /** @param {Box} box */
+  matches(box) {
+    const { marks } = this;
+    return marks !== null && (box.crowd ?? [box.branch]).some((branch) => marks[branch.name]);
+  }
+
+  /** @param {Box} box */
+  color(box) {
+    const { tones } = this.data;
+    if (this.isDiff) return this.changeColor(boxWeight(box, "before"), boxWeight(box, "after"));
+    if (box.crowd) return tones[this.matches(box) ? TONE.match : TONE.crowd][this.theme][0];
+    return this.matches(box) ? tones[TONE.match][this.theme].at(-1) ?? "" : this.nameColor(box.branch.name);
+  }
+
+  /**
+   * Ancestors of the zoomed frame, and whatever a search did not find, step back.
+   * @param {Box} box
+   * @param {Branch} zoomed
+   */
+  isFaded(box, zoomed) {
+    return this.marks ? !this.matches(box) : box.branch.depth < zoomed.depth;
+  }
+
+  /** @param {Box} box */
+  caption(box) {
+    const after = boxWeight(box, "after");
+    const name = this.data.names[box.branch.name];
+    return {
+      name: box.crowd ? `${formatCount(box.crowd.length)} thin frames` : name.replace(/(?<=.)_\[[kjiw]\]$/, ""),
+      figure: this.isDiff ? formatChange(boxWeight(box, "before"), after) : this.share(after, "after"),
+    };
+  }
+
+  /**
+   * Rows of a label, a weight and a share or change.
+   * @param {Box} box
+   * @returns {string[][]}
+   */
+  figures(box) {
+    const { unit } = this.data;
+    const before = boxWeight(box, "before");
+    const after = boxWeight(box, "after");
+    const selfAfter = box.branch.self("after");
+    const rows = [];
+
+    if (this.isDiff) {
+      const selfBefore = box.branch.self("before");
+      rows.push(["Before", this.weight(before), this.share(before, "before")]);
+      rows.push(["After", this.weight(after), this.share(after, "after")]);
+      rows.push(["Change", formatDifference(after - before, unit), formatChange(before, after)]);
+      if (!box.crowd) rows.push(["Self", formatDifference(selfAfter - selfBefore, unit), formatChange(selfBefore, selfAfter)]);
+      return rows;
+    }
+    rows.push(["Total", this.weight(after), this.share(after, "after")]);
+    if (!box.crowd) rows.push(["Self", this.weight(selfAfter), this.share(selfAfter, "after")]);
+    if (unit.counted) rows.push([unit.counted[0].toUpperCase() + unit.counted.slice(1), formatCount(after), ""]);
+    return rows;
+  }
+
+  /**
+   * The figures on one line.
+   * @param {Box} box
+   */
+  summary(box) {
+    return this.figures(box)
+      .map(([what, weight, share]) => `${what} ${weight}${share && ` (${share})`}`)
+      .join(" · ");
+  }
+
+  /** The colours in use, and what they mean. */
+  legend() {
+    const { tones, colors } = this.data;
+    const used = new Set(this.isDiff ? [TONE.faster, TONE.same, TONE.slower] : []);
+    for (let at = 2; !this.isDiff && at < colors.length; at += 2) used.add(colors[at]);
+
+    return Object.entries(tones)
+      .filter(([key]) => used.has(key))
+      .map(([, tone]) => ({ label: tone.label, color: tone[this.theme][tone[this.theme].length >> 1] }));
+  }
+}
+
+/**
+ * @param {Box} box
+ * @param {Side} side
+ */
+function boxWeight(box, side) {
+  return box.crowd ? box.crowd.reduce((sum, branch) => sum + branch[side], 0) : box.branch[side];
+}
+
+/**
+ * What a click on a box zooms to. In a crowd that is the frame under the pointer.
+ * @param {Box} box
+ * @param {Side} side
+ * @param {number} fraction How far along the box the click was.
+ */
+export function branchAt(box, side, fraction) {
+  let left = fraction * boxWeight(box, side);
+  return box.crowd?.find((branch) => (left -= branch[side]) <= 0) ?? box.branch;
+}

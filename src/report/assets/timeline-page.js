@@ -1,0 +1,64 @@
+// The page that `ebprof timeline` writes: pick a range, and get the command that draws it.
+
+import { Chart, formatSpan, perSecond } from "./chart.js";
+import { banner, button, copyButton, factList, readLink, writeLink } from "./chrome.js";
+import { embeddedData, html } from "./dom.js";
+import { formatTime, formatWeight } from "./format.js";
+
+/** @typedef {import("./chart.js").Span} Span */
+
+const LISTED_SPIKES = 12;
+
+class TimelinePage {
+  /** @param {import("./types.js").TimelineData} data */
+  constructor(data) {
+    this.data = data;
+    this.chart = new Chart((span) => this.pick(span));
+    this.chart.data = data;
+    this.summary = html("p", { id: "range" });
+    this.command = html("code", { id: "command" });
+    this.commandLine = html("div", { class: "command" }, this.command, copyButton("Copy", () => this.command.textContent ?? ""));
+
+    const spikes = data.points.filter((point) => point.spike).sort((a, b) => perSecond(b) - perSecond(a));
+    const choices = spikes.slice(0, LISTED_SPIKES).map((point) => {
+      const text = `${formatTime(point.start).replace(/[TZ]/g, " ")}· ${this.chart.formatRate(perSecond(point))}`;
+      return button(text, "Pick this spike", () => this.pick(point));
+    });
+    const heading = spikes.length > LISTED_SPIKES ? `The ${LISTED_SPIKES} highest of ${spikes.length} spikes` : "Spikes";
+
+    document.body.className = "timeline";
+    document.body.append(
+      banner(data.title, () => this.draw()),
+      factList(data.facts),
+      this.chart.element,
+      this.summary,
+      this.commandLine,
+      html("h2", {}, spikes.length > 0 ? heading : "No spikes"),
+      html("div", { id: "spikes", class: "cluster" }, ...choices),
+    );
+    this.draw();
+  }
+
+  /** @param {Span} span */
+  pick({ start, end }) {
+    writeLink({ since: formatTime(start), until: formatTime(end) }, false);
+    this.draw();
+  }
+
+  draw() {
+    const [start, end] = ["since", "until"].map((key) => Date.parse(readLink().get(key) ?? ""));
+    this.chart.picked = start < end ? { start, end } : null;
+    this.chart.draw();
+    this.commandLine.hidden = !this.chart.picked;
+    if (!this.chart.picked) {
+      this.summary.textContent = "Drag over a range, or use the arrow keys with Shift. Grey means that nothing was recorded.";
+      return;
+    }
+
+    const weight = this.data.points.reduce((sum, point) => (point.start >= start && point.end <= end ? sum + point.weight : sum), 0);
+    this.summary.textContent = `${formatWeight(weight, this.data.unit)} from ${formatSpan({ start, end })}. To draw it:`;
+    this.command.textContent = `${this.data.command} --since ${formatTime(start)} --until ${formatTime(end)} -o flame.html`;
+  }
+}
+
+new TimelinePage(embeddedData());

@@ -1,0 +1,34 @@
+/* Flame graphs as files that need nothing else. Safe from any thread. */
+#pragma once
+
+#include <stdio.h>
+
+#include "report/diff.h"
+
+#define FLAME_DEFAULT_WIDTH 1200
+#define FLAME_MIN_WIDTH 600
+#define FLAME_MAX_WIDTH 16000
+
+enum flame_format {
+	FLAME_SVG,
+	FLAME_HTML,
+	/* Only the data that the HTML would hold; see assets/types.js. */
+	FLAME_JSON,
+};
+
+/* A zeroed one gives the usual SVG. */
+struct flame_options {
+	enum flame_format format;
+	const char *title;
+	/* The root is at the top. */
+	bool icicle;
+	/* Stacks are merged from the leaf. */
+	bool reverse;
+	/* These two are for SVG. */
+	uint32_t width;
+	bool no_script;
+};
+
+/* The profile must be flat. Both flush the stream and leave it open. */
+int flame_write(const struct profile *profile, const struct flame_options *options, FILE *stream);
+int flame_write_diff(const struct diff *diff, const struct flame_options *options, FILE *stream);
