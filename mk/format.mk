@@ -4,11 +4,13 @@ PROTOC_C ?= protoc-c
 GENERATED_HEADERS += $(BUILD)/generated/pprof.pb-c.h
 GENERATED_OBJECTS += $(BUILD)/generated/pprof.pb-c.o
 
-$(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: src/format/%.proto
+vpath %.proto src/format src/net
+
+$(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: %.proto
 	$(call say,PROTOC,$<)
 	mkdir -p $(@D)
 	$(PROTOC_C) --proto_path=$(<D) --c_out=$(@D) $<
 
-$(BUILD)/generated/pprof.pb-c.o: $(BUILD)/generated/pprof.pb-c.c
+$(BUILD)/generated/%.pb-c.o: $(BUILD)/generated/%.pb-c.c
 	$(call say,CC,$<)
 	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -c $< -o $@

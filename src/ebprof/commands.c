@@ -2,6 +2,7 @@
 
 extern const struct command convert_command;
 extern const struct command flame_command;
+extern const struct command push_command;
 extern const struct command serve_command;
 
 /* In the order of the help. */
@@ -9,5 +10,6 @@ const struct command *const commands[] = {
 	&flame_command,
 	&convert_command,
 	&serve_command,
+	&push_command,
 	NULL,
 };

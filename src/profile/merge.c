@@ -146,7 +146,10 @@ static int copy_labels(struct merger *merger, uint32_t id)
 			err = copy_frame(merger, &frames[i], &merger->group_frames[id * count + i]);
 	} else {
 		struct label labels[PROFILE_MAX_LABELS];
-		err = profile_add_labels(merger->into, labels, profile_labels(merger->from, id, labels), &copy->id);
+		size_t count = profile_labels(merger->from, id, labels);
+		if (merger->filter->relabel)
+			merger->filter->relabel(labels, count, merger->filter->relabel_context);
+		err = profile_add_labels(merger->into, labels, count, &copy->id);
 	}
 	copy->copied = !err;
 	return err;
@@ -305,7 +308,7 @@ static bool changes_nothing(const struct profile *profile, const struct profile_
 	if (!filter)
 		return true;
 	if (filter->since_ns || filter->until_ns || filter->where_count || filter->focus || filter->ignore ||
-	    (filter->flatten && !profile_is_flat(profile)))
+	    filter->relabel || (filter->flatten && !profile_is_flat(profile)))
 		return false;
 
 	const struct sample *samples = profile_samples(profile);

@@ -25,6 +25,9 @@ struct profile_filter {
 	/* Gives what reports and pictures need: group_by and lines are applied, labels and addresses are gone, and
 	 * frames with equal name and type have one number. */
 	bool flatten;
+	/* Rewrites in place each label set that is kept, after `where` has seen it. A NULL value drops a label. */
+	void (*relabel)(struct label *labels, size_t count, const void *context);
+	const void *relabel_context;
 };
 
 /* Adds what the filter keeps of `from`, and combines the descriptions (see description_combine() for -EINVAL).

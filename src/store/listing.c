@@ -1,6 +1,10 @@
 #include "store/listing.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/table.h"
 
 static int open_folder(int directory_fd, const char *name)
 {
@@ -51,6 +55,21 @@ int listing_days(int directory_fd, listing_times *days)
 	if (days->count)
 		qsort(days->items, days->count, sizeof(*days->items), listing_compare_times);
 	return 0;
+}
+
+/* Adding, removing or renaming a file changes its folder's time. */
+uint64_t listing_fingerprint(int directory_fd)
+{
+	listing_times days = { 0 };
+	uint64_t fingerprint = !listing_days(directory_fd, &days);
+	for (size_t i = 0; fingerprint && i < days.count; i++) {
+		struct stat status = { 0 };
+		fstatat(directory_fd, stem_day(days.items[i]).text, &status, AT_SYMLINK_NOFOLLOW);
+		uint64_t facts[] = { fingerprint, status.st_ino, status.st_size, clock_from_timespec(status.st_ctim) };
+		fingerprint = hash_bytes(facts, sizeof(facts)) | 1;
+	}
+	free(days.items);
+	return fingerprint;
 }
 
 int listing_open_day(int directory_fd, uint64_t time_ns)

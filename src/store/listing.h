@@ -9,6 +9,9 @@ typedef ARRAY(uint64_t) listing_times;
 /* Appends the midnight of each day that has a folder, oldest first. */
 int listing_days(int directory_fd, listing_times *days);
 
+/* A number that changes when a file comes or goes in any day's folder. 0 if the directory cannot be read. */
+uint64_t listing_fingerprint(int directory_fd);
+
 /* Opens the folder of the day in which time_ns falls, never through a symbolic link. A descriptor, or an error. */
 int listing_open_day(int directory_fd, uint64_t time_ns);
 

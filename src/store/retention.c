@@ -18,21 +18,6 @@ void retention_release(struct retention *retention)
 	*retention = (struct retention){ 0 };
 }
 
-/* Adding, removing or renaming a file changes its folder's time. */
-static uint64_t take_fingerprint(int directory_fd)
-{
-	listing_times days = { 0 };
-	uint64_t fingerprint = !listing_days(directory_fd, &days);
-	for (size_t i = 0; fingerprint && i < days.count; i++) {
-		struct stat status = { 0 };
-		fstatat(directory_fd, stem_day(days.items[i]).text, &status, AT_SYMLINK_NOFOLLOW);
-		uint64_t facts[] = { fingerprint, status.st_ino, status.st_size, clock_from_timespec(status.st_ctim) };
-		fingerprint = hash_bytes(facts, sizeof(facts)) | 1;
-	}
-	free(days.items);
-	return fingerprint;
-}
-
 /* What the file takes on disk, as du counts it, but never less than its length. False if it is no regular file. */
 static bool measure(int day_fd, const char *name, uint64_t *bytes)
 {
@@ -80,7 +65,7 @@ int retention_refresh(struct retention *retention, int directory_fd)
 {
 	uint64_t now_ns = clock_monotonic_ns();
 	if (retention->fingerprint && now_ns - retention->scanned_ns < RESCAN_NS &&
-	    retention->fingerprint == take_fingerprint(directory_fd))
+	    retention->fingerprint == listing_fingerprint(directory_fd))
 		return 0;
 
 	retention->windows.count = 0;
@@ -96,7 +81,7 @@ int retention_refresh(struct retention *retention, int directory_fd)
 	if (retention->windows.count)
 		qsort(retention->windows.items, retention->windows.count, sizeof(struct retained_window),
 		      listing_compare_times);
-	retention->fingerprint = err ? 0 : take_fingerprint(directory_fd);
+	retention->fingerprint = err ? 0 : listing_fingerprint(directory_fd);
 	return err;
 }
 
@@ -177,6 +162,6 @@ int retention_apply(struct retention *retention, int directory_fd, uint64_t now_
 
 	forget_deleted(retention);
 	if (retention->fingerprint)
-		retention->fingerprint = take_fingerprint(directory_fd);
+		retention->fingerprint = listing_fingerprint(directory_fd);
 	return err;
 }

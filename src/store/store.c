@@ -200,6 +200,12 @@ int store_list(const struct store *store, uint64_t since_ns, uint64_t until_ns, 
 	return list_range(store, &(struct gathering){ stems, since_ns, until_ns ?: UINT64_MAX }, false, problem);
 }
 
+uint64_t store_fingerprint(const struct store *store)
+{
+	CLEANUP(close) int fd = open_directory(store, NULL);
+	return listing_fingerprint(fd);
+}
+
 int store_find_latest(const struct store *store, uint64_t *ret_stem, struct problem *problem)
 {
 	store_stems stems = { 0 };
@@ -235,7 +241,10 @@ static int read_file(const struct store *store, uint64_t stem, const json_t *met
 	CLEANUP(profile_free) struct profile *profile = result.profile;
 	if (err)
 		return explain(store, stem, name.text, err == -ENOMEM ? err : -EBADMSG, cause.text, problem);
-	if (profile_total(profile) != metadata_count(metadata_kind(metadata, kind), "total"))
+
+	/* A pprof file that another tool has rewritten may count in nanoseconds. */
+	bool comparable = result.folded || profile_description(profile)->unit == kind_info(kind)->unit;
+	if (comparable && profile_total(profile) != metadata_count(metadata_kind(metadata, kind), "total"))
 		return explain(store, stem, name.text, -EBADMSG, "its weights do not add up to the metadata's total",
 			       problem);
 

@@ -23,6 +23,9 @@ typedef ARRAY(uint64_t) store_stems;
 int store_list(const struct store *store, uint64_t since_ns, uint64_t until_ns, store_stems *stems,
 	       struct problem *problem);
 
+/* Cheap, and changes when a window comes or goes, though file times may hide a change for some milliseconds. */
+uint64_t store_fingerprint(const struct store *store);
+
 /* The window with the latest name. -ENOENT if there is none. */
 int store_find_latest(const struct store *store, uint64_t *ret_stem, struct problem *problem);
 
