@@ -10,7 +10,8 @@
 #include "ebprofd/options_table.h"
 
 #define FIELD(type) ((type *)((char *)options + row->offset))
-#define LIST_SEPARATORS ", \t"
+/* With the bytes of a no-break space, which text pasted from a web page has. */
+#define LIST_SEPARATORS ", \t\xc2\xa0"
 #define MAX_PID 4194304
 
 /* Bits of the kernel's task state, as BCC's --state takes them. */

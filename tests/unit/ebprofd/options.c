@@ -307,7 +307,7 @@ TEST(flags_win_over_the_config_file)
 	assert_int_equal(accept_with(&call, "-- true", file)->target, OPTIONS_TARGET_COMMAND);
 	assert_true(accept_with(&call, "", "user-stacks-only = no\nkernel-stacks-only = yes")->kernel_stacks_only);
 
-	options = accept_with(&call, "", "frequency = 20\nfrequency = 30\npid = 1, 2\npid = 3");
+	options = accept_with(&call, "", "frequency = 20\nfrequency = 30\npid = 1,\u00a02\npid = 3");
 	assert_int_equal(options->rate_hz, 30);
 	assert_string_equal(options->target_value, "1,2,3");
 	assert_int_equal(options->warnings.count, 1);
