@@ -1,11 +1,21 @@
 # Each tests/bench/NAME.py is one benchmark. What it needs built goes in as `bench-programs: FILE...`.
 
-BENCH_SUPPORT := harness costs loads
+BENCH_SUPPORT := harness costs loads profilers
 BENCH ?= $(filter-out $(BENCH_SUPPORT),$(basename $(notdir $(sort $(wildcard tests/bench/*.py)))))
 
 .PHONY: bench bench-programs
 
-bench-programs: e2e-programs
+bench-programs: e2e-programs $(BUILD)/bench/empty_hooks $(BUILD)/bench/words
+
+$(BUILD)/bench/empty_hooks: tests/bench/programs/empty_hooks.c
+	$(call say,CC,$@)
+	mkdir -p $(@D)
+	$(CC) $(WORKLOAD_FLAGS) -Itests/workloads $< -lbpf -o $@
+
+$(BUILD)/bench/words: tests/bench/programs/words.rs
+	$(call say,RUSTC,$@)
+	mkdir -p $(@D)
+	MAKEFLAGS= rustc -C opt-level=3 $< -o $@
 
 bench: bench-programs ## run the benchmarks beside their peers (BENCH=NAME for one; BENCH_FLAGS=--quick for a trial)
 	status=0; \

@@ -86,7 +86,15 @@ class Bench:
         for index in range(self.rounds):
             for name in list(rivals)[::-1 if index % 2 else 1]:
                 rounds[name].append(rivals[name]())
-        print(f"\n{title}".rstrip(" "))
+        return self.report(rounds, title)
+
+    def together(self, run: Callable[[], Mapping[str, Figures]], title: str = "") -> Results:
+        """For rivals that watch the same run of a program, and so meet the same noise."""
+        runs = [run() for _ in range(self.rounds)]
+        return self.report({name: [figures[name] for figures in runs] for name in runs[0]}, title)
+
+    def report(self, rounds: dict[str, list[Figures]], title: str) -> Results:
+        print(f"\n{title}")
         results = Results(rounds)
         results.show()
         self.keep({"title": title, "rounds": rounds})

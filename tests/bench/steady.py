@@ -1,0 +1,62 @@
+"""The daemon's steady cost for 200 mixed processes in one cgroup, with default settings.
+
+Each round ends with a window, which a service would write six times less often.
+"""
+
+import contextlib
+import subprocess
+import time
+from functools import partial
+
+import costs
+import profilers
+from harness import Bench, Figures
+from support import Cgroup, Daemon, Process, redis_server, workload
+
+CPU, BPF, RESIDENT, MAPS = "daemon, % of a core", "BPF, % of a core", "resident, MB", "maps, MB"
+PYTHON_SERVICE = "import json, time\nwhile True: json.dumps(list(range(2000))); time.sleep(0.5)"
+PERL_SERVICE = "while (1) { my @sorted = sort map { rand } 1..300; select(undef, undef, undef, 0.5) }"
+REDIS_COUNT = 5
+MIX: list[tuple[int, list[object]]] = [
+    (100, [workload("stay"), "sleep"]),
+    (55, [workload("tick"), 1000, 500]),
+    (10, [workload("tick"), 100, 500]),
+    (10, ["/usr/bin/python3", "-c", PYTHON_SERVICE]),
+    (10, ["perl", "-e", PERL_SERVICE]),
+    (5, ["sh", "-c", "while :; do sleep 2; done"]),
+]
+
+
+def one_window(daemon: Daemon, cgroup: Cgroup, seconds: float) -> Figures:
+    before, load_before_ns, start_ns = costs.measure(daemon.pid), cgroup.cpu_ns(), time.monotonic_ns()
+    time.sleep(seconds)
+    daemon.cut()
+    after, percent_ns = costs.measure(daemon.pid), (time.monotonic_ns() - start_ns) / 100
+    return {CPU: (after.cpu_ns - before.cpu_ns) / percent_ns, BPF: (after.bpf_ns - before.bpf_ns) / percent_ns,
+            "the load, % of a core": (cgroup.cpu_ns() - load_before_ns) / percent_ns,
+            RESIDENT: after.resident_bytes / costs.MB, MAPS: after.map_bytes / costs.MB}
+
+
+def main() -> None:
+    bench = Bench(__doc__)
+    with contextlib.ExitStack() as stack:
+        cgroup = stack.enter_context(Cgroup())
+        for _ in range(REDIS_COUNT):
+            stack.enter_context(redis_server(cgroup))
+        for count, command in MIX:
+            for _ in range(count):
+                stack.enter_context(Process(*cgroup.wrap(*command), stdout=subprocess.DEVNULL))
+        stack.enter_context(costs.bpf_time_counted())
+        daemon = stack.enter_context(profilers.ebprofd("--interval", "24h", "--cgroup", cgroup.path))
+        one_window(daemon, cgroup, 3)
+        results = bench.compare({"ebprofd": partial(one_window, daemon, cgroup, 10)})
+
+    bench.goal(CPU, results.median(CPU, "ebprofd"), at_most=0.3)
+    bench.goal("with BPF, which runs for the whole machine",
+               results.median(CPU, "ebprofd") + results.median(BPF, "ebprofd"))
+    bench.goal(RESIDENT, results.median(RESIDENT, "ebprofd"), at_most=50)
+    bench.goal(MAPS, results.median(MAPS, "ebprofd"), at_most=32)
+
+
+if __name__ == "__main__":
+    main()
