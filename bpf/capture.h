@@ -2,6 +2,7 @@
  * through the ring with a copy of the stack, else counted as they are, else tallied as lost. */
 #pragma once
 
+#include "python.h"
 #include "stack_copy.h"
 
 #define EEXIST 17
@@ -28,12 +29,6 @@ enum {
 	CAPTURE_NEEDS_RING = 1 << 0,
 	CAPTURE_NO_STACK = 1 << 1,
 };
-
-static __always_inline __u64 mix(__u64 hash, __u64 word)
-{
-	hash = (hash ^ word) * 0x9e3779b97f4a7c15ull;
-	return hash ^ hash >> 29;
-}
 
 static __always_inline __u64 image_hash(const struct origin *origin)
 {
@@ -161,8 +156,10 @@ __noinline int append_user_stack(__u32 slot, int copies)
 
 	if (settings.allocations)
 		append_probed_returns(scratch);
-	if (copies)
+	if (copies) {
+		python_append(slot);
 		stack_copy(slot);
+	}
 	return 0;
 }
 

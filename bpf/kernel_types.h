@@ -66,9 +66,21 @@ struct rw_semaphore {
 	int unused;
 };
 
+struct inode {
+	unsigned long i_ino;
+	long long i_size;
+};
+
+struct file {
+	struct inode *f_inode;
+};
+
 struct mm_struct {
 	unsigned long start_stack;
+	unsigned long start_code;
 	unsigned long end_code;
+	unsigned long end_data;
+	struct file *exe_file;
 	struct rw_semaphore mmap_lock;
 };
 

@@ -1,11 +1,13 @@
 /* Where a record is put together before it is counted or sent. */
 #pragma once
 
+#include "ebprofd/python.h"
 #include "task.h"
 
 #define CHAIN_BYTES (MAX_CHAIN_FRAMES * sizeof(__u64))
-#define SCRATCH_DATA_BYTES                                                                                             \
-	(2 * CHAIN_BYTES + MAX_PROBED_RETURNS * sizeof(struct probed_return) + MAX_RUNTIME_BYTES + STACK_PART_BYTES)
+#define SCRATCH_HEAD_BYTES (2 * CHAIN_BYTES + MAX_PROBED_RETURNS * sizeof(struct probed_return))
+/* Interpreter frames may take the stack's room too. */
+#define SCRATCH_DATA_BYTES (SCRATCH_HEAD_BYTES + MAX_RUNTIME_BYTES + STACK_PART_BYTES)
 
 struct scratch {
 	__u64 users;
@@ -15,6 +17,7 @@ struct scratch {
 	__u64 copy_end;
 	struct count_key key;
 	__u64 chain[MAX_CHAIN_FRAMES];
+	struct python_walk python;
 	struct stack_record record;
 	__u8 data[SCRATCH_DATA_BYTES];
 };

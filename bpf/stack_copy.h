@@ -152,7 +152,8 @@ __noinline int stack_copy(__u32 slot)
 
 	scratch->record.flags |= STACK_COPIED;
 	scratch->copy_next = scratch->record.stack_address;
-	for (int page = 0; page < PAGES_PER_PART; page++)
+	/* Many Python frames leave room for fewer pages; the parts take the rest. */
+	for (int page = 0; page < PAGES_PER_PART && scratch->used <= SCRATCH_DATA_BYTES - PAGE_BYTES; page++)
 		if (!stack_copy_page(slot))
 			return 0;
 	for (int part = 0; part < MAX_STACK_PARTS; part++)

@@ -152,6 +152,12 @@ static __always_inline void tally_loss(__u32 slot, enum source source, enum loss
 	}
 }
 
+static __always_inline __u64 mix(__u64 hash, __u64 word)
+{
+	hash = (hash ^ word) * 0x9e3779b97f4a7c15ull;
+	return hash ^ hash >> 29;
+}
+
 /* Differences of whole microseconds, so that consecutive spans add up without rounding error. */
 static __always_inline __u64 microseconds_between(__u64 from_ns, __u64 to_ns)
 {

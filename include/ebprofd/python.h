@@ -125,9 +125,15 @@ struct python_walk {
 	__u64 frame;
 
 	struct python_stack stack;
-	__u8 block[PYTHON_BLOCK_BYTES];
+	__u64 word;
+	union {
+		__u8 as__u8[PYTHON_BLOCK_BYTES];
+		__u32 as__u32[PYTHON_BLOCK_BYTES / sizeof(__u32)];
+		__u64 as__u64[PYTHON_BLOCK_BYTES / sizeof(__u64)];
+	} block;
 
 	/* Strings and code objects that the record has already, and their items. */
+	__u64 seen_slots; /* a bit for each that is in use */
 	__u64 seen_objects[PYTHON_SEEN_OBJECTS];
 	__u16 seen_items[PYTHON_SEEN_OBJECTS];
 };

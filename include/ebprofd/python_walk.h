@@ -14,7 +14,7 @@
 #include "ebprofd/python.h"
 
 #define PYTHON_MAX_SEARCH_STEPS 1024
-#define PYTHON_MAX_FRAME_STEPS 2560
+#define PYTHON_MAX_FRAME_STEPS 2048
 #define PYTHON_STEP_BYTES 640 /* more than one step adds to a record */
 #define PYTHON_LAST_ITEM (PYTHON_MAX_STACK_BYTES - 2 * PYTHON_MAX_TEXT_BYTES)
 #define PYTHON_POINTER_TAGS 3
@@ -34,21 +34,21 @@
 
 #define PYTHON_INLINE static inline __attribute__((always_inline))
 
-/* Keeps the compiler from checking one copy of a value and using another. */
+/* Keeps the compiler from using a value before its check, or a copy that was not checked. */
 #define PYTHON_PIN(variable) __asm__ volatile("" : "+r"(variable))
 
-#define PYTHON_FIELD(type, walk, offset) (*(type *)&(walk)->block[(offset) & (PYTHON_BLOCK_BYTES - sizeof(type))])
+#define PYTHON_FIELD(type, walk, offset) ((walk)->block.as##type[(offset) % PYTHON_BLOCK_BYTES / sizeof(type)])
 
-PYTHON_INLINE __u64 python_pointer(struct python_walk *walk, __u64 address)
+/* 0 if it cannot be read. */
+PYTHON_PART __u64 python_pointer(struct python_walk *walk, __u64 address)
 {
-	__u64 value = 0;
-	return PYTHON_READ(walk, &value, sizeof(value), address) ? 0 : value;
+	return !walk || PYTHON_READ(walk, &walk->word, sizeof(walk->word), address) ? 0 : walk->word;
 }
 
 PYTHON_INLINE bool python_read_block(struct python_walk *walk, __u64 address, __u64 size)
 {
 	PYTHON_PIN(size);
-	return size <= PYTHON_BLOCK_BYTES && !PYTHON_READ(walk, walk->block, size, address);
+	return size <= PYTHON_BLOCK_BYTES && !PYTHON_READ(walk, &walk->block, size, address);
 }
 
 /* Where the next item goes. Steps see to it that there is room. */
@@ -57,7 +57,10 @@ PYTHON_INLINE void *python_next_item(struct python_walk *walk)
 	__u8 *output = PYTHON_OUTPUT(walk);
 	__u64 at = walk->stack.item_bytes;
 	PYTHON_PIN(at);
-	return output && at <= PYTHON_LAST_ITEM ? output + sizeof(struct python_stack) + at : NULL;
+	if (!output || at > PYTHON_LAST_ITEM)
+		return NULL;
+	PYTHON_PIN(at);
+	return output + sizeof(struct python_stack) + at;
 }
 
 /* Returns where the item is. */
@@ -70,13 +73,24 @@ PYTHON_INLINE int python_commit(struct python_walk *walk, __u32 size)
 
 PYTHON_INLINE __u64 python_seen_slot(__u64 object)
 {
-	return object / PYTHON_OBJECT_ALIGNMENT % PYTHON_SEEN_OBJECTS;
+	__u64 slot = object / PYTHON_OBJECT_ALIGNMENT;
+	PYTHON_PIN(slot);
+	return slot % PYTHON_SEEN_OBJECTS;
+}
+
+PYTHON_INLINE bool python_has_seen(const struct python_walk *walk, __u64 object, int *ret_item)
+{
+	__u64 slot = python_seen_slot(object);
+	*ret_item = walk->seen_items[slot];
+	return (walk->seen_slots >> slot & 1) && walk->seen_objects[slot] == object;
 }
 
 PYTHON_INLINE int python_remember(struct python_walk *walk, __u64 object, int item)
 {
-	walk->seen_objects[python_seen_slot(object)] = object;
-	walk->seen_items[python_seen_slot(object)] = item;
+	__u64 slot = python_seen_slot(object);
+	walk->seen_slots |= 1ull << slot;
+	walk->seen_objects[slot] = object;
+	walk->seen_items[slot] = item;
 	return item;
 }
 
@@ -85,8 +99,10 @@ PYTHON_PART int python_add_text(struct python_walk *walk, __u64 string)
 {
 	if (!walk || !string)
 		return PYTHON_NO_ITEM;
-	if (walk->seen_objects[python_seen_slot(string)] == string)
-		return walk->seen_items[python_seen_slot(string)];
+
+	int seen = 0;
+	if (python_has_seen(walk, string, &seen))
+		return seen;
 
 	const struct python_layout *layout = &walk->process.layout;
 	struct python_text_item *item = python_next_item(walk);
@@ -115,8 +131,10 @@ PYTHON_PART int python_add_code(struct python_walk *walk, __u64 address)
 {
 	if (!walk || !address)
 		return PYTHON_NO_ITEM;
-	if (walk->seen_objects[python_seen_slot(address)] == address)
-		return walk->seen_items[python_seen_slot(address)];
+
+	int seen = 0;
+	if (python_has_seen(walk, address, &seen))
+		return seen;
 
 	const struct python_layout *layout = &walk->process.layout;
 	if (!python_read_block(walk, address, layout->code_name + sizeof(__u64)) ||
@@ -124,44 +142,44 @@ PYTHON_PART int python_add_code(struct python_walk *walk, __u64 address)
 		return PYTHON_NO_ITEM;
 
 	__u64 file = PYTHON_FIELD(__u64, walk, layout->code_file);
-	struct python_code_item code = { .type = PYTHON_ITEM_CODE, .address = address };
-	code.first_line = PYTHON_FIELD(__u32, walk, layout->code_first_line);
-	code.name = python_add_text(walk, PYTHON_FIELD(__u64, walk, layout->code_name));
-	code.file = python_add_text(walk, file);
-	if (layout->frame_locals) {
-		code.argument = python_pointer(walk, walk->frame + layout->frame_locals);
-		code.argument_type = code.argument ? python_pointer(walk, code.argument + layout->object_type) : 0;
-	}
-
+	__u32 first_line = PYTHON_FIELD(__u32, walk, layout->code_first_line);
+	int name_item = python_add_text(walk, PYTHON_FIELD(__u64, walk, layout->code_name));
+	int file_item = python_add_text(walk, file);
 	struct python_code_item *item = python_next_item(walk);
 	if (!item)
 		return PYTHON_NO_ITEM;
-	*item = code;
+
+	*item = (struct python_code_item){ PYTHON_ITEM_CODE, .name = name_item, .file = file_item,
+					   .first_line = first_line, .address = address };
+	if (layout->frame_locals)
+		item->argument = python_pointer(walk, walk->frame + layout->frame_locals);
+	if (item->argument)
+		item->argument_type = python_pointer(walk, item->argument + layout->object_type);
 	return python_remember(walk, address, python_commit(walk, sizeof(*item)));
 }
 
 PYTHON_INLINE bool python_add_frame(struct python_walk *walk, __u64 code, __u32 instruction)
 {
-	__u16 start = walk->process.layout.code_instructions;
-	struct python_frame_item frame = { .type = PYTHON_ITEM_FRAME };
-	frame.instruction = (__s32)(start ? instruction - (code + start) : instruction);
-	frame.code = python_add_code(walk, code);
-
+	int code_item = python_add_code(walk, code);
 	struct python_frame_item *item = python_next_item(walk);
-	if (!item || frame.code == PYTHON_NO_ITEM)
+	if (!item || code_item == PYTHON_NO_ITEM)
 		return false;
-	*item = frame;
+
+	__u16 start = walk->process.layout.code_instructions;
+	*item = (struct python_frame_item){ PYTHON_ITEM_FRAME, .code = code_item };
+	item->instruction = (__s32)(start ? instruction - (code + start) : instruction);
 	python_commit(walk, sizeof(*item));
 	return true;
 }
 
-PYTHON_INLINE void python_add_call(struct python_walk *walk, __u64 stack_address)
+PYTHON_PART int python_add_call(struct python_walk *walk, __u64 stack_address)
 {
-	struct python_call_item *item = python_next_item(walk);
+	struct python_call_item *item = walk ? python_next_item(walk) : NULL;
 	if (!item)
-		return;
-	*item = (struct python_call_item){ .type = PYTHON_ITEM_CALL, .stack_address = stack_address };
-	python_commit(walk, sizeof(*item));
+		return PYTHON_NO_ITEM;
+
+	*item = (struct python_call_item){ PYTHON_ITEM_CALL, .stack_address = stack_address };
+	return python_commit(walk, sizeof(*item));
 }
 
 PYTHON_INLINE int python_stop(struct python_walk *walk, enum python_end end)
@@ -255,7 +273,7 @@ PYTHON_INLINE void python_begin_search(struct python_walk *walk, __u64 thread_po
 
 PYTHON_INLINE void python_begin_frames(struct python_walk *walk)
 {
-	__builtin_memset(walk->seen_objects, 0, sizeof(walk->seen_objects));
+	walk->seen_slots = 0;
 	walk->stack.end = PYTHON_END_TOO_DEEP;
 }
 

@@ -19,9 +19,8 @@ static bool is_open_file(int fd, const struct stat *status)
 	return fd >= 0 && !fstat(fd, &opened) && opened.st_dev == status->st_dev && opened.st_ino == status->st_ino;
 }
 
-/* Opens the file that has the name now, unless that is open already. Opening a FIFO or device can itself have effects,
- * so the file is looked at first. */
-static void follow_name(struct jit_file *file, int tmp_fd)
+/* Opening a FIFO or device can itself have effects, so the file is looked at first. */
+void jit_file_open(struct jit_file *file, int tmp_fd)
 {
 	char name[NAME_BYTES];
 	snprintf(name, sizeof(name), "perf-%d.map", file->inner_pid);
@@ -80,7 +79,7 @@ struct jit_chunk jit_file_read(struct jit_file *file, int tmp_fd)
 	struct jit_chunk chunk = { 0 };
 	struct stat status;
 	if (tmp_fd >= 0)
-		follow_name(file, tmp_fd);
+		jit_file_open(file, tmp_fd);
 	if (file->fd < 0 || fstat(file->fd, &status))
 		return chunk;
 

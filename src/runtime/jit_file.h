@@ -42,5 +42,8 @@ struct jit_chunk {
 	bool has_more;
 };
 
+/* Opens the file that has the name now, unless that is open already. Reading does so too. */
+void jit_file_open(struct jit_file *file, int tmp_fd);
+
 /* Reads what is new. tmp_fd is the process's /tmp, or -1 if that can no longer be reached. */
 struct jit_chunk jit_file_read(struct jit_file *file, int tmp_fd);

@@ -73,10 +73,10 @@ static bool tidy_javascript(const char *written, struct runtime_name *ret)
 /* CPython's -X perf: "py::Class.method:/srv/app.py". */
 static bool tidy_python(const char *written, struct runtime_name *ret)
 {
-	if (!text_starts_with(written, JIT_NAME_PYTHON_PREFIX))
+	if (!text_starts_with(written, "py::"))
 		return false;
 
-	const char *function = written + strlen(JIT_NAME_PYTHON_PREFIX);
+	const char *function = written + strlen("py::");
 	const char *colon = strchr(function, ':');
 	if (!colon)
 		return false;

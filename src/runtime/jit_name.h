@@ -3,7 +3,5 @@
 
 #include "runtime/name.h"
 
-#define JIT_NAME_PYTHON_PREFIX "py::"
-
 /* A name in no known form stays as it is. The line is where the function starts. */
 void jit_name_tidy(const char *written, struct runtime_name *ret);

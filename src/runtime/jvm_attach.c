@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -77,7 +78,7 @@ static int check_ready(const struct jvm *jvm, struct problem *problem)
 }
 
 /* -ENOENT unless this very process is listening. */
-static int connect_to_jvm(const struct jvm *jvm, uint64_t timeout_ns)
+static int connect_to_jvm(const struct jvm *jvm)
 {
 	char name[NAME_BYTES];
 	snprintf(name, sizeof(name), ".java_pid%d", jvm->inner_pid);
@@ -88,11 +89,8 @@ static int connect_to_jvm(const struct jvm *jvm, uint64_t timeout_ns)
 
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
 	snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d", path_fd);
-	struct timeval timeout = { (time_t)(timeout_ns / NS_PER_SECOND),
-				   (long)(timeout_ns % NS_PER_SECOND / NS_PER_US) };
-	CLEANUP(close) int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout)) ||
-	    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout)))
+	CLEANUP(close) int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	if (fd < 0)
 		return -errno;
 	if (connect(fd, (struct sockaddr *)&address, sizeof(address)))
 		return errno == ECONNREFUSED ? -ENOENT : -errno;
@@ -104,23 +102,32 @@ static int connect_to_jvm(const struct jvm *jvm, uint64_t timeout_ns)
 	return TAKE_FD(fd);
 }
 
-static int wait_for_socket(const struct jvm *jvm, uint64_t timeout_ns)
+static int wait_for_socket(const struct jvm *jvm, uint64_t deadline_ns)
 {
 	struct timespec pause = clock_to_timespec(POLL_NS);
-	uint64_t deadline_ns = clock_monotonic_ns() + timeout_ns;
 	int fd = -ENOENT;
 
 	while (fd == -ENOENT && clock_monotonic_ns() < deadline_ns) {
 		nanosleep(&pause, NULL);
-		fd = connect_to_jvm(jvm, timeout_ns);
+		fd = connect_to_jvm(jvm);
 	}
-	return fd == -ENOENT ? -EAGAIN : fd;
+	return fd;
 }
 
 /* The JVM takes SIGQUIT as a call to attach if it finds this file. */
 static void name_trigger(const struct jvm *jvm, char ret[NAME_BYTES])
 {
 	snprintf(ret, NAME_BYTES, ".attach_pid%d", jvm->inner_pid);
+}
+
+static bool is_allowed(const struct jvm *jvm)
+{
+	return geteuid() == 0 || geteuid() == jvm->uid;
+}
+
+static int refuse_user(struct problem *problem)
+{
+	return problem_set(problem, -EPERM, "it answers only root and its own user; run ebprofd as one of them");
 }
 
 static int signal_jvm(struct jvm *jvm, struct problem *problem)
@@ -130,9 +137,8 @@ static int signal_jvm(struct jvm *jvm, struct problem *problem)
 		return err;
 
 	/* It would print its threads on finding a file that is neither root's nor its own. */
-	if (geteuid() != 0 && geteuid() != jvm->uid)
-		return problem_set(problem, -EPERM,
-				   "it answers only root and its own user; run ebprofd as one of them");
+	if (!is_allowed(jvm))
+		return refuse_user(problem);
 
 	char trigger[NAME_BYTES];
 	name_trigger(jvm, trigger);
@@ -149,39 +155,55 @@ static int signal_jvm(struct jvm *jvm, struct problem *problem)
 	return 0;
 }
 
-static int exchange(int fd, struct problem *problem)
+static int send_request(struct jvm *jvm, uint64_t deadline_ns, struct problem *problem)
 {
-	char answer[NAME_BYTES] = "";
-	if (send(fd, request, sizeof(request), MSG_NOSIGNAL) < 0 ||
-	    recv(fd, answer, sizeof(answer) - 1, MSG_WAITALL) < 0)
-		if (errno == EAGAIN || errno == EINTR)
-			return -EAGAIN;
+	CLEANUP(close) int fd = connect_to_jvm(jvm);
+	if (fd == -ENOENT) {
+		int err = jvm->was_signalled ? 0 : signal_jvm(jvm, problem);
+		if (err)
+			return err;
+		fd = wait_for_socket(jvm, deadline_ns);
+	}
+	if (fd == -ENOENT || fd == -EAGAIN)
+		return -EINPROGRESS;
+	if (fd == -EACCES && !is_allowed(jvm))
+		return refuse_user(problem);
+	if (fd < 0)
+		return problem_set(problem, fd, "cannot reach its socket: %s", strerror(-fd));
 
-	if (!*answer)
-		return problem_set(problem, -EPERM, "it closed the connection; run ebprofd as root or as its user");
+	/* Until the JVM is listening, the file stays: the signal may still be on its way. */
+	if (TAKE_OR(jvm->was_signalled, false)) {
+		char trigger[NAME_BYTES];
+		name_trigger(jvm, trigger);
+		unlinkat(jvm->tmp_fd, trigger, 0);
+	}
+
+	/* A refusal shows when the answer is read. */
+	send(fd, request, sizeof(request), MSG_NOSIGNAL);
+	jvm->answer_fd = TAKE_FD(fd);
+	return 0;
+}
+
+static int read_answer(struct jvm *jvm, uint64_t deadline_ns, struct problem *problem)
+{
+	uint64_t now_ns = clock_monotonic_ns();
+	struct timespec wait = clock_to_timespec(deadline_ns - MIN(now_ns, deadline_ns));
+	if (ppoll(&(struct pollfd){ .fd = jvm->answer_fd, .events = POLLIN }, 1, &wait, NULL) <= 0)
+		return -EINPROGRESS;
+
+	CLEANUP(close) int fd = TAKE_FD(jvm->answer_fd);
+	char answer[NAME_BYTES];
+	if (recv(fd, answer, sizeof(answer), 0) <= 0)
+		return is_allowed(jvm) ? -EAGAIN : refuse_user(problem);
 	if (answer[0] != '0')
 		return problem_set(problem, -ENOTSUP, "it refused Compiler.perfmap, which needs version %d or newer",
 				   JVM_FIRST_VERSION);
 	return 0;
 }
 
-int jvm_request_map(struct jvm *jvm, uint64_t timeout_ns, struct problem *problem)
+int jvm_request_map(struct jvm *jvm, uint64_t patience_ns, struct problem *problem)
 {
-	CLEANUP(close) int fd = connect_to_jvm(jvm, timeout_ns);
-	if (fd == -ENOENT) {
-		int err = jvm->was_signalled ? 0 : signal_jvm(jvm, problem);
-		if (err)
-			return err;
-		fd = wait_for_socket(jvm, timeout_ns);
-	}
-	if (fd < 0)
-		return fd == -EAGAIN ? fd : problem_set(problem, fd, "cannot reach its socket: %s", strerror(-fd));
-
-	/* Until the JVM has answered, the file stays: the signal may still be on its way. */
-	if (TAKE_OR(jvm->was_signalled, false)) {
-		char trigger[NAME_BYTES];
-		name_trigger(jvm, trigger);
-		unlinkat(jvm->tmp_fd, trigger, 0);
-	}
-	return exchange(fd, problem);
+	uint64_t deadline_ns = clock_monotonic_ns() + patience_ns;
+	int err = jvm->answer_fd < 0 ? send_request(jvm, deadline_ns, problem) : 0;
+	return err ? err : read_answer(jvm, deadline_ns, problem);
 }

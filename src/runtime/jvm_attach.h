@@ -17,8 +17,11 @@ struct jvm {
 	int proc_fd;      /* /proc/PID, which cannot come to mean another process */
 	int tmp_fd;       /* its own /tmp */
 	uint64_t structs; /* the address of JVM_STRUCTS_SYMBOL */
+
 	bool was_signalled;
+	int answer_fd; /* starts as -1; the caller closes it at the end */
 };
 
-/* -EAGAIN: it is not ready or did not answer in time, and may later. Other failures will last, and fill in problem. */
-int jvm_request_map(struct jvm *jvm, uint64_t timeout_ns, struct problem *problem);
+/* -EINPROGRESS: there was no answer within patience_ns; call again. -EAGAIN: the JVM is starting, stopped or ending.
+ * Other failures will last, and fill in problem. */
+int jvm_request_map(struct jvm *jvm, uint64_t patience_ns, struct problem *problem);

@@ -38,7 +38,8 @@ struct runtime_sample {
 	uint64_t time_ns;
 	const struct unwind_result *native;
 
-	/* The interpreter's frames as BPF recorded them; or a thread that is still asleep, whose frames are read now. */
+	/* The interpreter's frames as BPF recorded them; or a thread that is still asleep, whose frames are read now.
+	 */
 	const void *record;
 	size_t record_bytes;
 	uint32_t sleeper_tid;
