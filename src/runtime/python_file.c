@@ -29,7 +29,7 @@ static struct release read_release(struct object *object)
 		return (struct release){ number >> MAJOR_SHIFT, (uint8_t)(number >> MINOR_SHIFT),
 					 (number >> LEVEL_SHIFT & LEVEL_MASK) < LEVEL_CANDIDATE };
 
-	/* Py_Version came with 3.11. Each of these came with its release. */
+	/* Py_Version came with 3.11. Each of the others came with its release, and stayed. */
 	static const struct {
 		const char *symbol;
 		unsigned minor;
@@ -40,7 +40,8 @@ static struct release read_release(struct object *object)
 	return (struct release){ 0 };
 }
 
-static int find_version(struct object *object, struct problem *problem, const struct python_version **ret)
+/* NULL if its frames cannot be read. */
+static const struct python_version *find_version(struct object *object, struct problem *problem)
 {
 	struct release release = read_release(object);
 	const struct python_version *version =
@@ -49,19 +50,19 @@ static int find_version(struct object *object, struct problem *problem, const st
 	unsigned last = python_versions[python_version_count - 1].minor;
 
 	if (!release.minor)
-		return problem_set(problem, -ENOTSUP, "this Python is not one of 3.%u to 3.%u", first, last);
-	if (!version)
-		return problem_set(problem, -ENOTSUP, "Python %u.%u is not one of 3.%u to 3.%u", release.major,
-				   release.minor, first, last);
-	if (release.is_preview)
-		return problem_set(problem, -ENOTSUP, "this Python 3.%u is an alpha or beta release", release.minor);
-	if (!object_facts(object)->is_64_bit)
-		return problem_set(problem, -ENOTSUP, "this Python 3.%u is a 32-bit build", release.minor);
-	if (!version->published_runtime_interpreters && has_symbol(object, "_Py_ForgetReference"))
-		return problem_set(problem, -ENOTSUP, "this Python 3.%u was built --with-trace-refs", release.minor);
-
-	*ret = version;
-	return 0;
+		problem_set(problem, 0, "this Python is not one of 3.%u to 3.%u", first, last);
+	else if (!version)
+		problem_set(problem, 0, "Python %u.%u is not one of 3.%u to 3.%u", release.major, release.minor, first,
+			    last);
+	else if (release.is_preview)
+		problem_set(problem, 0, "this Python 3.%u is an alpha or beta release", release.minor);
+	else if (!object_facts(object)->is_64_bit)
+		problem_set(problem, 0, "this Python 3.%u is a 32-bit build", release.minor);
+	else if (!version->published_runtime_interpreters && has_symbol(object, "_Py_ForgetReference"))
+		problem_set(problem, 0, "this Python 3.%u was built --with-trace-refs", release.minor);
+	else
+		return version;
+	return NULL;
 }
 
 static bool read_published(struct object *object, const struct python_file *file, uint16_t at, uint16_t *offset)
@@ -80,10 +81,9 @@ int python_file_read(struct object *object, struct problem *problem, struct pyth
 	if (!has_symbol(object, "Py_GetVersion"))
 		return -ENOENT;
 
-	struct python_file file = { 0 };
-	int err = find_version(object, problem, &file.version);
-	if (err)
-		return err;
+	struct python_file file = { .version = find_version(object, problem) };
+	if (!file.version)
+		return -ENOTSUP;
 
 	struct object_symbol runtime;
 	struct object_symbol code_type;

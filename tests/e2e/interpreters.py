@@ -1,6 +1,5 @@
 """The Pythons to test: the distribution's, and those that `make test-runtimes` names in EBPROFD_PYTHONS."""
 
-import functools
 import os
 import subprocess
 from pathlib import Path
@@ -19,7 +18,6 @@ class Python(NamedTuple):
     include: str
 
 
-@functools.cache
 def describe(path):
     script = (
         "import sys, sysconfig as c;"
@@ -29,6 +27,4 @@ def describe(path):
     return Python(path, int(minor), free_threaded == "1", include)
 
 
-@pytest.fixture(params=PATHS, ids=lambda path: Path(path).parents[1].name)
-def python(request):
-    return describe(request.param)
+each_python = pytest.mark.parametrize("python", list(map(describe, PATHS)), ids=lambda one: Path(one.include).name)

@@ -4,7 +4,7 @@ import re
 import subprocess
 from pathlib import Path
 
-from interpreters import python  # noqa: F401
+from interpreters import each_python
 
 ROOT = Path(__file__).parents[2]
 ARM64_HEADERS = Path("/usr/aarch64-linux-gnu/include")
@@ -52,13 +52,15 @@ def expected_row(python, headers, fields):
     return row
 
 
-def test_the_table_agrees_with_the_headers(python, tmp_path):  # noqa: F811
+@each_python
+def test_the_table_agrees_with_the_headers(python, tmp_path):
     table = read_table(python, tmp_path)
     assert len(table) > 30
     assert table == expected_row(python, read_headers(python, ["cc"]), table)
 
 
-def test_the_table_agrees_with_the_headers_on_arm64(python, tmp_path):  # noqa: F811
+@each_python
+def test_the_table_agrees_with_the_headers_on_arm64(python, tmp_path):
     """Both are LP64, so the host's pyconfig.h serves; the C library's types, which differ, come from arm64's."""
     configuration = next(Path("/usr/include").glob(f"*/{Path(python.include).name}/pyconfig.h"), None)
     if configuration:
