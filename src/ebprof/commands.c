@@ -1,15 +1,31 @@
 #include "ebprof/command.h"
 
+extern const struct command callers_command;
+extern const struct command check_command;
 extern const struct command convert_command;
+extern const struct command diff_command;
 extern const struct command flame_command;
 extern const struct command push_command;
+extern const struct command graph_command;
 extern const struct command serve_command;
+extern const struct command timeline_command;
+extern const struct command top_command;
+extern const struct command tree_command;
 
 /* In the order of the help. */
+/* clang-format off */
 const struct command *const commands[] = {
 	&flame_command,
+	&diff_command,
+	&top_command,
+	&tree_command,
+	&callers_command,
+	&graph_command,
+	&timeline_command,
+	&check_command,
 	&convert_command,
 	&serve_command,
 	&push_command,
 	NULL,
 };
+/* clang-format on */

@@ -70,6 +70,16 @@ static int check_labels(struct loader *loader, const struct profile *profile)
 	return err;
 }
 
+int input_check_labels(const struct selection *selection, const char *directory)
+{
+	struct loader loader = { .selection = selection, .filter = selection->filter };
+
+	int err = check_labels(&loader, NULL);
+	if (err)
+		log_error("%s: %s", directory, loader.problem.text);
+	return err;
+}
+
 /* A selection that a file cannot honour must not pass for one that it did. */
 static int check_selection(struct loader *loader, const struct format_result *file)
 {

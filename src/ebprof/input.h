@@ -17,4 +17,7 @@ int input_load(const struct selection *selection, const char *const *paths, size
 /* The same, of all of a command's arguments. */
 int input_load_arguments(const struct invocation *invocation, unsigned flags, struct profile **ret);
 
+/* Refuses a --where or --group-by label that no window of a directory can have. input_load() does so itself. */
+int input_check_labels(const struct selection *selection, const char *directory);
+
 bool input_is_directory(const char *path);

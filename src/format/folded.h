@@ -10,7 +10,7 @@
 /* Sorted lines, equal ones merged, with root frames made from description.group_by. */
 int folded_write(const struct profile *profile, struct sink *sink);
 
-/* Lines with two counts, as difffolded.pl writes them. Each side's weights are multiplied by its factor. */
+/* Lines with two counts, as difffolded.pl writes them. Weights are multiplied by their side's factor and rounded. */
 int folded_write_pair(const struct profile *before, double before_factor, const struct profile *after,
 		      double after_factor, struct sink *sink);
 

@@ -7,10 +7,8 @@
 #include "profile/merge.h"
 
 #define MAX_SIDES 2
+#define MAX_NUMBER_BYTES 48
 #define DIGITS "0123456789"
-/* A scaled weight is written with at least this many digits, so that rounding hides no change. */
-#define MIN_SCALED_WEIGHT 100
-#define MAX_SCALED_DECIMALS 12
 
 struct weights {
 	uint64_t side[MAX_SIDES];
@@ -147,48 +145,47 @@ static int compare_lines(const void *left_id, const void *right_id, void *contex
 	}
 }
 
-static void write_number(struct sink *sink, const char *number)
-{
-	size_t length = strlen(number);
+/* One side's weights, and how far their scaling has come. */
+struct column {
+	const struct profile *profile;
+	double factor;
+	uint64_t total;
+	uint64_t scaled_total;
+};
 
-	if (strchr(number, '.')) {
+/* Rounding the running total keeps the numbers whole and their sum right. */
+static uint64_t scale_weight(struct column *column, uint64_t weight)
+{
+	if (column->factor == 1)
+		return weight;
+	column->total += weight;
+	uint64_t scaled = (uint64_t)roundl((long double)column->total * column->factor) - column->scaled_total;
+	column->scaled_total += scaled;
+	return scaled;
+}
+
+static void write_weight(struct sink *sink, const struct description *description, uint64_t weight)
+{
+	uint64_t per_unit = description_weight_per_unit(description);
+	char number[MAX_NUMBER_BYTES];
+
+	int length = snprintf(number, sizeof(number), " %" PRIu64, weight / per_unit);
+	if (weight % per_unit) {
+		length += snprintf(number + length, sizeof(number) - length, ".%0*" PRIu64,
+				   (int)MIN(description->decimals, DESCRIPTION_MAX_DECIMALS), weight % per_unit);
 		while (number[length - 1] == '0')
 			length--;
-		length -= number[length - 1] == '.';
 	}
 	sink_write(sink, number, length);
 }
 
-/* How one side's weights are written. */
-struct column {
-	const struct profile *profile;
-	double factor;
-};
-
-static void write_weight(struct sink *sink, const struct column *column, uint64_t weight)
-{
-	const struct description *description = profile_description(column->profile);
-	uint64_t per_unit = description_weight_per_unit(description);
-	char number[64];
-
-	if (column->factor != 1) {
-		double scaled = (double)weight * column->factor / (double)per_unit;
-		int decimals = weight && scaled < MIN_SCALED_WEIGHT ? (int)ceil(log10(MIN_SCALED_WEIGHT / scaled)) : 0;
-		snprintf(number, sizeof(number), " %.*f", MIN(decimals, MAX_SCALED_DECIMALS), scaled);
-	} else if (description->decimals) {
-		snprintf(number, sizeof(number), " %" PRIu64 ".%0*" PRIu64, weight / per_unit,
-			 (int)MIN(description->decimals, DESCRIPTION_MAX_DECIMALS), weight % per_unit);
-	} else {
-		snprintf(number, sizeof(number), " %" PRIu64, weight);
-	}
-	write_number(sink, number);
-}
-
-static int write_columns(const struct column *columns, size_t column_count, struct sink *sink)
+static int write_columns(struct column *columns, size_t column_count, struct sink *sink)
 {
 	CLEANUP(lines_release) struct lines lines = { 0 };
 
 	for (size_t side = 0; side < column_count; side++) {
+		if ((long double)profile_total(columns[side].profile) * columns[side].factor > UINT64_MAX)
+			return -EOVERFLOW;
 		int err = add_profile(&lines, columns[side].profile, side);
 		if (err)
 			return err;
@@ -208,7 +205,8 @@ static int write_columns(const struct column *columns, size_t column_count, stru
 			sink_write(sink, intern_get(&lines.texts, *text), intern_size(&lines.texts, *text));
 		}
 		for (size_t side = 0; side < column_count; side++)
-			write_weight(sink, &columns[side], lines.weights.items[order[i]].side[side]);
+			write_weight(sink, profile_description(columns[side].profile),
+				     scale_weight(&columns[side], lines.weights.items[order[i]].side[side]));
 		sink_write(sink, "\n", 1);
 	}
 	return 0;
@@ -216,11 +214,13 @@ static int write_columns(const struct column *columns, size_t column_count, stru
 
 int folded_write(const struct profile *profile, struct sink *sink)
 {
-	return write_columns(&(struct column){ profile, 1 }, 1, sink);
+	return write_columns(&(struct column){ .profile = profile, .factor = 1 }, 1, sink);
 }
 
 int folded_write_pair(const struct profile *before, double before_factor, const struct profile *after,
 		      double after_factor, struct sink *sink)
 {
-	return write_columns((struct column[]){ { before, before_factor }, { after, after_factor } }, MAX_SIDES, sink);
+	return write_columns((struct column[]){ { .profile = before, .factor = before_factor },
+						{ .profile = after, .factor = after_factor } },
+			     MAX_SIDES, sink);
 }

@@ -63,5 +63,8 @@ const struct diff_basis_info *diff_basis_info(enum diff_basis basis);
 /* A weight on that basis: "12.5 ms/s", or a share of 0 to 1 as "12.5%". */
 struct quantity diff_format_weight(const struct description *common, enum diff_basis basis, double weight);
 
+/* "+12.5%", "new" or "gone". */
+struct quantity diff_format_ratio(double before, double after);
+
 /* The functions that changed most, as a table. A limit of 0 shows all. */
 int diff_write_table(const struct diff *diff, size_t limit, FILE *stream);

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "report/statistics.h"
 
 #define SECONDS_PER_DAY UINT64_C(86400)
 #define MIN_POINTS_FOR_SPIKES 4
@@ -114,17 +115,6 @@ double timeline_rate(const struct timeline_point *point)
 	return point->covered_ns ? point->weight * (double)NS_PER_SECOND / (double)point->covered_ns : 0;
 }
 
-static int compare_doubles(const void *left, const void *right)
-{
-	return (*(const double *)left > *(const double *)right) - (*(const double *)left < *(const double *)right);
-}
-
-static double median(double *values, size_t count)
-{
-	qsort(values, count, sizeof(*values), compare_doubles);
-	return count ? (values[count / 2] + values[(count - 1) / 2]) / 2 : 0;
-}
-
 static void trim_gaps(struct timeline *timeline)
 {
 	size_t kept = 0;
@@ -160,10 +150,10 @@ int timeline_finish(struct timeline *timeline)
 		if (point->covered_ns)
 			values[count++] = timeline_rate(point);
 	/* Medians, so that the spikes do not raise the bar that they must clear. */
-	timeline->usual_rate = median(values, count);
+	timeline->usual_rate = statistics_median(values, count);
 	for (size_t i = 0; i < count; i++)
 		values[i] = fabs(values[i] - timeline->usual_rate);
-	double deviation = DEVIATIONS_PER_MAD * median(values, count);
+	double deviation = DEVIATIONS_PER_MAD * statistics_median(values, count);
 
 	ARRAY_FOREACH(point, timeline->points)
 		point->spike = count >= MIN_POINTS_FOR_SPIKES && is_spike(timeline, point, deviation);
