@@ -16,12 +16,12 @@ json_t *json_output_weight(const struct description *description, uint64_t weigh
 
 int json_output_write(json_t *value, FILE *stream)
 {
-	CLEANUP(free)
-	char *text = value ? json_dumps(value, JSON_INDENT(INDENT) | JSON_REAL_PRECISION(SIGNIFICANT_DIGITS)) : NULL;
+	/* Not json_dumps(): when its buffer cannot grow in the middle of a key, it drops the key and carries on. */
+	int failed = !value || json_dumpf(value, stream, JSON_INDENT(INDENT) | JSON_REAL_PRECISION(SIGNIFICANT_DIGITS));
 
 	json_decref(value);
-	if (!text)
-		return -ENOMEM;
-	fprintf(stream, "%s\n", text);
+	if (failed)
+		return ferror(stream) ? -errno : -ENOMEM;
+	fputc('\n', stream);
 	return 0;
 }
