@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "allocation.h"
 #include "base/clock.h"
 #include "base/units.h"
 #include "ebprofd/config.h"
@@ -362,6 +363,25 @@ TEST(help_leads_with_examples_and_has_every_option)
 	}
 }
 
+static int parse_everything(UNUSED void *context)
+{
+	CALL(call);
+	const struct options *options = parse_with(&call, "-p 1,2 -F 5Hz --debug-dir /a --state S,D",
+						   BYTES("unit = web\ngroup-by = pod, tid\noutput = /x\n"));
+	if (options) {
+		assert_string_equal(options->target_value, "1,2");
+		assert_string_equal(options->directory, "/x");
+		assert_int_equal(options->group_by.count + options->debug_directories.count + options->warnings.count,
+				 4);
+	}
+	return call.err;
+}
+
+TEST(any_allocation_may_fail)
+{
+	assert_true(fail_each_allocation(parse_everything, NULL) > 15);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -376,6 +396,7 @@ int main(void)
 		cmocka_unit_test(flags_win_over_the_config_file),
 		cmocka_unit_test(config_mistakes_name_their_line),
 		cmocka_unit_test(help_leads_with_examples_and_has_every_option),
+		cmocka_unit_test(any_allocation_may_fail),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
