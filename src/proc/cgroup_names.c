@@ -1,12 +1,12 @@
 #include "proc/cgroup_names.h"
 
 #include <fcntl.h>
-#include <jansson.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/intern.h"
+#include "base/json.h"
 #include "base/table.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -19,8 +19,6 @@
 #define MAX_LIST_ENTRIES 16384
 /* File times are coarse: a change this soon after the last may leave the same time. */
 #define SETTLED_NS (20 * NS_PER_MS)
-
-DEFINE_CLEANUP(json_t *, json_decref)
 
 /* One file or folder that lists names, by the number that `strings` gave to the container's ID or the pod's UID. */
 struct list {

@@ -111,11 +111,13 @@ int store_read_metadata(const struct store *store, uint64_t stem, json_t **ret, 
 
 	json_error_t error;
 	skip_byte_order_mark(stream);
+	/* jansson takes some failed allocations for bad syntax. */
+	errno = 0;
 	CLEANUP(json_decref) json_t *metadata = json_loadf(stream, 0, &error);
+	if (errno == ENOMEM)
+		return explain(store, stem, name.text, -ENOMEM, NULL, problem);
 	if (!metadata)
-		return explain(store, stem, name.text,
-			       json_error_code(&error) == json_error_out_of_memory ? -ENOMEM : -EBADMSG, error.text,
-			       problem);
+		return explain(store, stem, name.text, -EBADMSG, error.text, problem);
 	if (metadata_count(metadata, "format") > WINDOW_FORMAT)
 		return explain(store, stem, name.text, -EPROTONOSUPPORT, "its format is newer than 1; upgrade ebprof",
 			       problem);

@@ -3,10 +3,10 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <pthread.h>
-#include <signal.h>
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/thread.h"
 #include "store/backlog.h"
 #include "store/metadata.h"
 #include "store/publish.h"
@@ -182,20 +182,6 @@ static void *run(void *context)
 	return NULL;
 }
 
-static int start_thread(struct writer *writer)
-{
-	sigset_t all, before;
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	int err = -pthread_create(&writer->thread, NULL, run, writer);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-
-	writer->started = !err;
-	if (!err)
-		pthread_setname_np(writer->thread, "ebprofd-writer");
-	return err;
-}
-
 int writer_open(const char *path, const struct writer_settings *settings, struct writer **ret, struct problem *problem)
 {
 	CLEANUP(writer_free) struct writer *writer = malloc(sizeof(*writer));
@@ -220,12 +206,13 @@ int writer_open(const char *path, const struct writer_settings *settings, struct
 	/* A full disk may have room again by the end of the first window. */
 	err = publish_probe(&writer->disk.directory, clock_wall_ns());
 	if (!err || err == -ENOSPC || err == -EDQUOT)
-		err = start_thread(writer);
+		err = thread_start(&writer->thread, "ebprofd-writer", run, writer);
 	if (err) {
 		control_unbind(writer->disk.control, writer->disk.directory.fd);
 		return directory_explain(path, err, problem);
 	}
 
+	writer->started = true;
 	*ret = TAKE(writer);
 	return 0;
 }

@@ -1,4 +1,5 @@
 /* Labels from paths that are told, as the kernel tells them. None of these cgroups exists. */
+#include "allocation.h"
 #include "proc/cgroup.h"
 #include "proc/cgroup_path.h"
 #include "scratch.h"
@@ -143,6 +144,22 @@ TEST(a_sample_that_comes_before_the_news_of_its_cgroup_spoils_nothing)
 	assert_string_equal(cgroups_find(cgroups, FIRST_ID).unit, "a.service");
 }
 
+static int label_a_container(UNUSED void *context)
+{
+	CLEANUP(cgroups_free) struct cgroups *cgroups = NULL;
+	int err = cgroups_new(&(struct cgroup_places){ .logs = "log", .state = "lib" }, &cgroups, NULL)
+			  ?: cgroups_note_created(cgroups, FIRST_ID, "/kubepods/" ID);
+	if (!err && strcmp(cgroups_find(cgroups, FIRST_ID).container, "0123456789ab") != 0)
+		assert_names(cgroups, FIRST_ID, "shop/web-0/app");
+	return err;
+}
+
+TEST(without_memory_a_label_is_right_or_is_the_id)
+{
+	scratch_write("log/containers/web-0_shop_app-" ID ".log", "");
+	fail_each_allocation(label_a_container, NULL);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -152,6 +169,7 @@ int main(void)
 		cmocka_unit_test(a_unit_is_named_as_systemctl_takes_it),
 		SCRATCH_TEST(a_storm_of_cgroups_evicts_the_idle_and_keeps_the_busy),
 		SCRATCH_TEST(a_sample_that_comes_before_the_news_of_its_cgroup_spoils_nothing),
+		SCRATCH_TEST(without_memory_a_label_is_right_or_is_the_id),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
