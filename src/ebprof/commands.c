@@ -8,6 +8,7 @@ extern const struct command flame_command;
 extern const struct command push_command;
 extern const struct command graph_command;
 extern const struct command serve_command;
+extern const struct command symbolize_command;
 extern const struct command timeline_command;
 extern const struct command top_command;
 extern const struct command tree_command;
@@ -23,7 +24,7 @@ const struct command *const commands[] = {
 	&graph_command,
 	&timeline_command,
 	&check_command,
-	&convert_command,
+	&convert_command, &symbolize_command,
 	&serve_command,
 	&push_command,
 	NULL,

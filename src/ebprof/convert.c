@@ -1,9 +1,11 @@
+#include "ebprof/convert.h"
+
 #include "ebprof/input.h"
 #include "ebprof/output.h"
 #include "format/format.h"
 #include "format/pprof.h"
 
-static int run_convert(const struct invocation *invocation)
+int convert_with(const struct invocation *invocation, convert_loader *load)
 {
 	CLEANUP(profile_free) struct profile *profile = NULL;
 	CLEANUP(output_release) struct output output = { 0 };
@@ -12,7 +14,7 @@ static int run_convert(const struct invocation *invocation)
 	if (!format)
 		return output_refuse_suffix(invocation, ".folded, .folded.gz, .pb.gz or .speedscope.json");
 	bool keeps_everything = format->write == pprof_write;
-	if (input_load_arguments(invocation, INPUT_MAY_BE_EMPTY | (keeps_everything ? 0 : INPUT_FLAT), &profile) ||
+	if (load(invocation, INPUT_MAY_BE_EMPTY | (keeps_everything ? 0 : INPUT_FLAT), &profile) ||
 	    output_open(&output, invocation))
 		return STATUS_FAILED;
 
@@ -20,6 +22,11 @@ static int run_convert(const struct invocation *invocation)
 	if (keeps_everything && description->decimals && description_ns_per_weight(description) < 1)
 		log_warning("pprof holds only whole numbers, so the counts were rounded; their total is kept");
 	return output_finish(&output, format_write(format, profile, output.stream));
+}
+
+static int run_convert(const struct invocation *invocation)
+{
+	return convert_with(invocation, input_load_arguments);
 }
 
 const struct command convert_command = {

@@ -6,6 +6,7 @@
 #include "ebprof/command.h"
 #include "ebprof/help.h"
 #include "ebprof/selection.h"
+#include "object/object.h"
 
 static const struct command *find_command(const char *name)
 {
@@ -49,6 +50,8 @@ static bool asks_for_help(const char *word)
 
 int main(int argc, char **argv)
 {
+	objects_run_helper(argc, argv);
+
 	/* A full quota is then an error to report, with the temporary file removed. */
 	signal(SIGXFSZ, SIG_IGN);
 

@@ -10,7 +10,6 @@
 #include "base/text.h"
 #include "object/sections.h"
 
-#define MAX_BUILD_ID_BYTES 64
 #define MAX_UNPACKED_BYTES (32 * MIB)
 #define MAX_DECODER_BYTES (80 * MIB) /* what xz -9 asks for; only the part that the output fills is touched */
 #define UNPACK_STEP_BYTES (64 * KIB)
@@ -77,13 +76,10 @@ PRINTF(2) static void add_candidate(struct names_candidates *candidates, const c
 
 static void add_by_build_id(struct names_candidates *candidates, struct reader id)
 {
-	char hex[2 * MAX_BUILD_ID_BYTES + 1];
+	struct hex_id hex = sections_hex_id(id);
 
-	if (id.size < 2 || id.size > MAX_BUILD_ID_BYTES)
-		return;
-	for (size_t i = 0; i < id.size; i++)
-		snprintf(hex + 2 * i, sizeof(hex) - 2 * i, "%02x", id.bytes[i]);
-	add_candidate(candidates, ".build-id/%.2s/%s.debug", hex, hex + 2);
+	if (*hex.text)
+		add_candidate(candidates, ".build-id/%.2s/%s.debug", hex.text, hex.text + 2);
 }
 
 /* With its last slash. */

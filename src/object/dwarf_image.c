@@ -118,16 +118,10 @@ static bool unpack(struct packed packed, uint8_t *ret_bytes)
 
 static void start_image(struct image *image)
 {
-	image->header = (Elf64_Ehdr){
-		.e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT },
-		.e_type = ET_DYN,
-		.e_version = EV_CURRENT,
-		.e_ehsize = sizeof(Elf64_Ehdr),
-		.e_shoff = offsetof(struct image, sections),
-		.e_shentsize = sizeof(Elf64_Shdr),
-		.e_shnum = FIRST_SECTION,
-		.e_shstrndx = NAMES_SECTION,
-	};
+	image->header = sections_new_header();
+	image->header.e_shoff = offsetof(struct image, sections);
+	image->header.e_shnum = FIRST_SECTION;
+	image->header.e_shstrndx = NAMES_SECTION;
 	image->sections[NAMES_SECTION] = (Elf64_Shdr){
 		.sh_type = SHT_STRTAB,
 		.sh_offset = offsetof(struct image, names),

@@ -71,6 +71,27 @@ struct reader sections_build_id(Elf *elf)
 	return size > 0 ? reader_of(bytes, size) : reader_of("", 0);
 }
 
+struct hex_id sections_hex_id(struct reader id)
+{
+	struct hex_id hex = { "" };
+
+	for (size_t i = 0; i < id.size && id.size >= 2 && id.size <= SECTIONS_MAX_ID_BYTES; i++)
+		snprintf(hex.text + 2 * i, sizeof("ff"), "%02x", id.bytes[i]);
+	return hex;
+}
+
+Elf64_Ehdr sections_new_header(void)
+{
+	return (Elf64_Ehdr){
+		.e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT },
+		.e_type = ET_DYN,
+		.e_version = EV_CURRENT,
+		.e_ehsize = sizeof(Elf64_Ehdr),
+		.e_phentsize = sizeof(Elf64_Phdr),
+		.e_shentsize = sizeof(Elf64_Shdr),
+	};
+}
+
 void sections_drop_pages(Elf *elf)
 {
 	size_t size = 0;

@@ -29,5 +29,17 @@ struct reader sections_read_at(Elf *elf, uint64_t address);
 
 struct reader sections_build_id(Elf *elf);
 
+#define SECTIONS_MAX_ID_BYTES 64
+
+struct hex_id {
+	char text[2 * SECTIONS_MAX_ID_BYTES + 1];
+};
+
+/* Empty for an ID that is too short or too long to be one. */
+struct hex_id sections_hex_id(struct reader id);
+
+/* For a file made in memory, with no sections or segments yet. */
+Elf64_Ehdr sections_new_header(void);
+
 /* Lets go of the pages of the file that have been read, which count as resident. Only for a mapping of a file. */
 void sections_drop_pages(Elf *elf);

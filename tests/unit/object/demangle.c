@@ -59,6 +59,7 @@ TEST(gives_both_rust_manglings_without_hashes)
 	expect("_ZN45_$LT$app..part..Disk$u20$as$u20$app..Read$GT$4read17h0123456789abcdefE",
 	       "<app::part::Disk as app::Read>::read");
 	expect("_RNvNtCs1234_7mycrate3foo3bar", "mycrate::foo::bar");
+	expect("_RNvC03foo", "::foo");
 	expect("_RNCNvCs1234_7mycrate4main0B3_.llvm.99", "mycrate::main::{closure#0}");
 }
 
