@@ -129,6 +129,19 @@ static int answer_symbol(struct open_file *file, struct question *question, stru
 	return 0;
 }
 
+static int answer_variable(struct open_file *file, struct question *question, struct wire_buffer *reply)
+{
+	char name[OBJECT_MAX_VARIABLE_NAME];
+	uint64_t start = 0;
+
+	int err = names_find_variable(file->names, question->request.argument, name, sizeof(name), &start);
+	if (err)
+		return err;
+	wire_put(reply, &start, sizeof(start));
+	wire_put_string(reply, name);
+	return 0;
+}
+
 static int answer_read(struct open_file *file, struct question *question, struct wire_buffer *reply)
 {
 	struct reader contents = image_read(&file->image, question->request.argument);
@@ -230,6 +243,7 @@ int answer(struct open_file *file, struct question *question, struct wire_buffer
 		[WIRE_ATTACH] = { answer_attach, false },
 		[WIRE_LOOKUP] = { answer_lookup, true },
 		[WIRE_SYMBOL] = { answer_symbol, false },
+		[WIRE_VARIABLE] = { answer_variable, false },
 		[WIRE_READ] = { answer_read, false },
 		[WIRE_BLOCK] = { answer_block, true },
 		[WIRE_RULE] = { answer_rule, true },

@@ -8,6 +8,10 @@
 
 static void add_segment(struct outline *outline, const GElf_Phdr *header)
 {
+	if (header->p_flags & PF_W) {
+		outline->data_start = outline->data_end ? outline->data_start : header->p_vaddr;
+		outline->data_end = header->p_vaddr + header->p_memsz;
+	}
 	if (outline->segment_count == OUTLINE_MAX_SEGMENTS || header->p_offset >= outline->file_bytes)
 		return;
 

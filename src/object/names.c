@@ -281,6 +281,20 @@ int names_find_symbol(struct names *names, const char *name, uint64_t *ret_addre
 	return 0;
 }
 
+int names_find_variable(struct names *names, uint64_t address, char *ret_name, size_t size, uint64_t *ret_start)
+{
+	struct symbol symbol;
+	int err = add_symbol_tables(names);
+	if (err)
+		return err;
+	if (!symbols_variable_at(&names->symbols, address, &symbol))
+		return -ENOENT;
+
+	demangle(symbol.name, ret_name, size);
+	*ret_start = symbol.start;
+	return 0;
+}
+
 unsigned names_notes(const struct names *names)
 {
 	return names->notes;

@@ -87,6 +87,9 @@ int names_lookup(struct names *names, uint64_t address, struct names_frames *ret
 /* A defined function or variable, by its name in a symbol table. -ENOENT if there is none. ret_size may be NULL. */
 int names_find_symbol(struct names *names, const char *name, uint64_t *ret_address, uint64_t *ret_size);
 
+/* The variable whose size covers the address, demangled, and where it starts. -ENOENT if there is none. */
+int names_find_variable(struct names *names, uint64_t address, char *ret_name, size_t size, uint64_t *ret_start);
+
 /* What is missing, as bits. They can appear at any lookup. */
 enum names_note {
 	NAMES_NOTE_NO_SYMBOLS = 1 << 0, /* no function has a name */

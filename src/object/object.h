@@ -122,6 +122,13 @@ struct object_symbol {
 /* A defined function or variable. -ENOENT if there is none. */
 int object_find_symbol(struct object *object, const char *name, struct object_symbol *ret);
 
+#define OBJECT_MAX_VARIABLE_NAME 256
+
+/* The variable that holds an address, .bss included, and the address's offset in it. -ENOENT if there is none.
+ * The helper is asked only about an address in the file's writable memory. */
+int object_find_variable(struct object *object, uint64_t address, char ret_name[OBJECT_MAX_VARIABLE_NAME],
+			 uint64_t *ret_offset);
+
 #define OBJECT_MAX_READ_BYTES 4096
 
 /* The file's bytes at an address, before relocation. -EFAULT if they are not all in the file. */

@@ -16,6 +16,8 @@ struct segment {
 struct outline {
 	struct object_facts facts;
 	uint64_t file_bytes;
+	uint64_t data_start; /* the addresses that the writable segments span, with .bss */
+	uint64_t data_end;
 	uint64_t segment_count;
 	struct segment segments[OUTLINE_MAX_SEGMENTS];
 };

@@ -104,6 +104,23 @@ int object_find_symbol(struct object *object, const char *name, struct object_sy
 	return ask_for_bytes(object, &call, ret, sizeof(*ret));
 }
 
+int object_find_variable(struct object *object, uint64_t address, char ret_name[OBJECT_MAX_VARIABLE_NAME],
+			 uint64_t *ret_offset)
+{
+	struct call call = { .request = { .type = WIRE_VARIABLE, .argument = address } };
+	uint64_t start = 0;
+
+	if (address < object->outline.data_start || address >= object->outline.data_end)
+		return -ENOENT;
+
+	int err = ask_for_bytes(object, &call, &start, sizeof(start));
+	if (err)
+		return err;
+	snprintf(ret_name, OBJECT_MAX_VARIABLE_NAME, "%s", reader_string(&call.reply) ?: "?");
+	*ret_offset = address - start;
+	return 0;
+}
+
 int object_read(struct object *object, uint64_t address, void *ret_bytes, size_t size)
 {
 	struct call call = { .request = { .type = WIRE_READ, .argument = address },

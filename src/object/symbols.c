@@ -189,6 +189,27 @@ bool symbols_at(const struct symbols *symbols, uint64_t address, struct symbol *
 	return best.symbol.name;
 }
 
+bool symbols_variable_at(const struct symbols *symbols, uint64_t address, struct symbol *ret)
+{
+	struct alias best = { 0 };
+
+	for (const struct symbol_table *table = symbols->tables; table < symbols->tables + symbols->table_count;
+	     table++) {
+		struct alias alias;
+		GElf_Sym entry;
+
+		for (int i = 0; read_entry(table, i, &entry); i++)
+			if (address - entry.st_value < entry.st_size && GELF_ST_TYPE(entry.st_info) == STT_OBJECT &&
+			    is_defined(&entry) && read_alias(table, i, &alias) &&
+			    (!best.symbol.name || is_better_known(&alias, &best)))
+				best = alias;
+	}
+
+	if (best.symbol.name)
+		*ret = best.symbol;
+	return best.symbol.name;
+}
+
 bool symbols_find(const struct symbols *symbols, const char *name, struct symbol *ret)
 {
 	for (size_t number = 0; number < symbols->table_count; number++) {

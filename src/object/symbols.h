@@ -42,4 +42,7 @@ bool symbols_at(const struct symbols *symbols, uint64_t address, struct symbol *
 
 bool symbols_is_vdso_name(const char *name);
 
+/* As symbols_at() for data. It needs no index, and reads every table. */
+bool symbols_variable_at(const struct symbols *symbols, uint64_t address, struct symbol *ret);
+
 bool symbols_find(const struct symbols *symbols, const char *name, struct symbol *ret);

@@ -27,6 +27,7 @@ enum wire_type {         /* argument, bytes -> reply */
 	WIRE_ATTACH,     /* role, a descriptor */
 	WIRE_LOOKUP,     /* offsets -> notes, and as many places as fit */
 	WIRE_SYMBOL,     /* name -> struct object_symbol */
+	WIRE_VARIABLE,   /* address -> its start, its name */
 	WIRE_READ,       /* address, size -> bytes */
 	WIRE_BLOCK,      /* offset -> struct wire_block, then struct wire_row and a rule for each row that fits */
 	WIRE_RULE,       /* offset, is_return -> rule */

@@ -4,10 +4,12 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "allocation.h"
 #include "base/clock.h"
 #include "object/advice.h"
 #include "object/budget.h"
 #include "object/go.h"
+#include "object/object.h"
 #include "object/sections.h"
 #include "unit.h"
 
@@ -198,6 +200,48 @@ TEST(only_a_debug_file_of_the_same_build_is_attached)
 	assert_int_equal(names_notes(file->names), 0);
 }
 
+TEST(a_variable_is_named_only_within_its_size)
+{
+	CLEANUP(objects_free) struct objects *objects = NULL;
+	CLEANUP(object_free) struct object *object = NULL;
+	char name[OBJECT_MAX_VARIABLE_NAME];
+	struct object_symbol sink;
+	uint64_t offset = 0;
+
+	assert_int_equal(objects_new(&(struct objects_options){ .unhurried = true }, NULL, &objects), 0);
+	assert_int_equal(object_open(objects, open(PLAIN, O_RDONLY | O_CLOEXEC), PLAIN, &object), 0);
+	assert_int_equal(object_find_symbol(object, "_ZL4sink", &sink), 0);
+	assert_int_equal(object_find_variable(object, sink.address + 3, name, &offset), 0);
+	assert_string_equal(name, "sink");
+	assert_int_equal(offset, 3);
+	assert_int_equal(object_find_variable(object, sink.address + sink.size, name, &offset), -ENOENT);
+}
+
+/* Without memory for DWARF the symbol still stands, and a note says what is missing. */
+static int name_main(void *elf)
+{
+	struct names_budget budget = { .max_bytes = NAMES_DEFAULT_BUDGET_BYTES };
+	CLEANUP(names_free) struct names *names = NULL;
+	struct names_frames found;
+	uint64_t start = 0;
+	uint64_t size = 0;
+
+	int err = names_open(elf, &(struct names_options){ .budget = &budget, .lines = true }, &names)
+			  ?: names_find_symbol(names, "main", &start, &size);
+	for (uint64_t address = start; !err && address < start + size; address += size / 4) {
+		err = names_lookup(names, address, &found);
+		assert_true(err || (found.count && !strcmp(found.frames[found.count - 1].function, "main")));
+		assert_true(err || found.frames[0].file || names_notes(names) == NAMES_NOTE_DWARF_TOO_LARGE);
+	}
+	return err;
+}
+
+TEST(every_allocation_may_fail)
+{
+	CLEANUP(file_close) struct file *file = file_open(PACKED, 0);
+	assert_int_not_equal(fail_each_allocation(name_main, file->elf), 0);
+}
+
 TEST(advice_names_the_package_or_the_flag)
 {
 	assert_non_null(strstr(advice_for_unnamed("/usr/lib/libc.so.6", NAMES_NOTE_STRIPPED).text, "libc6-dbg"));
@@ -234,7 +278,7 @@ TEST(go_marks_its_roots_and_has_no_frame_on_entry)
 	assert_int_equal(seen, 3);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(compressed_dwarf_past_the_budget_costs_only_the_inlines),
@@ -243,10 +287,13 @@ int main(void)
 		cmocka_unit_test(an_exported_function_has_one_name_with_or_without_its_debug_file),
 		cmocka_unit_test(emptying_the_cache_keeps_to_the_budget_and_changes_no_answer),
 		cmocka_unit_test(only_a_debug_file_of_the_same_build_is_attached),
+		cmocka_unit_test(a_variable_is_named_only_within_its_size),
+		cmocka_unit_test(every_allocation_may_fail),
 		cmocka_unit_test(advice_names_the_package_or_the_flag),
 		cmocka_unit_test(go_marks_its_roots_and_has_no_frame_on_entry),
 	};
 
+	objects_run_helper(argc, argv);
 	elf_version(EV_CURRENT);
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
