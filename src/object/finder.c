@@ -59,6 +59,14 @@ static bool is_before_link(const struct image *image, uint64_t address, const st
 	       !trace_frame_is_linked(image, address);
 }
 
+/* In a function that realigns its stack, GCC's table finds the saved frame pointer through the frame pointer even
+ * after that has been restored. */
+static const struct rule_step *find_doubtful_step(const struct machine *machine, const struct rule *rule)
+{
+	const struct rule_step *step = rule_find_step(rule, machine->fp);
+	return step && step->base == machine->fp && rule->cfa.base != RULE_EXPRESSION ? step : NULL;
+}
+
 bool finder_row(const struct finder *finder, uint64_t address, struct rule *ret, uint64_t *ret_end)
 {
 	struct fde_range range;
@@ -74,6 +82,8 @@ bool finder_row(const struct finder *finder, uint64_t address, struct rule *ret,
 		*ret_end = range.end;
 		return false;
 	}
+	if (find_doubtful_step(finder->image->machine, ret))
+		return false;
 	if (is_before_link(finder->image, address, ret)) {
 		ret->flags &= ~RULE_FRAME_POINTER;
 		*ret_end = (address | (sizeof(uint32_t) - 1)) + 1;
@@ -89,6 +99,12 @@ static bool find_in(const struct finder *finder, const struct cfi *cfi, uint64_t
 		return false;
 	if (is_before_link(finder->image, address, ret))
 		ret->flags &= ~RULE_FRAME_POINTER;
+
+	const struct rule_step *step = find_doubtful_step(finder->image->machine, ret);
+	if (step && !trace_frame_is_linked(finder->image, address)) {
+		ret->steps[step - ret->steps].loads = false;
+		ret->flags &= ~RULE_FRAME_POINTER;
+	}
 	return true;
 }
 
@@ -141,6 +157,16 @@ static void go_switch_rule(const struct machine *machine, enum go_role role, boo
 		ret->flags |= RULE_SKIPS_CALLER;
 }
 
+/* Even a function that switches stacks begins and ends on its caller's. */
+static bool is_on_own_stack(const struct image *image, const struct go_function *function, uint64_t address,
+			    bool is_return, bool making_frame)
+{
+	struct instruction instruction;
+
+	return making_frame || address == function->start ||
+	       (!is_return && image_decode(image, address, &instruction) && instruction.flow == FLOW_RETURN);
+}
+
 static bool find_in_go(const struct finder *finder, uint64_t address, bool is_return, struct rule *ret)
 {
 	const struct machine *machine = finder->image->machine;
@@ -160,7 +186,8 @@ static bool find_in_go(const struct finder *finder, uint64_t address, bool is_re
 		return false;
 
 	bool linked = frame_bytes && (is_return || trace_frame_is_linked(finder->image, address));
-	if (function.writes_sp && address != function.start) {
+	if (function.writes_sp &&
+	    !is_on_own_stack(finder->image, &function, address, is_return, frame_bytes && !linked)) {
 		go_switch_rule(machine, role, linked, ret);
 		return true;
 	}
@@ -180,6 +207,18 @@ static bool has_v8(struct finder *finder)
 	return finder->has_v8;
 }
 
+static bool trace_from_symbol(const struct finder *finder, uint64_t address, uint64_t next, struct rule *ret)
+{
+	struct names_frames found;
+	uint64_t start;
+
+	if (names_lookup(finder->names, address, &found) || !found.count || !found.function_start)
+		return false;
+	/* A cold part has its function's name, but is jumped to with a frame in place. */
+	return !names_find_symbol(finder->names, found.frames[found.count - 1].function, &start, NULL) &&
+	       start == found.function_start && trace_from_start(&finder->fdes, start, next, ret);
+}
+
 static void infer(struct finder *finder, uint64_t address, bool is_return, struct rule *ret)
 {
 	uint64_t next = address + is_return;
@@ -192,21 +231,18 @@ static void infer(struct finder *finder, uint64_t address, bool is_return, struc
 			!is_return && image_has_idiom(finder->image, next, IDIOM_AFTER_CLONE) ? RULE_AFTER_CLONE : 0;
 	else if (has_v8(finder))
 		rule_reset(ret, RULE_GENERATED);
-	else if (trace_from_prologue(&finder->fdes, next))
-		machine_frame_pointer_rule(finder->image->machine, ret);
-	else
+	else if (!trace_from_symbol(finder, address, next, ret) && !trace_from_prologue(&finder->fdes, next, ret))
 		rule_reset(ret, RULE_NONE);
 }
 
-static bool find_by_idiom(const struct image *image, uint64_t address, struct rule *ret)
+static bool is_in_signal_return(const struct image *image, uint64_t address, bool is_return)
 {
-	if (image_has_idiom(image, address, IDIOM_SIGNAL_RETURN)) {
-		image->machine->signal_rule(ret);
-		ret->flags = RULE_INTERRUPTS;
-		return true;
-	}
-	rule_reset(ret, RULE_ROOT);
-	return image_has_idiom(image, address, IDIOM_CONTEXT_RETURN);
+	if (is_return)
+		return image_has_idiom(image, address + 1, IDIOM_SIGNAL_RETURN);
+	for (size_t done = 0; done <= image->machine->signal_return_bytes; done++)
+		if (image_has_idiom(image, address - done, IDIOM_SIGNAL_RETURN))
+			return true;
+	return false;
 }
 
 static void find(struct finder *finder, uint64_t address, bool is_return, struct rule *ret)
@@ -229,8 +265,14 @@ void finder_rule(struct finder *finder, uint64_t address, bool is_return, struct
 	}
 
 	bool after_no_call = is_return && !image->machine->follows_call(image_code(image, address + 1));
-	if (!find_by_idiom(image, address + is_return, ret) || (is_return && !after_no_call && ret->kind == RULE_ROOT))
+	if (is_in_signal_return(image, address, is_return)) {
+		image->machine->signal_rule(ret);
+		ret->flags = RULE_INTERRUPTS;
+	} else if (after_no_call && image_has_idiom(image, address + 1, IDIOM_CONTEXT_RETURN)) {
+		rule_reset(ret, RULE_ROOT);
+	} else {
 		find(finder, address, is_return, ret);
+	}
 	if (after_no_call)
 		ret->flags |= RULE_AFTER_NO_CALL;
 }

@@ -75,6 +75,7 @@ struct machine {
 	uint8_t result;
 	uint8_t first_argument;
 	uint8_t return_column;       /* of the return address in DWARF's tables */
+	uint8_t signal_return_bytes; /* the length of that idiom */
 	bool has_link_register;      /* a call leaves the return address in return_column, not on the stack */
 	uint32_t preserved;          /* the registers that a call leaves alone, but for sp */
 	uint64_t address_mask;       /* takes a pointer authentication code off a return address */

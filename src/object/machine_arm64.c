@@ -254,6 +254,7 @@ const struct machine machine_arm64 = {
 	.result = X0,
 	.first_argument = X0,
 	.return_column = LR,
+	.signal_return_bytes = 2 * INSTRUCTION_BYTES,
 	.has_link_register = true,
 	.preserved = REGISTER_BIT(LR) - REGISTER_BIT(X19),
 	.address_mask = (UINT64_C(1) << USER_ADDRESS_BITS) - 1,

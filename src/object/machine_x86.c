@@ -50,6 +50,7 @@ enum {
 #define PUSH_FROM_GOT "\xff\x35"
 #define PUSH_FROM_GOT_BYTES 6
 #define ENDBR64 "\xf3\x0f\x1e\xfa"
+#define SIGNAL_RETURN "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05" /* mov $SYS_rt_sigreturn, %rax; syscall */
 #define CLONE_GAP_BYTES 12
 
 #define STARTS_WITH(code, text) ((code).after >= sizeof(text) - 1 && memcmp((code).bytes, text, sizeof(text) - 1) == 0)
@@ -254,8 +255,8 @@ static bool is_idiom(struct code code, enum idiom idiom)
 	}
 
 	switch (idiom) {
-	case IDIOM_SIGNAL_RETURN: /* mov $SYS_rt_sigreturn, %rax; syscall */
-		return STARTS_WITH(code, "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05");
+	case IDIOM_SIGNAL_RETURN:
+		return STARTS_WITH(code, SIGNAL_RETURN);
 	case IDIOM_CONTEXT_RETURN: /* mov %rbx, %rsp; mov (%rsp), %rdi */
 		return STARTS_WITH(code, "\x48\x89\xdc\x48\x8b\x3c\x24");
 	case IDIOM_AFTER_CLONE:
@@ -296,6 +297,7 @@ const struct machine machine_x86_64 = {
 	.result = RAX,
 	.first_argument = RDI,
 	.return_column = RIP,
+	.signal_return_bytes = sizeof(SIGNAL_RETURN) - 1,
 	.preserved = REGISTER_BIT(RBX) | REGISTER_BIT(RBP) | REGISTER_BIT(R12) | REGISTER_BIT(R13) | REGISTER_BIT(R14) |
 		     REGISTER_BIT(R15),
 	.address_mask = UINT64_MAX,

@@ -236,18 +236,49 @@ bool trace_to_return(const struct fde_index *fdes, uint64_t address, bool after_
 	return false;
 }
 
-static bool is_linked(const struct path *path, const struct machine *machine)
+/* Where a register's value on entry is now, in terms of the frame's CFA. */
+static bool add_saved_step(const struct path *path, unsigned number, unsigned target, int32_t entry_to_cfa,
+			   const struct machine *machine, struct rule *rule)
 {
-	return equal(load(path, path->registers[machine->fp]), (struct value){ VALUE_SUM, machine->fp, 0 });
+	struct value original = { VALUE_SUM, number, 0 };
+
+	for (const struct store *saved = path->stores; saved < path->stores + path->store_count; saved++) {
+		struct value slot = add(saved->slot, -entry_to_cfa);
+		if (equal(saved->value, original) && slot.kind == VALUE_SUM && slot.base == machine->sp) {
+			rule_add_saved(rule, target, RULE_CFA, slot.offset);
+			return true;
+		}
+	}
+	if (target != number)
+		rule_add_value(rule, target, number, 0);
+	return equal(path->registers[number], original);
 }
 
-bool trace_from_prologue(const struct fde_index *fdes, uint64_t address)
+static bool rule_of_prologue(const struct path *path, const struct machine *machine, struct rule *ret)
 {
-	uint64_t start = address;
-	while (!image_has_idiom(fdes->image, start, IDIOM_FRAME_PROLOGUE))
-		if (address - --start > MAX_PROLOGUE_DISTANCE)
-			return false;
+	int32_t entry_to_cfa = machine->has_link_register ? 0 : machine->word_bytes;
+	bool linked = equal(load(path, path->registers[machine->fp]), (struct value){ VALUE_SUM, machine->fp, 0 });
+	unsigned base = linked ? machine->fp : machine->sp;
+	struct value from_entry = path->registers[base];
 
+	if (from_entry.kind != VALUE_SUM || from_entry.base != machine->sp || from_entry.offset > 0 ||
+	    from_entry.offset < -INT32_MAX / 2)
+		return false;
+
+	rule_begin(ret, base, entry_to_cfa - from_entry.offset);
+	ret->flags = linked ? RULE_FRAME_POINTER : 0;
+	for (unsigned number = 0; number < machine->register_count; number++)
+		if (machine->preserved & REGISTER_BIT(number) &&
+		    !add_saved_step(path, number, number, entry_to_cfa, machine, ret))
+			return false;
+	if (machine->has_link_register)
+		return add_saved_step(path, machine->return_column, RULE_PC, entry_to_cfa, machine, ret);
+	rule_add_saved(ret, RULE_PC, RULE_CFA, -entry_to_cfa);
+	return true;
+}
+
+bool trace_from_start(const struct fde_index *fdes, uint64_t start, uint64_t address, struct rule *ret)
+{
 	CLEANUP(trace_release) struct trace trace;
 	if (!begin(&trace, fdes, start, false))
 		return false;
@@ -256,10 +287,20 @@ bool trace_from_prologue(const struct fde_index *fdes, uint64_t address)
 		struct path path = trace.pending.items[--trace.pending.count];
 		do {
 			if (path.address == address)
-				return is_linked(&path, trace.machine);
+				return rule_of_prologue(&path, trace.machine, ret);
 		} while (path.address >= start && advance(&trace, &path) == PROGRESS_ONWARD);
 	}
 	return false;
+}
+
+bool trace_from_prologue(const struct fde_index *fdes, uint64_t address, struct rule *ret)
+{
+	uint64_t start = address;
+
+	while (!image_has_idiom(fdes->image, start, IDIOM_FRAME_PROLOGUE))
+		if (address - --start > MAX_PROLOGUE_DISTANCE)
+			return false;
+	return trace_from_start(fdes, start, address, ret) && ret->flags & RULE_FRAME_POINTER;
 }
 
 bool trace_frame_is_linked(const struct image *image, uint64_t address)

@@ -8,9 +8,11 @@
  * after_call: the address is where a call returns to. False if there is no such way. */
 bool trace_to_return(const struct fde_index *fdes, uint64_t address, bool after_call, struct rule *ret);
 
-/* Whether a prologue that sets the frame pointer leads to the address, and the frame pointer is left alone on the way.
- */
-bool trace_from_prologue(const struct fde_index *fdes, uint64_t address);
+/* For a function that never returns: follows it from its start to the address. */
+bool trace_from_start(const struct fde_index *fdes, uint64_t start, uint64_t address, struct rule *ret);
+
+/* The same where the start is not known, but the nearest prologue that sets the frame pointer leads to the address. */
+bool trace_from_prologue(const struct fde_index *fdes, uint64_t address, struct rule *ret);
 
 /* For a function that sets the frame pointer: false at the few instructions before it does, and after it is restored.
  */

@@ -27,13 +27,13 @@ static size_t find_in_chain(const struct walk *walk, const struct cursor *cursor
 	return 0;
 }
 
-static bool is_return_address(const struct walk *walk, uint64_t address, bool in_file_only)
+static bool is_return_address(const struct walk *walk, uint64_t address)
 {
 	const struct rule *rule;
 
 	struct unwind_code code = walk->input->find_code(address - 1, walk->input->context);
 	if (code.kind == UNWIND_CODE_JIT)
-		return !in_file_only;
+		return true;
 	return code.object && !object_rule(code.object, code.offset, true, &rule) &&
 	       !(rule->flags & RULE_AFTER_NO_CALL);
 }
@@ -51,7 +51,7 @@ static bool find_frameless_rule(const struct walk *walk, const struct cursor *cu
 
 	/* V8 leaves no stale words in a frame, and its bytecode handlers never make one. */
 	bool has_mark = word_at(cursor, sp + depth - word) == fp;
-	if ((!has_mark && !walk->rule) || !is_return_address(walk, word_at(cursor, sp + depth), !has_mark))
+	if ((!has_mark && !walk->rule) || !is_return_address(walk, word_at(cursor, sp + depth)))
 		return false;
 
 	rule_begin(ret, machine->sp, depth + word);
@@ -127,9 +127,10 @@ static enum unwind_end apply(struct walk *walk, struct cursor *cursor, const str
 
 	/* A caller's frame is further up, unless the way to it changes stacks. This is also what ends a loop. */
 	bool may_switch = flags & (RULE_INTERRUPTS | RULE_ONLY_FRAME_POINTER);
-	if (slots.cfa < frame->sp + walk->at_return && !(may_switch && slots.cfa != frame->sp))
+	uint64_t sp = cursor_value(cursor, machine->sp);
+	if (sp < frame->sp + walk->at_return && !(may_switch && sp != frame->sp))
 		return UNWIND_END_BAD_STACK;
-	frame->cfa = cursor_value(cursor, machine->sp);
+	frame->cfa = sp;
 	if (flags & RULE_ONLY_FRAME_POINTER)
 		forget_all_but_frame(cursor);
 
