@@ -107,6 +107,33 @@ bool intern_find(const struct intern *intern, const void *bytes, size_t size, ui
 	return slot;
 }
 
+void intern_find_many(const struct intern *intern, const struct intern_key *keys, size_t count, uint32_t *ret_ids)
+{
+	size_t mask = intern->index_size - 1;
+	uint32_t hashes[INTERN_BATCH];
+
+	if (!intern->entries.count) {
+		for (size_t i = 0; i < count; i++)
+			ret_ids[i] = INTERN_ABSENT;
+		return;
+	}
+	for (size_t i = 0; i < count; i++) {
+		hashes[i] = hash_bytes(keys[i].bytes, keys[i].size);
+		__builtin_prefetch(&intern->index[hashes[i] & mask]);
+	}
+	/* An empty slot is read as entry 0, which costs less than a branch. */
+	for (size_t i = 0; i < count; i++) {
+		ret_ids[i] = MAX(intern->index[hashes[i] & mask], 1) - 1;
+		__builtin_prefetch(&intern->entries.items[ret_ids[i]]);
+	}
+	for (size_t i = 0; i < count; i++) {
+		__builtin_prefetch(intern_get(intern, ret_ids[i]));
+		__builtin_prefetch((const char *)intern_get(intern, ret_ids[i]) + intern_size(intern, ret_ids[i]));
+	}
+	for (size_t i = 0; i < count; i++)
+		ret_ids[i] = *probe(intern, keys[i].bytes, keys[i].size, hashes[i]) - 1;
+}
+
 const char *intern_string(struct intern *intern, const char *text)
 {
 	uint32_t id;

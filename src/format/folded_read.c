@@ -105,6 +105,35 @@ static size_t common_length(const char *left, const char *right, size_t limit)
 	return length;
 }
 
+static size_t next_frame_start(const struct parser *parser)
+{
+	return parser->frames.count ? parser->frame_ends.items[parser->frames.count - 1] + 1 : 0;
+}
+
+/* Reads one batch. */
+static int parse_frames(struct parser *parser, struct span text)
+{
+	size_t start = next_frame_start(parser), length = span_length(text), count = 0;
+	struct intern_key frames[INTERN_BATCH];
+
+	if (ARRAY_RESERVE(parser->frames, INTERN_BATCH) || ARRAY_RESERVE(parser->frame_ends, INTERN_BATCH))
+		return -ENOMEM;
+	do {
+		const char *semicolon = memchr(text.start + start, ';', length - start);
+		size_t end = semicolon ? (size_t)(semicolon - text.start) : length;
+
+		frames[count++] = (struct intern_key){ text.start + start, end - start };
+		parser->frame_ends.items[parser->frame_ends.count++] = end;
+		start = end + 1;
+	} while (start < length && count < INTERN_BATCH);
+
+	parser->frames.count += count;
+	if (parser->frames.count > SOURCE_MAX_DEPTH)
+		return -E2BIG;
+	return profile_add_folded_frames(parser->profile, frames, count,
+					 parser->frames.items + parser->frames.count - count);
+}
+
 static int parse_stack(struct parser *parser, struct span text, uint32_t *ret_id)
 {
 	size_t length = span_length(text);
@@ -119,21 +148,11 @@ static int parse_stack(struct parser *parser, struct span text, uint32_t *ret_id
 	memcpy(parser->text.items + common, text.start + common, length - common);
 	parser->text.count = length;
 
-	size_t start = parser->frames.count ? parser->frame_ends.items[parser->frames.count - 1] + 1 : 0;
 	/* A last ';' with nothing after it is not a frame. */
-	while (start < length || !parser->frames.count) {
-		const char *semicolon = memchr(text.start + start, ';', length - start);
-		size_t end = semicolon ? (size_t)(semicolon - text.start) : length;
-		uint32_t frame = 0;
-
-		if (parser->frames.count == SOURCE_MAX_DEPTH)
-			return -E2BIG;
-		int err = profile_add_folded_frame(parser->profile, text.start + start, end - start, &frame);
+	while (next_frame_start(parser) < length || !parser->frames.count) {
+		int err = parse_frames(parser, text);
 		if (err)
 			return err;
-		if (ARRAY_PUSH(parser->frames, frame) || ARRAY_PUSH(parser->frame_ends, end))
-			return -ENOMEM;
-		start = end + 1;
 	}
 	return profile_add_stack(parser->profile, parser->frames.items, parser->frames.count, ret_id);
 }
