@@ -1,43 +1,55 @@
 /* The whole profile as JSON for the scripts, so that zooming and searching reach frames too thin to be drawn.
  * assets/types.js describes it as FlameData. */
-#include <inttypes.h>
 #include <string.h>
 
 #include "report/flame_picture.h"
 
-#define NUMBER_BUFFER_BYTES 4096
-#define LONGEST_NUMBER sizeof(",18446744073709551615")
+#define NUMBER_BUFFER_BYTES 16384
+#define LONGEST_NUMBER sizeof("18446744073709551615,")
+#define PREFETCH_DISTANCE 4
 
-/* There can be tens of millions of numbers, and printf would take most of the run. */
+/* There can be tens of millions of numbers, and printf would take most of the run. Each is followed by a comma. */
 struct number_list {
 	struct markup_json *json;
-	bool started;
 	size_t size;
 	char text[NUMBER_BUFFER_BYTES];
 };
 
-static void flush_numbers(struct number_list *list)
+/* A name's number, spelt once for all the frames that have it. */
+struct numeral {
+	char text[sizeof("4294967295")];
+	uint8_t size;
+};
+
+static size_t spell(uint64_t number, char *text)
 {
-	markup_json_write_plain(list->json, list->text, list->size);
-	list->size = 0;
+	size_t digits = 1;
+
+	for (uint64_t rest = number; rest >= 10; rest /= 10)
+		digits++;
+	for (size_t i = digits; i > 0; i--, number /= 10)
+		text[i - 1] = (char)('0' + number % 10);
+	text[digits] = ',';
+	return digits + 1;
+}
+
+static char *room_for_number(struct number_list *list)
+{
+	if (list->size + LONGEST_NUMBER > sizeof(list->text))
+		markup_json_write_plain(list->json, list->text, TAKE_OR(list->size, 0));
+	return list->text + list->size;
 }
 
 static void add_number(struct number_list *list, uint64_t number)
 {
-	if (list->size + LONGEST_NUMBER > sizeof(list->text))
-		flush_numbers(list);
-	if (list->started)
-		list->text[list->size++] = ',';
-	list->started = true;
+	size_t size = spell(number, room_for_number(list));
+	list->size += size;
+}
 
-	char digits[LONGEST_NUMBER];
-	size_t count = 0;
-	do {
-		digits[count++] = (char)('0' + number % 10);
-		number /= 10;
-	} while (number);
-	while (count)
-		list->text[list->size++] = digits[--count];
+static void add_numeral(struct number_list *list, const struct numeral *numeral)
+{
+	memcpy(room_for_number(list), numeral, sizeof(*numeral));
+	list->size += numeral->size;
 }
 
 static void put(struct markup_json *json, const char *text)
@@ -83,22 +95,37 @@ static void write_names(const struct flame_stacks *stacks, struct markup_json *j
 	put(json, "\"");
 }
 
-static void write_stacks(const struct flame_picture *picture, struct markup_json *json)
+static int write_stacks(const struct flame_picture *picture, struct markup_json *json)
 {
+	const struct flame_stacks *stacks = &picture->stacks;
+	CLEANUP(free) struct numeral *numerals = calloc(stacks->names.count, sizeof(*numerals));
 	struct number_list list = { .json = json };
 
+	if (!numerals)
+		return -ENOMEM;
+	for (size_t name = 0; name < stacks->names.count; name++)
+		numerals[name].size = spell(name, numerals[name].text);
+
 	put(json, ",\n\"stacks\":[");
-	ARRAY_FOREACH(stack, picture->stacks.stacks) {
-		add_number(&list, stack->shared);
-		add_number(&list, stack->depth - stack->shared);
-		for (uint32_t level = stack->shared; level < stack->depth; level++)
-			add_number(&list, flame_stacks_name_at(&picture->stacks, stack, level));
-		add_number(&list, stack->weights[SIDE_AFTER]);
+	for (size_t i = 0; i < stacks->stacks.count; i++) {
+		const struct flame_stack stack = stacks->stacks.items[i];
+		const struct flame_stack *soon =
+			&stacks->stacks.items[MIN(i + PREFETCH_DISTANCE, stacks->stacks.count - 1)];
+
+		__builtin_prefetch(soon->frames + soon->shared);
+		__builtin_prefetch(soon->frames + soon->depth);
+		add_number(&list, stack.shared);
+		add_number(&list, stack.depth - stack.shared);
+		for (uint32_t level = stack.shared; level < stack.depth; level++)
+			add_numeral(&list, &numerals[flame_stacks_name_at(stacks, &stack, level)]);
+		add_number(&list, stack.weights[SIDE_AFTER]);
 		if (picture->is_diff)
-			add_number(&list, stack->weights[SIDE_BEFORE]);
+			add_number(&list, stack.weights[SIDE_BEFORE]);
 	}
-	flush_numbers(&list);
+	/* Without the last comma. */
+	markup_json_write_plain(json, list.text, list.size ? list.size - 1 : 0);
 	put(json, "]");
+	return 0;
 }
 
 int flame_write_data(const struct flame_picture *picture, struct markup_json *json)
@@ -109,7 +136,7 @@ int flame_write_data(const struct flame_picture *picture, struct markup_json *js
 		return err;
 
 	write_names(&picture->stacks, json);
-	write_stacks(picture, json);
+	err = write_stacks(picture, json);
 	put(json, "}");
-	return 0;
+	return err;
 }

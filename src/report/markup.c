@@ -133,8 +133,10 @@ void markup_json_write_characters(struct markup_json *json, const char *text)
 
 int markup_json_write_members(struct markup_json *json, const json_t *object)
 {
-	CLEANUP(free) char *text = json_dumps(object, JSON_COMPACT | JSON_EMBED);
-	if (!text)
+	/* Not json_dumps(), which drops a key without a word when it runs out of memory. */
+	size_t size = json_dumpb(object, NULL, 0, JSON_COMPACT | JSON_EMBED);
+	CLEANUP(free) char *text = size ? calloc(size + 1, 1) : NULL;
+	if (!text || json_dumpb(object, text, size, JSON_COMPACT | JSON_EMBED) != size)
 		return -ENOMEM;
 
 	write_escaping(json, text, "<>&" NONCHARACTER_LEAD);

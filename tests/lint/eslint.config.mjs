@@ -11,9 +11,6 @@ export default [
       "no-implied-eval": "error",
       "no-var": "error",
       "prefer-const": "error",
-      // A page's scripts share one scope, which tsc sees whole and eslint does not.
-      "no-undef": "off",
-      "no-unused-vars": ["error", { vars: "local" }],
       "no-restricted-properties": [
         "error",
         ...["innerHTML", "outerHTML", "insertAdjacentHTML"].map((property) => ({
@@ -23,5 +20,4 @@ export default [
       ],
     },
   },
-  { files: ["**/*.js"], languageOptions: { sourceType: "script" } },
 ];

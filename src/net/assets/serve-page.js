@@ -197,7 +197,7 @@ class ServePage {
     this.viewer?.draw();
 
     if (this.questions.flame.ask(flameQuery)) this.result.ariaBusy = "true";
-    this.questions.timeline.ask(query(spanFields(charted, "")));
+    if (this.questions.timeline.ask(query(spanFields(charted, "")))) this.chart.element.ariaBusy = "true";
     this.questions.labels.ask(new URLSearchParams({ kind, ...spanFields(picked ?? charted, "") }));
   }
 
@@ -237,6 +237,7 @@ class ServePage {
    */
   showTimeline(data, failure) {
     this.chart.data = data;
+    this.chart.element.ariaBusy = "false";
     this.chart.draw();
     if (failure) this.hint.textContent = `No timeline: ${failure}`;
   }

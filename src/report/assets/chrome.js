@@ -23,9 +23,13 @@ export function writeLink(changes, isStep) {
     if (value) link.set(key, value);
     else link.delete(key);
   }
-  const address = new URL(location.href);
-  address.hash = link.toString();
-  if (address.href !== location.href) history[isStep ? "pushState" : "replaceState"](null, "", address);
+  if (String(link) === String(readLink())) return;
+  try {
+    history[isStep ? "pushState" : "replaceState"](null, "", `#${link}`);
+  } catch {
+    // The history is closed to a page embedded by srcdoc, and in Safari to one that changes it often.
+    location.hash = String(link);
+  }
 }
 
 /** @returns {"light" | "dark"} */

@@ -147,7 +147,7 @@ export class Scene {
     const after = boxWeight(box, "after");
     const name = this.data.names[box.branch.name];
     return {
-      name: box.crowd ? `${formatCount(box.crowd.length)} thin frames` : name.replace(/(?<=.)_\[[kjiw]\]$/, ""),
+      name: box.crowd ? `${formatCount(box.crowd.length)} thin frames` : name.replace(/(?<=.)_\[[kji]\]$/, ""),
       figure: this.isDiff ? formatChange(boxWeight(box, "before"), after) : this.share(after, "after"),
     };
   }

@@ -117,7 +117,7 @@ class LiveSvg {
     const group = svg(
       "g",
       scene.isFaded(box, this.zoomed) ? { class: "faded" } : {},
-      svg("title", {}, `${scene.caption(box).name}\n${scene.summary(box)}`),
+      svg("title", {}, `${box.crowd ? scene.caption(box).name : scene.data.names[box.branch.name]}\n${scene.summary(box)}`),
       svg("rect", { x: box.x, y, width, height, rx: Math.min(3, width / 4), fill: scene.color(box) }),
     );
 
