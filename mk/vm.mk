@@ -1,10 +1,27 @@
 # Tests in QEMU guests. tests/vm/vm.py calls back into make to build the programs for each guest's architecture.
 
 VM = $(PYTHON) tests/vm/vm.py
+VM_TEST = $(VM) test --results $(RESULTS)
+VM_PROGRAMS := $(patsubst tests/vm/programs/%.c,$(BUILD)/vm/bin/%,$(wildcard tests/vm/programs/*.c))
 
-.PHONY: guest-programs guest-workloads clean-vm
+$(BUILD)/vm/bin/%: tests/vm/programs/%.c
+	$(call say,CC,$<)
+	mkdir -p $(@D)
+	$(CC) -O2 $(WARNINGS) -pthread -static $< -o $@
 
-guest-programs: all guest-workloads
+.PHONY: guest-programs guest-workloads test-vm test-vm-full test-packages test-k8s clean-vm
+
+guest-programs: all guest-workloads $(VM_PROGRAMS)
+
+test-vm: ## run the known-answer tests on Linux 6.1 and 6.12, x86-64 and arm64 (ONLY=PATTERN picks guests)
+	+$(VM_TEST) kernels --only '$(ONLY)'
+
+test-packages: deb ## install the Debian package under systemd in a guest, and profile podman's containers
+	lintian --fail-on error,warning build/ebprofd_*.deb
+	+$(VM_TEST) packages --only '$(ONLY)'
+
+test-k8s: image ## run the image under podman and the Helm chart on Kubernetes, in guests
+	+$(VM_TEST) kubernetes --only '$(ONLY)'
 
 clean-vm: ## remove the guests' cached kernels and disks; the next run fetches the newest
 	rm -rf "$${XDG_CACHE_HOME:-$$HOME/.cache}/ebprofd-vm"

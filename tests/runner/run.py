@@ -85,7 +85,7 @@ def run_pytest(arguments: argparse.Namespace) -> list[Path]:
 
 
 def all_reports(arguments: argparse.Namespace) -> list[Path]:
-    return sorted(arguments.results.glob("*.xml"))
+    return [report for prefix in arguments.prefixes for report in sorted(arguments.results.glob(f"{prefix}*.xml"))]
 
 
 def outcome(report: Path, case: ElementTree.Element) -> str:
@@ -132,7 +132,9 @@ def main() -> int:
     pytest.add_argument("options", nargs="*")
     pytest.set_defaults(run=run_pytest, suite="e2e")
 
-    commands.add_parser("sum").set_defaults(run=all_reports, suite=None)
+    total = commands.add_parser("sum")
+    total.add_argument("prefixes", nargs="*", default=[""])
+    total.set_defaults(run=all_reports, suite=None)
 
     arguments = parser.parse_args()
     arguments.results.mkdir(parents=True, exist_ok=True)

@@ -1,6 +1,5 @@
 """One boot of one guest: the checkout and the programs go in on a disk, and what the job left in out/ comes back."""
 
-import os
 import shutil
 import subprocess
 import sys
@@ -15,7 +14,7 @@ from cache import CHECKOUT, Problem
 from debian import host_architecture, host_is_guest_release, output_of
 
 JOB_DISK_SIZE = "4G"
-SOURCES = ["VERSION", "setup.cfg", "pytest.ini", "systemd", "tests"]
+SOURCES = ["VERSION", "setup.cfg", "pytest.ini", "packaging", "systemd", "tests"]
 BUILT = ["ebprofd", "ebprof", "workloads", "vm/bin"]
 
 
@@ -28,6 +27,8 @@ class Job:
     # Paths below the build folder, beside BUILT.
     built: list[str] = field(default_factory=list)
     timeout_s: int = 1200
+    # Any other files, which appear in build/vm/extra.
+    extra: list[Path] = field(default_factory=list)
 
 
 def is_native(architecture: str) -> bool:
@@ -53,12 +54,14 @@ def make(architecture: str, *targets: str) -> None:
 
 def pack(job: Job, folder: Path) -> None:
     build = build_folder(job.machine.architecture)
-    for name in ("out", "build"):
+    for name in ("out", "build/vm/extra"):
         (folder / name).mkdir(parents=True)
+    for path in job.extra:
+        shutil.copy(path, folder / "build/vm/extra")
     for origin, names, into in ((CHECKOUT, SOURCES, folder), (build, BUILT + job.built, folder / "build")):
         if present := [name for name in names if (origin / name).exists()]:
             output_of("cp", "-a", "--parents", *present, into, cwd=origin)
-    (folder / "job.sh").write_text(job.script + "\n")
+    (folder / "job.sh").write_text(f"export PYTHONPATH=/ebprofd/tests/e2e\n{job.script}\n")
 
 
 def run(job: Job, out: Path, console: TextIO = sys.stdout) -> int:
@@ -79,7 +82,7 @@ def run(job: Job, out: Path, console: TextIO = sys.stdout) -> int:
         except subprocess.TimeoutExpired:
             print(f"the guest was still running after {job.timeout_s} s", file=console)
         subprocess.run(["debugfs", "-R", f"rdump /out {scratch}", disk], capture_output=True)
-        shutil.move(os.path.join(scratch, "out"), out)
+        shutil.move(Path(scratch, "out"), out)
     if not (out / "status").exists():
         print("the guest ended before its job did", file=console)
         return 1

@@ -21,8 +21,8 @@ PLAIN_PACKAGES = [
     "python3-pytest", "redis-server", "sed", "strace", "util-linux", "xz-utils",
 ]
 SYSTEMD_PACKAGES = [
-    "containerd", "containernetworking-plugins", "crun", "dbus", "iproute2", "iptables", "kmod", "podman", "procps",
-    "python3-pytest", "runc", "systemd", "systemd-sysv", "xz-utils",
+    "containerd", "containernetworking-plugins", "crun", "dbus", "iproute2", "iptables", "kmod", "openssl", "podman",
+    "procps", "python3-pytest", "runc", "systemd", "systemd-sysv", "xz-utils",
 ]
 GUEST_FILES = CHECKOUT / "tests/vm/root"
 ROOT_SIZE = "4G"

@@ -50,7 +50,9 @@ def emulator(architecture: str) -> list[str]:
 
 def bare_command(machine: Machine, kernel: Path, acceleration: list[str], kernel_arguments: str) -> list[str]:
     board, console = (["-M", "virt"], "ttyAMA0") if machine.architecture == "arm64" else ([], "ttyS0")
-    return [*emulator(machine.architecture), *board, *acceleration, "-smp", str(machine.cpus),
+    # One more CPU stays offline, for the tests of hotplug.
+    kernel_arguments += f" maxcpus={machine.cpus}"
+    return [*emulator(machine.architecture), *board, *acceleration, "-smp", str(machine.cpus + 1),
             "-m", str(machine.memory_mb), "-nodefaults", "-display", "none", "-serial", "stdio", "-no-reboot",
             "-kernel", str(kernel), "-append", f"console={console} panic=-1 {kernel_arguments}"]
 

@@ -3,10 +3,12 @@
 import argparse
 import os
 import sys
+from pathlib import Path
 
 import guests
 import images
 import qemu
+import suites
 from cache import CHECKOUT, Problem
 
 GUESTS = [f"{version}-{each}" for version, (_, architectures) in images.KERNELS.items() for each in architectures]
@@ -20,6 +22,10 @@ def run(arguments: argparse.Namespace) -> int:
     machine = qemu.Machine(architecture, arguments.cpus, counted_time=not (arguments.real_time or arguments.systemd))
     job = guests.Job(version, machine, arguments.command, arguments.systemd, arguments.built, arguments.timeout)
     return guests.run(job, CHECKOUT / "build/vm/out")
+
+
+def test(arguments: argparse.Namespace) -> int:
+    return suites.run(arguments.suite, arguments.only, arguments.results)
 
 
 def main() -> int:
@@ -37,6 +43,12 @@ def main() -> int:
     one.add_argument("--cpus", type=int, default=2)
     one.add_argument("--timeout", type=int, default=600, metavar="SECONDS")
     one.set_defaults(action=run)
+
+    many = commands.add_parser("test", help="run a suite, in as many guests at once as VM_JOBS or the CPUs allow")
+    many.add_argument("suite", choices=suites.SUITES)
+    many.add_argument("--only", default="", metavar="PATTERN", help="only the guests whose name has a match")
+    many.add_argument("--results", type=Path, default=CHECKOUT / "build/results")
+    many.set_defaults(action=test)
 
     arguments = parser.parse_args()
     os.environ["PATH"] += ":/usr/sbin"

@@ -1,0 +1,114 @@
+"""Which tests run in which guest."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import guests
+import tools
+from cache import CHECKOUT, Problem
+from guests import Job
+from qemu import Machine
+
+BUILD = CHECKOUT / "build"
+SHOWN_LINES = 200
+ENDED_EARLY = '<testcase name="guest"><failure>the guest ended before its tests did</failure></testcase>'
+
+# The resume hooks that each kernel has. The first is the one that the daemon should choose.
+HOOKS = {
+    ("6.1", "amd64"): ["kprobe", "none"],
+    ("6.12", "amd64"): ["kprobe", "none"],
+    ("6.1", "arm64"): ["kprobe", "none"],
+    ("6.12", "arm64"): ["kprobe", "none"],
+}
+HOOK_TESTS = "tests/e2e/test_offcpu.py tests/e2e/test_whole_host.py"
+
+
+def pytest(report: str, arguments: str, **variables: str) -> str:
+    """A line of a job's script. A failure does not stop the later lines, but fails the job."""
+    settings = "".join(f"{name}={value} " for name, value in variables.items())
+    return f"{settings}python3 -m pytest -q -ra --durations 8 --junitxml out/{report}.xml {arguments} || status=1\n"
+
+
+def script(*lines: str) -> str:
+    return "".join([*lines, "exit ${status:-0}"])
+
+
+def kernel_jobs() -> dict[str, Job]:
+    jobs = {}
+    for (version, architecture), (usual, *others) in HOOKS.items():
+        lines = [pytest(usual, "-m guest tests/e2e", EBPROFD_RESUME_HOOK=usual)]
+        lines += [pytest(hook, f"-m guest {HOOK_TESTS}", EBPROFD_RESUME_HOOK=hook) for hook in others]
+        jobs[f"{version}-{architecture}"] = Job(version, Machine(architecture), script(*lines))
+    jobs["5.10-amd64"] = Job("5.10", Machine("amd64"), script(pytest("refusal", "tests/vm/guest/test_old_kernel.py")))
+    return jobs
+
+
+def systemd_job(version: str, test: str, extra: list[Path], **variables: str) -> Job:
+    lines = script(pytest(test, f"tests/vm/guest/test_{test}.py", **variables), "journalctl --boot >out/journal\n")
+    machine = Machine("amd64", memory_mb=3072, counted_time=False)
+    return Job(version, machine, lines, systemd=True, extra=extra, timeout_s=3600)
+
+
+def package_jobs() -> dict[str, Job]:
+    return {
+        "service": systemd_job("6.1", "service", list(BUILD.glob("ebprofd_*.deb"))),
+        "podman": systemd_job("6.12", "podman", []),
+    }
+
+
+def kubernetes_jobs() -> dict[str, Job]:
+    image = BUILD / "ebprofd-image.tar"
+    return {
+        "image": systemd_job("6.12", "image", [image]),
+        "node-host": systemd_job("6.1", "kubernetes", [image, *tools.kubernetes()], NODE="host"),
+        "node-container": systemd_job("6.12", "kubernetes", [image, *tools.kubernetes()], NODE="container"),
+    }
+
+
+SUITES: dict[str, Callable[[], dict[str, Job]]] = {
+    "kernels": kernel_jobs,
+    "packages": package_jobs,
+    "kubernetes": kubernetes_jobs,
+}
+
+
+def run_job(name: str, job: Job, results: Path) -> bool:
+    out, log = BUILD / "vm" / name, BUILD / "vm" / f"{name}.log"
+    out.parent.mkdir(exist_ok=True)
+    began = time.monotonic()
+    with log.open("w") as console:
+        passed = guests.run(job, out, console) == 0
+    for report in out.glob("*.xml"):
+        shutil.copy(report, results / f"vm.{name}.{report.name}")
+    if not passed:
+        print("\n".join(log.read_text(errors="replace").splitlines()[-SHOWN_LINES:]))
+        if not any(re.search("<failure|<error", report.read_text()) for report in out.glob("*.xml")):
+            (results / f"vm.{name}.boot.xml").write_text(ENDED_EARLY)
+    print(f"{name}: {'passed' if passed else 'FAILED'} in {time.monotonic() - began:.0f} s; see {log}", flush=True)
+    return passed
+
+
+def run(suite: str, only: str, results: Path) -> int:
+    jobs = {name: job for name, job in SUITES[suite]().items() if re.search(only, name)}
+    if not jobs:
+        raise Problem(f"no guest of the suite {suite} has a name like {only}")
+    results.mkdir(parents=True, exist_ok=True)
+    for stale in (path for name in jobs for path in results.glob(f"vm.{name}.*")):
+        stale.unlink()
+    for architecture in sorted({job.machine.architecture for job in jobs.values()}):
+        guests.make(architecture, "guest-programs")
+
+    # A guest in counted time has one thread; any other has one for each of its CPUs.
+    threads = max(1 if job.machine.counted_time else job.machine.cpus for job in jobs.values())
+    with ThreadPoolExecutor(int(os.environ.get("VM_JOBS") or max(1, len(os.sched_getaffinity(0)) // threads))) as pool:
+        passed = list(pool.map(lambda name: run_job(name, jobs[name], results), jobs))
+    counted = subprocess.call([sys.executable, CHECKOUT / "tests/runner/run.py", "--results", results, "sum",
+                               *(f"vm.{name}." for name in jobs)])
+    return 0 if all(passed) and counted == 0 else 1
