@@ -41,7 +41,8 @@ mount --make-rshared /
 
 
 def start(name, script):
-    sh(f"systemd-run --quiet --unit {name} -p Delegate=yes -E GOGC=400 -E PATH bash -ec {shlex.quote(script)}")
+    (STATE / f"{name}.sh").write_text(script)
+    sh(f"systemd-run --quiet --unit {name} -p Delegate=yes -E GOGC=400 -E PATH bash -e {STATE}/{name}.sh")
 
 
 def write_json(path, value):
