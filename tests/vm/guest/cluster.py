@@ -4,13 +4,16 @@ import json
 import os
 import secrets
 import shlex
+import ssl
+import urllib.request
 from pathlib import Path
 
-from shell import EXTRA, busy_image, sh, succeeds, until
+from shell import EXTRA, busy_image, sh, until
 
 STATE = Path("/run/cluster")
 # The API server refuses to advertise loopback. The guest has no network, so this address leads nowhere else.
 NODE_ADDRESS = "192.0.2.1"
+SERVER = "https://127.0.0.1:6443"
 NODE_NAME = "node-1"
 START_TIMEOUT_S = 900
 
@@ -51,25 +54,36 @@ def write_json(path, value):
     return path
 
 
+def api(path):
+    """The answer to a GET, or None. Starting kubectl for each poll would take much of an emulated CPU."""
+    token = (STATE / "tokens").read_text().partition(",")[0]
+    request = urllib.request.Request(SERVER + path, headers={"Authorization": f"Bearer {token}"})
+    try:
+        with urllib.request.urlopen(request, context=ssl.create_default_context(cafile=STATE / "certificate")) as answer:
+            return answer.read()
+    except OSError:
+        return None
+
+
 def start_control_plane():
     token = secrets.token_hex()
     (STATE / "tokens").write_text(f"{token},admin,admin,system:masters\n")
     sh(f"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=cluster "
        f"-addext subjectAltName=IP:127.0.0.1 -keyout {STATE}/key -out {STATE}/certificate")
-    server = {"server": "https://127.0.0.1:6443", "certificate-authority": f"{STATE}/certificate"}
+    server = {"server": SERVER, "certificate-authority": f"{STATE}/certificate"}
     os.environ["KUBECONFIG"] = str(write_json(STATE / "kubeconfig", {
         "apiVersion": "v1", "kind": "Config", "current-context": "test",
         "clusters": [{"name": "test", "cluster": server}],
         "users": [{"name": "admin", "user": {"token": token}}],
         "contexts": [{"name": "test", "context": {"cluster": "test", "user": "admin"}}],
     }))
-    start("etcd", f"etcd --data-dir {STATE}/etcd")
+    start("etcd", f"etcd --data-dir {STATE}/etcd --unsafe-no-fsync")
     start("apiserver", f"""until kube-apiserver --etcd-servers http://127.0.0.1:2379 --authorization-mode RBAC \
         --advertise-address {NODE_ADDRESS} --service-cluster-ip-range 10.96.0.0/24 --token-auth-file {STATE}/tokens \
         --tls-cert-file {STATE}/certificate --tls-private-key-file {STATE}/key --service-account-issuer test \
         --service-account-key-file {STATE}/key --service-account-signing-key-file {STATE}/key \
         --kubelet-preferred-address-types InternalIP; do sleep 1; done""")
-    until(lambda: succeeds("kubectl get --raw /readyz"), "the API server", START_TIMEOUT_S, pause_s=5)
+    until(lambda: api("/readyz"), "the API server", START_TIMEOUT_S, pause_s=3)
     client = f"--kubeconfig {STATE}/kubeconfig --leader-elect=false --secure-port 0"
     start("controllers", f"kube-controller-manager {client} "
                          "--controllers daemonset,garbagecollector,nodelifecycle,serviceaccount")
@@ -108,7 +122,7 @@ def start_cluster(image, in_container):
        "ip link set node up")
     start_control_plane()
     start_node(in_container)
-    until(lambda: sh("systemctl status node") and succeeds("ctr version"), "containerd", START_TIMEOUT_S)
+    until(Path("/run/containerd/containerd.sock").exists, "containerd")
     for archive in (image, busy_image("busy"), busy_image("sandbox", "sleep")):
         sh(f"ctr --namespace k8s.io images import {archive}")
     (STATE / "images-loaded").touch()

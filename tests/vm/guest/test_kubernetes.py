@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from cluster import NODE_ADDRESS, NODE_NAME, START_TIMEOUT_S, start_cluster
+from cluster import NODE_ADDRESS, NODE_NAME, START_TIMEOUT_S, api, start_cluster
 from profiles import read_windows
 from shell import EXTRA, pyroscope_stand_in, sh, until
 
@@ -23,7 +23,7 @@ BUSY_POD = {
 
 
 def ready_pod():
-    for pod in json.loads(sh("kubectl --namespace profiling get pods --output json"))["items"]:
+    for pod in json.loads(api("/api/v1/namespaces/profiling/pods"))["items"]:
         if any(each["type"] == "Ready" and each["status"] == "True" for each in pod["status"].get("conditions", [])):
             return pod
     return None
@@ -45,7 +45,7 @@ def pod(pushed):
            --set push.url={pushed[0]},push.tokenSecret=token,push.tenant=7 \
            --set resources.limits.cpu=2,push.resources.limits.cpu=2""")
     sh("kubectl create --filename -", stdin=json.dumps(BUSY_POD))
-    return until(ready_pod, "the daemon's pod to be ready", START_TIMEOUT_S, pause_s=15)
+    return until(ready_pod, "the daemon's pod to be ready", START_TIMEOUT_S, pause_s=5)
 
 
 def test_the_busy_pods_stacks_are_named_under_its_pod_and_namespace(pod):
