@@ -174,7 +174,9 @@ static __always_inline void append_stacks(void *context, struct scratch *scratch
 {
 	struct stack_record *record = &scratch->record;
 
-	long bytes = settings.kernel_stacks ? bpf_get_stack(context, scratch->data, CHAIN_BYTES, 0) : 0;
+	/* Only a waker's kernel stack tells whether it was an interrupt. */
+	bool wants_kernel = settings.kernel_stacks || slot == SCRATCH_WAKER;
+	long bytes = wants_kernel ? bpf_get_stack(context, scratch->data, CHAIN_BYTES, 0) : 0;
 	scratch->used = bytes > 0 ? bytes : 0;
 	record->kernel_frames = scratch->used / sizeof(__u64);
 	if (!record->origin.has_user_stack)
@@ -244,7 +246,7 @@ static __always_inline bool capture(void *context, struct scratch *scratch, enum
 }
 
 /* The common case: a weight for the current task's stack. */
-static __always_inline void capture_weight(void *context, enum scratch_slot slot, enum source source,
+static __always_inline void capture_weight(void *context, enum scratch_slot slot, enum stack_source source,
 					   struct thread *thread, __u64 weight)
 {
 	__u64 now_ns = bpf_ktime_get_ns();

@@ -139,7 +139,10 @@ int on_fault_end(struct bpf_perf_event_data *context)
 
 	__u64 bytes =
 		sampler_charge(&thread->faults, grown * settings.page_bytes, READ_ONCE(controls.step[SOURCE_FAULT]));
-	if (bytes)
-		capture_weight(context, SCRATCH_FAULT, SOURCE_FAULT, thread, bytes);
+	if (!bytes)
+		return 0;
+
+	sampler_brake(SOURCE_FAULT, bpf_ktime_get_ns());
+	capture_weight(context, SCRATCH_FAULT, SOURCE_FAULT, thread, bytes);
 	return 0;
 }

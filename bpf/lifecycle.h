@@ -79,8 +79,13 @@ int find_threads(struct bpf_iter__task *context)
 		return 0;
 
 	struct thread *thread = is_selected(task) ? thread_create(task) : thread_find(task);
-	if (thread && thread_is_target(thread, task))
-		thread_stamp_unseen(thread, task, controls.start_ns);
+	if (!thread || !thread_is_target(thread, task))
+		return 0;
+
+	thread_stamp_unseen(thread, task, controls.start_ns);
+	struct found_thread found = { task_pid(task), task_tid(task) };
+	if (task_has_user_stack(task))
+		bpf_seq_write(context->meta->seq, &found, sizeof(found));
 	return 0;
 }
 

@@ -63,6 +63,7 @@ int on_contention_end(__u64 *context)
 	if (!weight)
 		return 0;
 
+	sampler_brake(SOURCE_KERNEL_LOCK, now_ns);
 	struct scratch *scratch = scratch_begin(SCRATCH_LOCK, SOURCE_KERNEL_LOCK, task, now_ns);
 	if (!scratch) {
 		tally_loss(window_at(now_ns).slot, SOURCE_KERNEL_LOCK, LOSS_HOOK_MISSED, weight);

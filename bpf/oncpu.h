@@ -3,8 +3,8 @@
 
 #include "capture.h"
 
-static __always_inline void take_sample(struct bpf_perf_event_data *context, enum scratch_slot slot, enum source source,
-					__u64 weight)
+static __always_inline void take_sample(struct bpf_perf_event_data *context, enum scratch_slot slot,
+					enum stack_source source, __u64 weight)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *thread = NULL;

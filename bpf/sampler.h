@@ -13,6 +13,24 @@ static __always_inline __u64 sampler_advance(struct sampler *sampler, __u64 amou
 	return from <= sampler->point && sampler->point < from + amount ? sampler->step : 0;
 }
 
+#define BURST_NS (NS_PER_SECOND / 10)
+
+/* The daemon adjusts the steps a few times a second, which is too slow to keep a sudden storm from filling the ring. */
+static __always_inline void sampler_brake(enum stack_source source, __u64 now_ns)
+{
+	struct processor *processor = this_processor();
+	if (!processor)
+		return;
+
+	bool is_storm = ++processor->burst_stacks > controls.burst_stacks;
+	if (is_storm && controls.step[source] <= MAX_STEP / 2)
+		controls.step[source] *= 2;
+	if (is_storm || now_ns - processor->burst_start_ns > BURST_NS) {
+		processor->burst_start_ns = now_ns;
+		processor->burst_stacks = 0;
+	}
+}
+
 /* What to charge for `amount`: itself if it is a step or more, else nothing or whole steps. */
 static __always_inline __u64 sampler_charge(struct sampler *sampler, __u64 amount, __u64 step)
 {

@@ -95,6 +95,8 @@ static __always_inline void report_wait(void *context, const struct wait *wait, 
 		return;
 	}
 	describe_wait(&scratch->record, wait, task);
+	if (!(wait->flags & STACK_SPANS_CUT))
+		sampler_brake(SOURCE_WAIT, wait->end_ns);
 
 	/* A count belongs to one second, and has no room for a waker. */
 	__u32 how = wait->flags || wait->end_ns - wait->start_ns >= NS_PER_SECOND ? CAPTURE_NEEDS_RING : 0;
@@ -177,6 +179,7 @@ static __always_inline void report_exit(struct task_struct *task, const struct t
 	scratch->record.origin.has_user_stack = false;
 	scratch->record.ran_at_cut_ns = thread->ran_at_cut_ns;
 	scratch->record.ran_ns = thread->ran_ns;
+	scratch->record.thread_serial = thread->serial;
 	if (settings.pid_namespace) {
 		/* A task that has been reaped has no numbers left. */
 		scratch->record.origin.pid = thread->pid;

@@ -40,7 +40,7 @@ static __always_inline void scratch_release(struct scratch *scratch)
 }
 
 /* Starts a record about `task`. NULL if a preempted run of the same program holds the space. */
-static __always_inline struct scratch *scratch_begin(enum scratch_slot slot, enum source source,
+static __always_inline struct scratch *scratch_begin(enum scratch_slot slot, enum stack_source source,
 						     struct task_struct *task, __u64 now_ns)
 {
 	struct scratch *scratch = scratch_at(slot);

@@ -50,6 +50,7 @@ struct thread {
 	struct sampler waits;
 	struct css_set *checked_cgroups;
 	__u64 blocked_charge_ns;
+	__u64 serial;
 	__u64 ran_ns;
 	__u64 ran_at_cut_ns;
 	/* The cut at which the thread was last listed, and the wait it was in. */
@@ -108,6 +109,8 @@ struct processor {
 	__u64 copy_second;
 	__u64 copied_bytes;
 	__u64 per_cpu_offset;
+	__u64 burst_start_ns;
+	__u64 burst_stacks;
 };
 
 struct {
@@ -142,7 +145,7 @@ static __always_inline struct tally *tally_of(__u32 slot)
 	return bpf_map_lookup_elem(&tallies, &slot);
 }
 
-static __always_inline void tally_loss(__u32 slot, enum source source, enum loss cause, __u64 weight)
+static __always_inline void tally_loss(__u32 slot, enum stack_source source, enum loss cause, __u64 weight)
 {
 	struct tally *tally = tally_of(slot);
 

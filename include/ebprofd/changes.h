@@ -10,7 +10,7 @@ enum change_type {
 	CHANGE_MAP,
 	CHANGE_EXIT,
 	CHANGE_KERNEL_SYMBOL,
-	/* Changes after this time were lost. */
+	/* Changes were lost from this time on, for `size` nanoseconds. */
 	CHANGE_GAP,
 };
 

@@ -7,8 +7,9 @@
 
 #define WINDOW_SLOTS 2
 #define MAX_TARGETS 4096
+#define MAX_STEP 1000000000ull
 
-enum selection {
+enum selection_mode {
 	SELECT_ALL,
 	SELECT_PROCESSES,
 	SELECT_THREADS,
@@ -73,6 +74,8 @@ struct controls {
 	__s64 wall_offset_ns;
 	/* What one stack stands for, in the source's unit (nanoseconds for waits); 1 in N for SOURCE_CPU and EVENT. */
 	__u64 step[SOURCE_WEIGHTED];
+	/* More stacks than this on one CPU in a tenth of a second double the step at once. */
+	__u64 burst_stacks;
 	/* Changes with the set of target cgroups. */
 	__u32 targets_version;
 	__u32 command_pid;

@@ -55,7 +55,7 @@ enum record_type {
 };
 
 /* Why a stack was taken. Those before SOURCE_WEIGHTED carry weight, which is accounted for by source. */
-enum source {
+enum stack_source {
 	SOURCE_CPU,
 	SOURCE_EVENT,
 	SOURCE_WAIT,
@@ -155,7 +155,8 @@ struct stack_record {
 	/* When a wait began, and when it was woken (0 if not yet). */
 	__u64 wait_start_ns;
 	__u64 wake_ns;
-	/* The thread's time on a CPU: until the last cut, and in all. */
+	/* The thread's time on a CPU: until the last cut, and in all. Its serial lasts through exec, unlike its TID. */
+	__u64 thread_serial;
 	__u64 ran_at_cut_ns;
 	__u64 ran_ns;
 	/* For --alloc=live, the block that was allocated. */
@@ -194,6 +195,11 @@ struct free_record {
 	__u64 block_address;
 };
 
+struct found_thread {
+	__u32 pid;
+	__u32 tid;
+};
+
 #define NO_STACK (-1)
 
 struct count_key {
@@ -228,3 +234,5 @@ struct tally {
 	__u64 alloc_calls;
 	__u64 unfollowed_blocks;
 };
+
+#define TALLY_WORDS (sizeof(struct tally) / sizeof(__u64))

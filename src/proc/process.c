@@ -18,6 +18,7 @@ struct processes {
 	struct table by_pid;
 	uint64_t last_serial;
 	uint64_t gaps;
+	uint64_t gap_end_ns;
 };
 
 int processes_new(struct access *access, const struct processes_hooks *hooks, struct processes **ret)
@@ -26,7 +27,7 @@ int processes_new(struct access *access, const struct processes_hooks *hooks, st
 	if (!processes)
 		return -ENOMEM;
 
-	*processes = (struct processes){ access, *hooks, TABLE_OF(uint32_t, struct process *), 0, 0 };
+	*processes = (struct processes){ access, *hooks, TABLE_OF(uint32_t, struct process *), 0, 0, 0 };
 	*ret = processes;
 	return 0;
 }
@@ -108,7 +109,13 @@ static struct process *find_or_add(struct processes *processes, uint32_t pid, ui
 
 	if (process && time_ns < process->until_ns)
 		return process;
-	return add(processes, pid, process ? process->until_ns : 0);
+
+	/* What /proc shows now may not be what ran during a gap, so a process first seen in one ends with it. */
+	uint64_t from_ns = process ? process->until_ns : 0;
+	process = add(processes, pid, time_ns < processes->gap_end_ns ? from_ns : MAX(from_ns, processes->gap_end_ns));
+	if (process && time_ns < processes->gap_end_ns)
+		process->until_ns = MIN(process->until_ns, processes->gap_end_ns);
+	return process;
 }
 
 static struct process *apply_fork(struct processes *processes, const struct change *change)
@@ -148,9 +155,10 @@ static struct process *apply_map(struct processes *processes, const struct chang
 	return process;
 }
 
-static void apply_gap(struct processes *processes, uint64_t time_ns)
+static void apply_gap(struct processes *processes, uint64_t time_ns, uint64_t length_ns)
 {
 	processes->gaps++;
+	processes->gap_end_ns = time_ns + length_ns;
 	TABLE_FOREACH(struct process *, latest, &processes->by_pid)
 		if (process_is_alive(*latest))
 			(*latest)->until_ns = MAX(time_ns, (*latest)->from_ns);
@@ -161,7 +169,7 @@ struct process *processes_apply(struct processes *processes, const struct change
 	struct process *process = NULL;
 
 	if (change->type == CHANGE_GAP) {
-		apply_gap(processes, change->time_ns);
+		apply_gap(processes, change->time_ns, change->size);
 	} else if (!change->pid) {
 		return NULL;
 	} else if (change->type == CHANGE_FORK) {
@@ -261,16 +269,31 @@ static bool scan(struct processes *processes, struct process *process)
 	return process->is_complete;
 }
 
+static bool is_sighted(const struct process *process, const struct sighting *sighting)
+{
+	return process->start_ns == sighting->start_ns && process->exec_count == sighting->exec_count;
+}
+
+/* A program that ran on through a gap still has the mappings that it had before. */
+static void bridge_gap(struct process *process, const struct sighting *sighting)
+{
+	if (process->start_ns || process->parent || first_incomplete(process) != process || process_is_alive(process) ||
+	    !process->earlier || !sighting->start_ns || !is_sighted(process->earlier, sighting))
+		return;
+	process->parent = process->earlier;
+	process->parent->references++;
+}
+
 struct process *processes_see(struct processes *processes, const struct sighting *sighting)
 {
 	struct process *process = find_or_add(processes, sighting->pid, sighting->time_ns);
 
-	if (process && process->start_ns && sighting->start_ns &&
-	    (process->start_ns != sighting->start_ns || process->exec_count != sighting->exec_count))
+	if (process && process->start_ns && sighting->start_ns && !is_sighted(process, sighting))
 		process = add(processes, sighting->pid, sighting->time_ns);
 	if (!process)
 		return NULL;
 
+	bridge_gap(process, sighting);
 	process->tid = sighting->tid;
 	if (sighting->start_ns) {
 		process->start_ns = sighting->start_ns;

@@ -1,0 +1,237 @@
+#include "kernel/feed.h"
+
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+
+#include "base/clock.h"
+#include "base/thread.h"
+#include "base/units.h"
+#include "kernel/internal.h"
+#include "kernel/records.h"
+
+#define POLL_MS 100
+/* While targets are starting programs, whose files must be opened before they end. */
+#define EVENTFUL_POLL_MS 10
+#define FULL_POLL_MS 10
+#define MAX_READY_EVENTS 16
+/* A buffer that a burst has grown past this is given back. */
+#define KEPT_BUFFER_BYTES (2 * MIB)
+
+struct entry {
+	size_t record_bytes;
+	void *message;
+};
+
+struct feed {
+	int epoll_fd;
+	int stop_fd;
+	struct ring_buffer *ring;
+	struct sideband *sideband;
+	size_t ring_bytes;
+	size_t max_queued_bytes;
+	pthread_t thread;
+	bool has_thread;
+
+	pthread_mutex_t lock;
+	pthread_cond_t has_news;
+	byte_buffer queued;
+	size_t limit_bytes;
+	bool has_changes;
+	bool is_stopping;
+
+	byte_buffer batch;
+	size_t batch_position;
+};
+
+/* The most that one more record and a message after it can need. */
+static const size_t headroom_bytes = 64 * KIB;
+
+static void append(struct feed *feed, const void *record, size_t size, void *message)
+{
+	uint8_t *at = feed->queued.items + feed->queued.count;
+
+	memcpy(at, &(struct entry){ size, message }, sizeof(struct entry));
+	if (size)
+		memcpy(at + sizeof(struct entry), record, size);
+	feed->queued.count += sizeof(struct entry) + record_aligned(size);
+}
+
+/* A record is gone from the ring once this is called, so the room for it was made beforehand. */
+static int take_record(void *context, void *record, size_t size)
+{
+	struct feed *feed = context;
+
+	append(feed, record, size, NULL);
+	return feed->queued.count >= feed->limit_bytes || ARRAY_RESERVE(feed->queued, headroom_bytes) ? -ENOBUFS : 0;
+}
+
+/* Returns whether the ring was emptied. */
+static bool drain_ring(struct feed *feed, size_t limit_bytes)
+{
+	if (feed->queued.count >= limit_bytes || ARRAY_RESERVE(feed->queued, headroom_bytes))
+		return false;
+	feed->limit_bytes = limit_bytes;
+	return ring_buffer__consume(feed->ring) >= 0;
+}
+
+static void *drain(void *argument)
+{
+	struct feed *feed = argument;
+	struct epoll_event ready[MAX_READY_EVENTS];
+
+	for (bool is_stopping = false, is_full = false, is_eventful = false; !is_stopping;) {
+		/* A full ring wakes its reader with every record. */
+		if (is_full)
+			usleep(FULL_POLL_MS * (NS_PER_MS / NS_PER_US));
+		else
+			epoll_wait(feed->epoll_fd, ready, MAX_READY_EVENTS, is_eventful ? EVENTFUL_POLL_MS : POLL_MS);
+		bool has_changes = sideband_drain(feed->sideband);
+
+		pthread_mutex_lock(&feed->lock);
+		is_full = !drain_ring(feed, feed->max_queued_bytes);
+		feed->has_changes |= has_changes;
+		bool has_news = feed->queued.count || has_changes;
+		is_eventful = feed->queued.count && has_changes;
+		is_stopping = feed->is_stopping;
+		pthread_mutex_unlock(&feed->lock);
+		if (has_news)
+			pthread_cond_signal(&feed->has_news);
+	}
+	return NULL;
+}
+
+static int watch(struct feed *feed, int fd)
+{
+	return epoll_ctl(feed->epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){ .events = EPOLLIN | EPOLLET });
+}
+
+int feed_new(struct probes *probes, size_t max_queued_bytes, struct feed **ret, struct problem *problem)
+{
+	CLEANUP(feed_free) struct feed *feed = calloc(1, sizeof(*feed));
+	if (!feed)
+		return problem_set(problem, -ENOMEM, "out of memory");
+
+	int ring_fd = bpf_map__fd(probes->skeleton->maps.ring);
+	pthread_mutex_init(&feed->lock, NULL);
+	pthread_cond_init(&feed->has_news, NULL);
+	feed->ring_bytes = probes->plan.settings.ring_bytes;
+	feed->max_queued_bytes = max_queued_bytes;
+	feed->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	feed->stop_fd = eventfd(0, EFD_CLOEXEC);
+	feed->ring = ring_buffer__new(ring_fd, take_record, feed, NULL);
+	if (!feed->ring || watch(feed, ring_fd) || watch(feed, feed->stop_fd))
+		return problem_set(problem, -errno,
+				   "cannot read the BPF ring: %m; raise `ulimit -n` or lower --ring-size");
+
+	int err = sideband_new(feed->epoll_fd, &feed->sideband, problem);
+	if (err)
+		return err;
+	err = thread_start(&feed->thread, "drain", drain, feed);
+	if (err)
+		return problem_set(problem, err, "cannot start a thread: %s; raise the limit on tasks", strerror(-err));
+
+	feed->has_thread = true;
+	*ret = TAKE(feed);
+	return 0;
+}
+
+void feed_free(struct feed *feed)
+{
+	if (!feed)
+		return;
+
+	if (feed->has_thread) {
+		pthread_mutex_lock(&feed->lock);
+		feed->is_stopping = true;
+		pthread_mutex_unlock(&feed->lock);
+		eventfd_write(feed->stop_fd, 1);
+		pthread_join(feed->thread, NULL);
+	}
+	sideband_free(feed->sideband);
+	ring_buffer__free(feed->ring);
+	close_cleanup(&feed->epoll_fd);
+	close_cleanup(&feed->stop_fd);
+	free(feed->queued.items);
+	free(feed->batch.items);
+	free(feed);
+}
+
+struct sideband *feed_sideband(struct feed *feed)
+{
+	return feed->sideband;
+}
+
+static void flush_locked(struct feed *feed)
+{
+	/* Entries are a little larger here than in the ring. */
+	drain_ring(feed, feed->queued.count + feed->ring_bytes + feed->ring_bytes / 2);
+}
+
+void feed_flush(struct feed *feed)
+{
+	pthread_mutex_lock(&feed->lock);
+	flush_locked(feed);
+	pthread_mutex_unlock(&feed->lock);
+}
+
+int feed_post(struct feed *feed, void *message)
+{
+	pthread_mutex_lock(&feed->lock);
+	flush_locked(feed);
+	int err = ARRAY_RESERVE(feed->queued, sizeof(struct entry));
+	if (!err)
+		append(feed, NULL, 0, message);
+	pthread_mutex_unlock(&feed->lock);
+	pthread_cond_signal(&feed->has_news);
+	return err;
+}
+
+void feed_wait(struct feed *feed, uint64_t timeout_ns)
+{
+	struct timespec deadline = clock_to_timespec(clock_monotonic_ns() + timeout_ns);
+
+	pthread_mutex_lock(&feed->lock);
+	while (!feed->queued.count && !feed->has_changes && feed->batch_position == feed->batch.count &&
+	       pthread_cond_clockwait(&feed->has_news, &feed->lock, CLOCK_MONOTONIC, &deadline) == 0)
+		continue;
+	feed->has_changes = false;
+	pthread_mutex_unlock(&feed->lock);
+}
+
+bool feed_is_batch_done(const struct feed *feed)
+{
+	return feed->batch_position == feed->batch.count;
+}
+
+bool feed_take_batch(struct feed *feed)
+{
+	if (!feed_is_batch_done(feed))
+		return true;
+
+	byte_buffer spare = feed->batch;
+	if (spare.capacity > KEPT_BUFFER_BYTES) {
+		free(spare.items);
+		spare = (byte_buffer){ 0 };
+	}
+	spare.count = 0;
+
+	pthread_mutex_lock(&feed->lock);
+	feed->batch = TAKE_OR(feed->queued, spare);
+	pthread_mutex_unlock(&feed->lock);
+	feed->batch_position = 0;
+	return feed->batch.count;
+}
+
+bool feed_next(struct feed *feed, bool with_messages, struct feed_item *ret)
+{
+	if (feed->batch_position == feed->batch.count)
+		return false;
+
+	const struct entry *entry = (const struct entry *)(feed->batch.items + feed->batch_position);
+	if (entry->message && !with_messages)
+		return false;
+	*ret = (struct feed_item){ entry->message ? NULL : entry + 1, entry->message };
+	feed->batch_position += sizeof(*entry) + record_aligned(entry->record_bytes);
+	return true;
+}

@@ -1,0 +1,112 @@
+#include "kernel/harvest.h"
+
+#include <string.h>
+
+#include "kernel/internal.h"
+
+#define BATCH_ENTRIES 256
+
+/* Updating a map of maps returns only when every program that was running has finished; a flag gives no such promise.
+ */
+static void await_running_programs(struct probes *probes)
+{
+	bpf_map_update_elem(bpf_map__fd(probes->skeleton->maps.count_maps), &probes->slot,
+			    &probes->count_maps[probes->slot], BPF_ANY);
+}
+
+/* `addresses` has room for a whole chain. */
+static uint8_t read_stack(int stack_map, int32_t id, uint64_t *addresses)
+{
+	uint8_t depth = 0;
+
+	if (id != NO_STACK && !bpf_map_lookup_elem(stack_map, &id, addresses))
+		while (depth < MAX_CHAIN_FRAMES && addresses[depth])
+			depth++;
+	return depth;
+}
+
+static int append_counted(struct probes *probes, const struct count_key *key, const struct count *count,
+			  byte_buffer *output)
+{
+	if (ARRAY_RESERVE(*output, sizeof(struct stack_record) + sizeof(uint64_t) * 2 * MAX_CHAIN_FRAMES))
+		return -ENOMEM;
+
+	struct stack_record *record = (struct stack_record *)(output->items + output->count);
+	uint64_t *addresses = (uint64_t *)(record + 1);
+	*record = (struct stack_record){
+		.type = RECORD_STACK,
+		.flags = STACK_COUNTED,
+		.samples = count->samples,
+		.origin = key->origin,
+		.first_ns = count->first_ns,
+		.time_ns = count->last_ns,
+		.window_start_ns = probes->window_start_ns,
+		.weight = count->weight,
+		.runnable_weight = count->runnable_weight,
+	};
+	record->kernel_frames = read_stack(probes->stack_maps[probes->slot], key->kernel_stack_id, addresses);
+	record->chain_frames =
+		read_stack(probes->stack_maps[probes->slot], key->user_stack_id, addresses + record->kernel_frames);
+	output->count += sizeof(*record) + (record->kernel_frames + record->chain_frames) * sizeof(uint64_t);
+	return 0;
+}
+
+static void take_counts(struct probes *probes, byte_buffer *output, struct harvest *harvest)
+{
+	struct count_key keys[BATCH_ENTRIES];
+	struct count counts[BATCH_ENTRIES];
+	uint32_t cursor = 0;
+
+	for (int err = 0, round = 0; !err; round++) {
+		uint32_t taken = BATCH_ENTRIES;
+		err = bpf_map_lookup_and_delete_batch(probes->count_maps[probes->slot], round ? &cursor : NULL, &cursor,
+						      keys, counts, &taken, NULL);
+		for (uint32_t i = 0; (!err || err == -ENOENT) && i < taken; i++)
+			if (append_counted(probes, &keys[i], &counts[i], output))
+				harvest->dropped[keys[i].origin.source] += counts[i].weight + counts[i].runnable_weight;
+	}
+}
+
+static void clear_stacks(int stack_map)
+{
+	uint32_t id = 0;
+
+	for (int err = bpf_map_get_next_key(stack_map, NULL, &id); !err;) {
+		uint32_t current = id;
+		err = bpf_map_get_next_key(stack_map, &current, &id);
+		bpf_map_delete_elem(stack_map, &current);
+	}
+}
+
+static void take_tally(struct probes *probes, struct tally *ret)
+{
+	struct tally now = { 0 }, *before = &probes->harvested[probes->slot];
+
+	if (probes_sum_tally(probes, probes->slot, &now))
+		return;
+	for (size_t word = 0; word < TALLY_WORDS; word++)
+		((__u64 *)ret)[word] = ((const __u64 *)&now)[word] - ((const __u64 *)before)[word];
+	*before = now;
+}
+
+void harvest_window(struct probes *probes, struct harvest *ret)
+{
+	struct harvest harvest = {
+		.start_ns = probes->window_start_ns,
+		.end_ns = probes_controls(probes)->next_cut & ~UINT64_C(1),
+	};
+	byte_buffer output = { 0 };
+
+	await_running_programs(probes);
+	take_counts(probes, &output, &harvest);
+	clear_stacks(probes->stack_maps[probes->slot]);
+	if (probes->listing)
+		harvest.is_listing_partial = probes_iterate(probes->listing, &output);
+	take_tally(probes, &harvest.tally);
+
+	harvest.records = output.items;
+	harvest.record_bytes = output.count;
+	probes->window_start_ns = harvest.end_ns;
+	probes->slot = !probes->slot;
+	*ret = harvest;
+}

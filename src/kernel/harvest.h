@@ -1,0 +1,22 @@
+/* What the kernel holds of a window once it has ended. */
+#pragma once
+
+#include "base/array.h"
+#include "kernel/probes.h"
+
+struct harvest {
+	uint64_t start_ns;
+	uint64_t end_ns;
+	/* Stack records, end to end: STACK_COUNTED ones from the maps, then SOURCE_LISTED ones. */
+	uint8_t *records;
+	size_t record_bytes;
+	struct tally tally;
+	/* The threads could not all be listed, so waits in progress may be missing. */
+	bool is_listing_partial;
+	/* Weight in the maps for which there was no memory. */
+	uint64_t dropped[SOURCE_WEIGHTED];
+};
+
+/* Call it once the time given to probes_set_cut() has passed. It empties the window's maps, and cannot fail:
+ * what it cannot get is told in the harvest. The caller frees `records`. */
+void harvest_window(struct probes *probes, struct harvest *ret);

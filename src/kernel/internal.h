@@ -1,0 +1,38 @@
+/* What the files of this folder share about the loaded programs. */
+#pragma once
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+
+#include "base/array.h"
+#include "kernel/probes.h"
+
+#include "ebprofd.skel.h"
+
+enum {
+	MAX_SAMPLERS = 5,
+};
+
+struct probes {
+	struct probes_plan plan;
+	struct programs *skeleton;
+	ARRAY(struct bpf_link *) links;
+	struct perf_events *samplers[MAX_SAMPLERS];
+	size_t sampler_count;
+	struct bpf_link *listing;
+	int stack_maps[WINDOW_SLOTS];
+	int count_maps[WINDOW_SLOTS];
+	int cpu_count;
+	/* Of the window now being recorded, until it is harvested. */
+	uint32_t slot;
+	uint64_t window_start_ns;
+	struct tally harvested[WINDOW_SLOTS];
+	uint64_t map_bytes;
+};
+
+int probes_sum_tally(struct probes *probes, uint32_t slot, struct tally *sum);
+
+typedef ARRAY(uint8_t) byte_buffer;
+
+/* Runs a task iterator to its end, appending what it writes. */
+int probes_iterate(struct bpf_link *link, byte_buffer *output);

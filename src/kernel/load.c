@@ -1,0 +1,158 @@
+#include "kernel/load.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/file.h"
+
+#define FDINFO_BYTES 512
+
+static void choose_programs(struct programs *skeleton, const struct probes_plan *plan)
+{
+	const bool *sources = plan->sources, waits = sources[SOURCE_WAIT];
+	const struct {
+		struct bpf_program *program;
+		bool is_needed;
+	} optional[] = {
+		{ skeleton->progs.on_exec, plan->settings.selection == SELECT_DESCENDANTS },
+		{ skeleton->progs.on_cpu_sample, sources[SOURCE_CPU] },
+		{ skeleton->progs.on_event, sources[SOURCE_EVENT] },
+		{ skeleton->progs.on_switch, waits },
+		{ skeleton->progs.list_threads, waits },
+		{ skeleton->progs.on_waking, waits && plan->settings.has_waking_hook },
+		{ skeleton->progs.on_resume_tracepoint, waits && plan->resume_hook == RESUME_TRACEPOINT },
+		{ skeleton->progs.on_resume_fentry, waits && plan->resume_hook == RESUME_FENTRY },
+		{ skeleton->progs.on_resume_kprobe, waits && plan->resume_hook == RESUME_KPROBE },
+		{ skeleton->progs.on_contention_begin, sources[SOURCE_KERNEL_LOCK] },
+		{ skeleton->progs.on_contention_end, sources[SOURCE_KERNEL_LOCK] },
+		{ skeleton->progs.on_fault_begin, sources[SOURCE_FAULT] },
+		{ skeleton->progs.on_fault_end, sources[SOURCE_FAULT] },
+	};
+
+	for (size_t i = 0; i < LENGTH(optional); i++)
+		bpf_program__set_autoload(optional[i].program, optional[i].is_needed);
+}
+
+static uint32_t scratch_slots_needed(const struct probes_plan *plan)
+{
+	const bool used[SCRATCH_SLOTS] = {
+		[SCRATCH_LIST] = true,
+		[SCRATCH_CPU] = plan->sources[SOURCE_CPU],
+		[SCRATCH_WAIT] = plan->sources[SOURCE_WAIT],
+		[SCRATCH_EVENT] = plan->sources[SOURCE_EVENT],
+		[SCRATCH_WAKER] = plan->settings.wakers,
+		[SCRATCH_LOCK] = plan->sources[SOURCE_KERNEL_LOCK],
+		[SCRATCH_FAULT] = plan->sources[SOURCE_FAULT],
+		[SCRATCH_ALLOC] = plan->sources[SOURCE_ALLOC],
+	};
+	uint32_t count = SCRATCH_SLOTS;
+
+	while (!used[count - 1])
+		count--;
+	return count;
+}
+
+static int create_window_maps(struct probes *probes)
+{
+	for (size_t slot = 0; slot < WINDOW_SLOTS; slot++) {
+		probes->stack_maps[slot] =
+			bpf_map_create(BPF_MAP_TYPE_STACK_TRACE, "stacks", sizeof(uint32_t),
+				       MAX_CHAIN_FRAMES * sizeof(uint64_t), probes->plan.stack_slots, NULL);
+		if (probes->stack_maps[slot] < 0)
+			return probes->stack_maps[slot];
+		probes->count_maps[slot] = bpf_map_create(BPF_MAP_TYPE_HASH, "counts", sizeof(struct count_key),
+							  sizeof(struct count), probes->plan.count_slots, NULL);
+		if (probes->count_maps[slot] < 0)
+			return probes->count_maps[slot];
+	}
+	bpf_map__set_inner_map_fd(probes->skeleton->maps.stack_maps, probes->stack_maps[0]);
+	bpf_map__set_inner_map_fd(probes->skeleton->maps.count_maps, probes->count_maps[0]);
+	return 0;
+}
+
+/* Each update waits for running programs, so the slots of a map are filled in one call. */
+static int fill_slots(struct bpf_map *outer, const int inner[WINDOW_SLOTS])
+{
+	uint32_t slots[WINDOW_SLOTS] = { 0, 1 }, count = WINDOW_SLOTS;
+	int err = 0;
+
+	if (!bpf_map_update_batch(bpf_map__fd(outer), slots, inner, &count, NULL))
+		return 0;
+	for (size_t i = 0; !err && i < WINDOW_SLOTS; i++)
+		err = bpf_map_update_elem(bpf_map__fd(outer), &slots[i], &inner[i], BPF_ANY);
+	return err;
+}
+
+static uint64_t reported_bytes(int map_fd)
+{
+	char path[FDINFO_BYTES], info[FDINFO_BYTES];
+
+	snprintf(path, sizeof(path), "/proc/self/fdinfo/%d", map_fd);
+	file_read_start(path, info, sizeof(info));
+	const char *line = strstr(info, "memlock:");
+	return line ? strtoull(line + strlen("memlock:"), NULL, 10) : 0;
+}
+
+static void measure_maps(struct probes *probes)
+{
+	struct bpf_map *map;
+
+	/* Before Linux 6.4 a ring reports nothing. */
+	bpf_object__for_each_map(map, probes->skeleton->obj)
+		probes->map_bytes += map == probes->skeleton->maps.ring ? probes->plan.settings.ring_bytes
+									: reported_bytes(bpf_map__fd(map));
+	for (size_t slot = 0; slot < WINDOW_SLOTS; slot++)
+		probes->map_bytes +=
+			reported_bytes(probes->stack_maps[slot]) + reported_bytes(probes->count_maps[slot]);
+}
+
+static int explain(int err, struct problem *problem)
+{
+	if (err == -ENOMEM || err == -E2BIG)
+		return problem_set(problem, err,
+				   "cannot create the BPF maps: %s; lower --ring-size or "
+				   "--stack-storage-size, or raise the memory limit",
+				   strerror(-err));
+	if (err == -EMFILE || err == -ENFILE)
+		return problem_set(problem, err,
+				   "cannot load the BPF programs: too many open files; raise `ulimit -n`");
+	return problem_set(problem, err,
+			   "the kernel refused the BPF programs: %s; --verbose shows its reason, and "
+			   "--check what this host lacks",
+			   strerror(-err));
+}
+
+int load_programs(struct probes *probes, struct problem *problem)
+{
+	const struct probes_plan *plan = &probes->plan;
+	struct programs *skeleton = probes->skeleton = programs__open();
+	if (!skeleton)
+		return explain(-errno, problem);
+
+	skeleton->rodata->settings = plan->settings;
+	skeleton->bss->controls.next_cut = UINT64_MAX;
+	choose_programs(skeleton, plan);
+	bpf_map__set_max_entries(skeleton->maps.ring, plan->settings.ring_bytes);
+	bpf_map__set_max_entries(skeleton->maps.scratches, scratch_slots_needed(plan));
+	if (!plan->settings.count_proven)
+		bpf_map__set_max_entries(skeleton->maps.proofs, 1);
+
+	int err = create_window_maps(probes);
+	if (err == -EINVAL &&
+	    file_read_number("/proc/sys/kernel/perf_event_max_stack", MAX_CHAIN_FRAMES) < MAX_CHAIN_FRAMES)
+		return problem_set(problem, err,
+				   "cannot create the stack maps: kernel.perf_event_max_stack is below %d; "
+				   "raise it with sysctl",
+				   MAX_CHAIN_FRAMES);
+	if (!err)
+		err = programs__load(skeleton);
+	if (!err)
+		err = fill_slots(skeleton->maps.stack_maps, probes->stack_maps);
+	if (!err)
+		err = fill_slots(skeleton->maps.count_maps, probes->count_maps);
+	if (err)
+		return explain(err, problem);
+
+	measure_maps(probes);
+	return 0;
+}

@@ -1,0 +1,38 @@
+/* Records in memory, one after another, each at a multiple of eight bytes. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "ebprofd/records.h"
+
+struct stack_view {
+	const struct stack_record *record;
+	const uint64_t *kernel;
+	const uint64_t *chain;
+	const struct probed_return *probed;
+	const void *runtime;
+	const uint8_t *stack;
+};
+
+static inline struct stack_view stack_view_of(const struct stack_record *record)
+{
+	struct stack_view view = { .record = record, .kernel = (const uint64_t *)(record + 1) };
+
+	view.chain = view.kernel + record->kernel_frames;
+	view.probed = (const struct probed_return *)(view.chain + record->chain_frames);
+	view.runtime = view.probed + record->probed_returns;
+	view.stack = (const uint8_t *)view.runtime + record->runtime_bytes;
+	return view;
+}
+
+static inline size_t record_aligned(size_t size)
+{
+	return (size + sizeof(uint64_t) - 1) & ~(sizeof(uint64_t) - 1);
+}
+
+static inline size_t stack_record_bytes(const struct stack_record *record)
+{
+	return stack_view_of(record).stack + record->stack_bytes - (const uint8_t *)record;
+}
