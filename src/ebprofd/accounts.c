@@ -1,0 +1,123 @@
+#include "ebprofd/accounts.h"
+
+#include <string.h>
+
+#include "ebprofd/live_blocks.h"
+#include "ebprofd/locks.h"
+
+void accounts_init(struct accounts *accounts, struct tracer *tracer, const bool kinds[KIND_COUNT],
+		   size_t max_ledger_bytes)
+{
+	*accounts = (struct accounts){
+		.tracer = tracer,
+		.max_ledger_bytes = max_ledger_bytes,
+		.waiters = TABLE_OF(uint32_t, struct waiter),
+		.runners = TABLE_OF(uint64_t, uint64_t[2]),
+	};
+	memcpy(accounts->kinds, kinds, sizeof(accounts->kinds));
+}
+
+void accounts_release(struct accounts *accounts)
+{
+	while (accounts->ledger_count)
+		ledger_free(accounts->ledgers[--accounts->ledger_count]);
+	TABLE_FOREACH(struct waiter, waiter, &accounts->waiters)
+		free(waiter->parked);
+	table_release(&accounts->waiters);
+	table_release(&accounts->runners);
+	lock_names_free(TAKE(accounts->lock_names));
+	live_blocks_free(TAKE(accounts->live_blocks));
+}
+
+struct ledger *accounts_ledger(struct accounts *accounts, uint64_t start_ns)
+{
+	size_t index = 0;
+
+	while (index < accounts->ledger_count && accounts->ledgers[index]->start_ns < start_ns)
+		index++;
+	if (index < accounts->ledger_count && accounts->ledgers[index]->start_ns == start_ns)
+		return accounts->ledgers[index];
+
+	struct ledger *ledger;
+	if (index < accounts->ledger_count || index == MAX_OPEN_WINDOWS ||
+	    ledger_new(&accounts->tracer->namers, start_ns, &ledger))
+		return NULL;
+
+	ledger->max_bytes = accounts->max_ledger_bytes;
+	ledger->keeps_time = !accounts->tracer->options->to_stdout;
+	ledger->wall_offset_ns = probes_controls(accounts->tracer->probes)->wall_offset_ns;
+	if (index)
+		accounts->ledgers[index - 1]->end_ns = start_ns;
+	return accounts->ledgers[accounts->ledger_count++] = ledger;
+}
+
+void accounts_drop_oldest(struct accounts *accounts)
+{
+	sleepers_carry_over(accounts);
+	live_blocks_carry_over(accounts->live_blocks, accounts->ledgers[0],
+			       accounts->ledger_count > 1 ? accounts->ledgers[1] : NULL);
+	lock_names_free(TAKE(accounts->lock_names));
+	memset(accounts->dropped, 0, sizeof(accounts->dropped));
+	ledger_free(accounts->ledgers[0]);
+	for (size_t i = 1; i < accounts->ledger_count; i++)
+		accounts->ledgers[i - 1] = accounts->ledgers[i];
+	accounts->ledger_count--;
+}
+
+enum kind accounts_kind_of(enum stack_source source)
+{
+	static const enum kind kinds[SOURCE_WEIGHTED] = {
+		[SOURCE_CPU] = KIND_CPU,           [SOURCE_EVENT] = KIND_EVENT,  [SOURCE_WAIT] = KIND_OFFCPU,
+		[SOURCE_KERNEL_LOCK] = KIND_LOCKS, [SOURCE_FAULT] = KIND_FAULTS, [SOURCE_ALLOC] = KIND_ALLOC,
+	};
+	return kinds[source];
+}
+
+static void charge_weight(struct accounts *accounts, struct ledger *ledger, const struct stack_view *view,
+			  const struct unwind_stack *stack)
+{
+	const struct stack_record *record = view->record;
+	struct trace trace = tracer_trace(accounts->tracer, ledger, view, stack);
+	struct charge charge = {
+		.kind = accounts_kind_of(record->origin.source),
+		.origin = &record->origin,
+		.trace = &trace,
+		.lock = lock_name(&accounts->lock_names, accounts->tracer, record),
+		.stacks = MAX(record->samples, 1),
+	};
+
+	if (record->block_address)
+		live_blocks_add(&accounts->live_blocks, ledger, record, &trace);
+	else if (accounts->kinds[charge.kind])
+		ledger_charge(ledger, &charge, record->time_ns, record->weight);
+
+	if (record->origin.source == SOURCE_CPU && accounts->kinds[KIND_WALL]) {
+		charge.kind = KIND_WALL;
+		charge.is_sample_count = true;
+		ledger_charge(ledger, &charge, record->time_ns, record->weight);
+	}
+}
+
+void accounts_charge(struct accounts *accounts, const struct stack_view *view, const struct unwind_stack *stack)
+{
+	const struct stack_record *record = view->record;
+	struct ledger *ledger = accounts_ledger(accounts, record->window_start_ns);
+	enum stack_source source = record->origin.source;
+
+	if (!ledger) {
+		if (source < SOURCE_WEIGHTED)
+			accounts->dropped[source] += record->weight + record->runnable_weight;
+		return;
+	}
+
+	if (source == SOURCE_WAIT)
+		waits_charge(accounts, ledger, view, stack);
+	else if (source == SOURCE_WAKER)
+		waits_hold_waker(accounts, ledger, view, stack);
+	else if (source == SOURCE_PARKED)
+		waits_park(accounts, view, stack);
+	else if (source == SOURCE_EXITED)
+		sleepers_charge_running(accounts, record);
+	else if (source < SOURCE_WEIGHTED)
+		charge_weight(accounts, ledger, view, stack);
+}

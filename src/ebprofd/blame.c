@@ -1,0 +1,148 @@
+#include "ebprofd/blame.h"
+
+#include <limits.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "object/advice.h"
+#include "store/metadata.h"
+
+#define MAX_LISTED 16
+#define NOTE_BYTES (PATH_MAX + 256)
+
+struct culprit {
+	/* One of its places. */
+	uint32_t place;
+	uint64_t last_stack_number;
+	uint64_t weights[KIND_COUNT];
+};
+
+struct ranked {
+	uint32_t place;
+	double score;
+};
+
+void blame_init(struct blame *blame, struct tracer *tracer, const struct book *book)
+{
+	*blame = (struct blame){ tracer, book, TABLE_OF(struct place, struct culprit), 0 };
+}
+
+static struct frame frame_at(const struct book *book, uint32_t place)
+{
+	return profile_frame(book->names, book_place_names(book, place).frames[0]);
+}
+
+void blame_unnamed(struct blame *blame, enum kind kind, uint32_t stack, uint64_t weight)
+{
+	struct stack places = book_stack(blame->book, stack);
+
+	blame->stack_number++;
+	for (size_t i = 0; i < places.depth; i++) {
+		struct place key = *(const struct place *)intern_get(&blame->book->places, places.frames[i]);
+		if (key.type == PLACE_NAMED || !frame_is_unnamed(frame_at(blame->book, places.frames[i]).name))
+			continue;
+
+		key.address = 0;
+		struct culprit *culprit = table_insert(&blame->culprits, &key, NULL);
+		if (culprit && TAKE_OR(culprit->last_stack_number, blame->stack_number) != blame->stack_number) {
+			culprit->place = places.frames[i];
+			culprit->weights[kind] += weight;
+		}
+	}
+}
+
+/* Keeps the highest scores, in order. */
+static void rank(struct ranked best[MAX_LISTED], struct ranked candidate)
+{
+	for (size_t i = 0; i < MAX_LISTED; i++)
+		if (candidate.score > best[i].score)
+			candidate = TAKE_OR(best[i], candidate);
+}
+
+static const char *explain_error(int err)
+{
+	if (err == -ENOENT)
+		return "it was deleted or replaced, and its process ended, before it could be opened; keep the file a moment longer";
+	if (err == -ETIMEDOUT)
+		return "reading it did not finish in time; look at the file system that it is on";
+	if (err == -EACCES || err == -EPERM)
+		return "it may not be opened; run as root, or grant CAP_SYS_PTRACE, CAP_DAC_READ_SEARCH and CAP_SYS_ADMIN";
+	if (err == -EMFILE || err == -ENFILE || err == -ENOMEM)
+		return "descriptors or memory ran out; raise `ulimit -n` or the memory limit";
+	return "it is damaged, or is not an ELF file for this machine; install it again";
+}
+
+static struct file_trouble trouble_of(const struct book *book, const char *path)
+{
+	for (uint32_t id = 0; id < book->troubles.count; id++)
+		if (strcmp(intern_get(&book->troubled_paths, id), path) == 0)
+			return book->troubles.items[id];
+	return (struct file_trouble){ 0, 0 };
+}
+
+static json_t *describe_culprit(const struct blame *blame, struct ranked culprit)
+{
+	struct frame frame = frame_at(blame->book, culprit.place);
+	struct file_trouble trouble = trouble_of(blame->book, frame.module);
+	struct advice advice = advice_for_unnamed(frame.module, trouble.notes);
+
+	if (frame.type == FRAME_JIT)
+		return json_pack("{ss sf ss}", "file", "[jit]", "weight_share", culprit.score, "advice",
+				 "have the runtime write /tmp/perf-PID.map");
+	text_make_printable(advice.text);
+	return json_pack("{ss sf ss}", "file", frame.module, "weight_share", culprit.score, "advice",
+			 trouble.error ? explain_error(trouble.error) : advice.text);
+}
+
+static void add_file_notes(const struct book *book, json_t *metadata)
+{
+	size_t written = 0;
+
+	for (uint32_t id = 0; id < book->troubles.count && written < MAX_LISTED; id++) {
+		for (unsigned notes = book->troubles.items[id].notes; notes; notes &= notes - 1) {
+			const char *words = advice_note_text(notes & -notes);
+			char note[NOTE_BYTES];
+			if (!words)
+				continue;
+			snprintf(note, sizeof(note), "%s: %s", (const char *)intern_get(&book->troubled_paths, id),
+				 words);
+			text_make_printable(note);
+			metadata_add_note(metadata, note);
+			written++;
+		}
+	}
+}
+
+void blame_finish(struct blame *blame, struct window *window)
+{
+	struct ranked best[MAX_LISTED] = { 0 };
+	json_t *list = json_array();
+
+	TABLE_FOREACH(struct culprit, culprit, &blame->culprits) {
+		struct ranked candidate = { culprit->place, 0 };
+		for (size_t kind = 0; kind < KIND_COUNT; kind++)
+			if (culprit->weights[kind])
+				candidate.score =
+					MAX(candidate.score, (double)culprit->weights[kind] /
+								     (double)profile_total(window->profiles[kind]));
+		rank(best, candidate);
+	}
+	for (size_t i = 0; i < MAX_LISTED && best[i].score > 0; i++)
+		json_array_append_new(list, describe_culprit(blame, best[i]));
+	json_object_set_new(window->metadata, "unnamed", list);
+	add_file_notes(blame->book, window->metadata);
+	table_release(&blame->culprits);
+}
+
+json_t *blame_truncations(const struct book *book, const struct table *blamed)
+{
+	struct ranked best[MAX_LISTED] = { 0 };
+	json_t *object = json_object();
+
+	TABLE_FOREACH(uint64_t, count, blamed)
+		rank(best, (struct ranked){ *(const uint32_t *)table_key(blamed, count), (double)*count });
+	for (size_t i = 0; i < MAX_LISTED && best[i].score > 0; i++)
+		json_object_set_new(object, frame_at(book, best[i].place).name,
+				    json_integer((json_int_t)best[i].score));
+	return object;
+}

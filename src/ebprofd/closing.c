@@ -1,0 +1,106 @@
+#include "ebprofd/closing.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "ebprofd/live_blocks.h"
+#include "ebprofd/usage.h"
+#include "store/metadata.h"
+
+#define MEMORY_RETRY_US 10000
+
+void closing_init(struct closer *closer, struct accounts *accounts, struct cgroups *cgroups,
+		  bool (*read_ahead)(void *context), void *context)
+{
+	*closer = (struct closer){
+		.accounts = accounts, .cgroups = cgroups, .read_ahead = read_ahead, .context = context
+	};
+}
+
+/* A stack read from outside is right only if its thread has not run since the listing. One that has run has sent its
+ * own, so it is enough to know that every such record up to now has been seen. */
+static bool confirm_sleepers(struct closer *closer)
+{
+	struct tally tally = { 0 };
+	bool is_up_to_date = closer->read_ahead(closer->context);
+
+	if (probes_read_tally(closer->accounts->tracer->probes, &tally))
+		return false;
+	return TAKE_OR(closer->unreported_resumes, tally.unreported_resumes) == tally.unreported_resumes &&
+	       is_up_to_date;
+}
+
+static void add_notes(struct closer *closer, const struct harvest *harvest, json_t *metadata)
+{
+	struct tracer *tracer = closer->accounts->tracer;
+	uint64_t gaps = processes_gaps(tracer->processes), timeouts = access_timeouts(tracer->access);
+	const struct {
+		bool applies;
+		const char *text;
+	} notes[] = {
+		{ kallsyms_are_hidden(tracer->namers.kallsyms),
+		  "kernel frames have no names, since /proc/kallsyms hides its addresses; grant CAP_SYSLOG, and set kernel.kptr_restrict to 1 or 0" },
+		{ TAKE_OR(closer->gaps, gaps) != gaps,
+		  "some records of new processes and mappings were lost, so mappings were read again; stacks from that moment may be truncated" },
+		{ TAKE_OR(closer->timeouts, timeouts) != timeouts,
+		  "reading a process or its files did not finish in time; its stacks may be truncated" },
+		{ harvest->is_listing_partial,
+		  "the threads could not all be listed; waits still in progress may be missing" },
+		{ harvest->tally.untracked_threads,
+		  "the kernel had no memory to follow some new threads; they are missing until a later window" },
+		{ harvest->tally.unfollowed_blocks,
+		  "too many allocations were live to follow them all; the rest are counted as lost" },
+	};
+
+	for (size_t i = 0; i < LENGTH(notes); i++)
+		if (notes[i].applies)
+			metadata_add_note(metadata, notes[i].text);
+}
+
+static void add_own_cost(struct closer *closer, json_t *metadata)
+{
+	struct tracer *tracer = closer->accounts->tracer;
+	struct objects_usage helper = objects_usage(tracer->objects);
+	uint64_t cpu_ns = usage_cpu_ns() + helper.helper_cpu_ns;
+
+	json_object_set_new(metadata, "daemon",
+			    json_pack("{sI sI sI}", "cpu_ns", (json_int_t)(cpu_ns - MIN(closer->cpu_ns, cpu_ns)),
+				      "rss_bytes", (json_int_t)(usage_rss_bytes() + helper.helper_rss_bytes),
+				      "map_bytes", (json_int_t)probes_map_bytes(tracer->probes)));
+	closer->cpu_ns = cpu_ns;
+}
+
+static void export(struct closer *closer, const struct harvest *harvest, struct window *window)
+{
+	struct description descriptions[KIND_COUNT] = { 0 };
+
+	for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+		if (closer->accounts->kinds[kind])
+			descriptions[kind] = metadata_describe(window->metadata, kind);
+	export_window(&(struct export){ closer->accounts, closer->cgroups, harvest, descriptions }, window);
+	add_notes(closer, harvest, window->metadata);
+	add_own_cost(closer, window->metadata);
+}
+
+void closing_run(struct closer *closer, const struct harvest *harvest, struct window *window)
+{
+	struct accounts *accounts = closer->accounts;
+
+	/* The kernel has tallied this window's weight, so it must be written whatever else is not. */
+	while (!accounts_ledger(accounts, harvest->start_ns) || !accounts_ledger(accounts, harvest->end_ns))
+		usleep(MEMORY_RETRY_US);
+
+	HARVEST_FOREACH(record, harvest)
+	{
+		struct stack_view view = stack_view_of(record);
+		if (record->flags & STACK_COUNTED)
+			accounts_charge(accounts, &view, NULL);
+	}
+	sleepers_read(accounts, harvest);
+	sleepers_charge(accounts, harvest, confirm_sleepers(closer));
+	live_blocks_charge(accounts->live_blocks, accounts->ledgers[0]);
+	if (window->metadata)
+		export(closer, harvest, window);
+	accounts_drop_oldest(accounts);
+	live_blocks_end_program(accounts->live_blocks, accounts->tracer->processes);
+}

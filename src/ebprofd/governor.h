@@ -1,0 +1,38 @@
+/* Holds the cost of recording to its budgets by sampling less. A stack then stands for more, so weights stay unbiased.
+ */
+#pragma once
+
+#include <jansson.h>
+
+#include "ebprofd/plan.h"
+#include "ebprofd/resolver.h"
+
+struct governor {
+	const struct options *options;
+	const struct plan *plan;
+	volatile struct controls *controls;
+
+	struct tally tally;
+	uint64_t tally_ns;
+	/* How many times fewer stacks are taken than was asked for; 1 when within budget. */
+	double thinning;
+	uint64_t cost_ns;
+	uint64_t cost_checked_ns;
+
+	/* In the current window. */
+	uint64_t largest_steps[SOURCE_WEIGHTED];
+	bool was_over_cpu;
+	bool was_over_memory;
+};
+
+void governor_init(struct governor *governor, const struct options *options, const struct plan *plan,
+		   struct probes *probes);
+
+/* Call it a few times a second. Returns whether memory is short, so that the window should end early. */
+bool governor_tick(struct governor *governor, struct probes *probes, struct resolver *resolver);
+
+/* The largest steps of the window that has just ended. */
+void governor_take_steps(struct governor *governor, uint64_t ret_steps[SOURCE_WEIGHTED]);
+
+/* Notes in its metadata what was done in that window to keep the budgets. */
+void governor_take_notes(struct governor *governor, json_t *metadata);

@@ -1,0 +1,132 @@
+/* What has been charged to one window, before it is named and made into profiles. */
+#pragma once
+
+#include <jansson.h>
+
+#include "ebprofd/records.h"
+#include "symbolize/book.h"
+#include "unwind/unwind.h"
+
+#define NO_PLACE UINT32_MAX
+
+enum route {
+	ROUTE_COUNTED,
+	ROUTE_SPILLED,
+	ROUTE_COPIED,
+	ROUTE_COUNT,
+};
+
+/* Beside enum unwind_end: why a stack has no user part to speak of. */
+enum {
+	END_NO_USER_STACK = UNWIND_END_COUNT,
+	END_UNREADABLE_PROCESS,
+	END_COUNT,
+};
+
+/* A task's stacks in one book. */
+struct trace {
+	uint32_t user;
+	uint32_t kernel;
+	/* A waker's name, and the file to blame for a truncated stack; or NO_PLACE. */
+	uint32_t name;
+	uint32_t blame;
+	uint8_t route;
+	uint8_t end;
+	/* There was no memory for it. */
+	bool is_lost;
+};
+
+#define TRACE_LOST ((struct trace){ .name = NO_PLACE, .blame = NO_PLACE, .is_lost = true })
+
+/* The labels of a sample. */
+struct owner {
+	uint32_t pid;
+	uint32_t tid;
+	uint64_t cgroup_id;
+	char thread_name[NAME_BYTES];
+	char process_name[NAME_BYTES];
+};
+
+struct entry {
+	uint32_t owner;
+	uint32_t second;
+	uint32_t span;
+	uint32_t user;
+	uint32_t kernel;
+	uint32_t lock;
+	uint32_t waker_user;
+	uint32_t waker_kernel;
+	uint32_t waker_name;
+	uint8_t kind;
+	uint8_t state;
+	uint8_t lock_type;
+	/* For the wall kind's time on a CPU: the weight is a number of samples until the window closes. */
+	bool is_sample_count;
+};
+
+enum ledger_loss {
+	LOST_RING_FULL = LOSS_RING_FULL,
+	LOST_HOOK_MISSED = LOSS_HOOK_MISSED,
+	LOST_MEMORY = LOSS_CAUSES,
+	LOST_COUNT,
+};
+
+struct kind_figures {
+	/* Weight that arose in the daemon, as that of waits clipped to the window does. */
+	uint64_t taken;
+	uint64_t lost[LOST_COUNT];
+	uint64_t routes[ROUTE_COUNT];
+	uint64_t ends[END_COUNT];
+	/* A place to the number of stacks that ended there. */
+	struct table blamed;
+};
+
+struct ledger {
+	/* Monotonic. end_ns is FOREVER until the next window is known. */
+	uint64_t start_ns;
+	uint64_t end_ns;
+	int64_t wall_offset_ns;
+	/* Past this, new stacks are counted as lost. */
+	size_t max_bytes;
+	bool keeps_time;
+
+	struct book *book;
+	struct intern owners;
+	/* struct entry to its weight. */
+	struct table entries;
+	/* A TID to its struct running. */
+	struct table running;
+	struct kind_figures figures[KIND_COUNT];
+};
+
+struct charge {
+	enum kind kind;
+	const struct origin *origin;
+	enum thread_state state;
+	const struct trace *trace;
+	/* These two are optional. */
+	const struct trace *waker;
+	const char *lock;
+	bool is_sample_count;
+	/* How many stacks it stands for. */
+	uint32_t stacks;
+};
+
+int ledger_new(const struct namers *namers, uint64_t start_ns, struct ledger **ret);
+void ledger_free(struct ledger *ledger);
+DEFINE_CLEANUP(struct ledger *, ledger_free)
+
+size_t ledger_bytes(const struct ledger *ledger);
+
+/* These cannot fail: weight for which there is no memory is counted as lost. */
+void ledger_charge(struct ledger *ledger, const struct charge *charge, uint64_t time_ns, uint64_t weight);
+
+/* Charges the microseconds between two times, to the seconds in which they fell. Returns how many. */
+uint64_t ledger_charge_span(struct ledger *ledger, const struct charge *charge, uint64_t from_ns, uint64_t to_ns);
+
+/* A thread's time on a CPU, which ledger_spread_running() shares among its samples. */
+void ledger_add_running(struct ledger *ledger, const struct origin *origin, uint64_t microseconds);
+void ledger_spread_running(struct ledger *ledger);
+
+/* The same trace in another window's book. */
+struct trace ledger_copy_trace(struct ledger *to, const struct ledger *from, const struct trace *trace);

@@ -1,0 +1,229 @@
+#include "ebprofd/plan.h"
+
+#include <linux/perf_event.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+
+#define INITIAL_PID_NAMESPACE 0xeffffffc
+#define CPUS_PER_SHARE 8
+#define RING_BYTES_PER_SHARE (4 * MIB)
+#define STACK_SLOTS_PER_SHARE 2048
+#define STACKS_A_SECOND_PER_SHARE 1000
+#define COUNTS_PER_STACK_SLOT 4
+#define MAX_COUNT_SLOTS (1 << 20)
+#define STACK_SLOT_BYTES (WINDOW_SLOTS * (MAX_CHAIN_FRAMES * sizeof(uint64_t) + COUNTS_PER_STACK_SLOT * 200))
+#define COPY_BYTES_PER_SECOND (256 * MIB)
+#define LEDGER_BYTES_PER_SHARE (64 * MIB)
+#define KERNEL_LOCK_STEP_NS (100 * NS_PER_US)
+#define FAULT_STEP_BYTES (64 * KIB)
+#define ALLOC_STEP_BYTES (16 * KIB)
+/* Under --max-memory, the parts of the budget that each of these may take. */
+#define RING_SHARE 32
+#define MAPS_SHARE 16
+#define QUEUE_SHARE 32
+#define LEDGER_SHARE 8
+#define WAITING_SHARE 16
+
+const char *plan_resume_hook_name(enum resume_hook hook)
+{
+	return options_resume_hook_names[OPTIONS_RESUME_TRACEPOINT + hook];
+}
+
+static void add_note(struct plan *plan, const char *note)
+{
+	size_t count = 0;
+
+	while (plan->notes[count])
+		count++;
+	if (count < MAX_PLAN_NOTES)
+		plan->notes[count] = note;
+}
+
+static enum selection_mode selection_of(enum options_target target)
+{
+	static const enum selection_mode selections[] = {
+		[OPTIONS_TARGET_HOST] = SELECT_ALL,
+		[OPTIONS_TARGET_PID] = SELECT_PROCESSES,
+		[OPTIONS_TARGET_TID] = SELECT_THREADS,
+		[OPTIONS_TARGET_CGROUP] = SELECT_CGROUPS,
+		[OPTIONS_TARGET_COMMAND] = SELECT_DESCENDANTS,
+		[OPTIONS_TARGET_UNIT] = SELECT_CGROUPS,
+		[OPTIONS_TARGET_CONTAINER] = SELECT_CGROUPS,
+		[OPTIONS_TARGET_POD] = SELECT_CGROUPS,
+	};
+	return selections[target];
+}
+
+static uint32_t states_of(unsigned chosen)
+{
+	return (chosen & OPTIONS_STATE_SLEEPING ? 1 << STATE_SLEEPING : 0) |
+	       (chosen & OPTIONS_STATE_UNINTERRUPTIBLE ? 1 << STATE_UNINTERRUPTIBLE : 0) |
+	       (chosen & OPTIONS_STATE_STOPPED ? 1 << STATE_STOPPED : 0) |
+	       (chosen & OPTIONS_STATE_RUNNABLE ? 1 << STATE_RUNNABLE : 0);
+}
+
+static void choose_kinds(const struct options *options, const struct features *features, struct plan *plan)
+{
+	bool *kinds = plan->kinds, *sources = plan->probes.sources;
+
+	kinds[KIND_CPU] = options->cpu;
+	kinds[KIND_OFFCPU] = options->offcpu;
+	kinds[KIND_WALL] = options->wall;
+	kinds[KIND_WAKERS] = options->wakers;
+	kinds[KIND_LOCKS] = options->locks;
+	kinds[KIND_FAULTS] = sources[SOURCE_FAULT] = options->faults;
+	kinds[KIND_ALLOC] = sources[SOURCE_ALLOC] = options->alloc != OPTIONS_ALLOC_OFF;
+	kinds[KIND_EVENT] = sources[SOURCE_EVENT] = options->event;
+	sources[SOURCE_CPU] = options->cpu || options->wall;
+	sources[SOURCE_WAIT] = options->offcpu || options->wall || options->wakers || options->locks;
+	sources[SOURCE_KERNEL_LOCK] = options->locks && features->has_contention_hooks;
+	if (options->locks && !features->has_contention_hooks)
+		add_note(
+			plan,
+			"this kernel has no contention tracepoints, so only futexes are shown as locks; Linux 5.19 has them");
+
+	plan->least_steps[SOURCE_CPU] = plan->least_steps[SOURCE_EVENT] = 1;
+	plan->least_steps[SOURCE_WAIT] = options->offcpu_step_ns / NS_PER_US * NS_PER_US;
+	plan->least_steps[SOURCE_KERNEL_LOCK] = KERNEL_LOCK_STEP_NS;
+	plan->least_steps[SOURCE_FAULT] = FAULT_STEP_BYTES;
+	plan->least_steps[SOURCE_ALLOC] = ALLOC_STEP_BYTES;
+}
+
+static struct settings settings_of(const struct options *options)
+{
+	return (struct settings){
+		.min_wait_ns = options->min_block_ns,
+		.max_wait_ns = options->max_block_ns,
+		.copy_bytes_per_second = COPY_BYTES_PER_SECOND,
+		.page_bytes = sysconf(_SC_PAGESIZE),
+		.states = states_of(options->states),
+		.only_cpu = (int32_t)options->only_cpu,
+		.selection = selection_of(options->target),
+		.user_threads = !options->kernel_threads_only,
+		.kernel_threads = !options->user_threads_only,
+		.include_idle = options->include_idle,
+		.user_stacks = !options->kernel_stacks_only,
+		.kernel_stacks = !options->user_stacks_only,
+		.copy_slots = options->unwind == OPTIONS_UNWIND_FP ? 0 : UINT8_MAX,
+		.count_proven = options->unwind == OPTIONS_UNWIND_AUTO,
+		.on_cpu_time = options->wall,
+		.wakers = options->wakers,
+		.locks = options->locks,
+		.locks_only = options->locks && !options->offcpu && !options->wall && !options->wakers,
+		.allocations = options->alloc != OPTIONS_ALLOC_OFF,
+		.live_allocations = options->alloc == OPTIONS_ALLOC_LIVE,
+	};
+}
+
+static int choose_hooks(const struct options *options, const struct features *features, struct plan *plan,
+			struct problem *problem)
+{
+	struct probes_plan *probes = &plan->probes;
+
+	probes->resume_symbol = features->resume_symbol;
+	if (options->resume_hook == OPTIONS_RESUME_AUTO)
+		while (probes->resume_hook < RESUME_NONE && !features->has_resume_hook[probes->resume_hook])
+			probes->resume_hook++;
+	else
+		probes->resume_hook = (enum resume_hook)(options->resume_hook - OPTIONS_RESUME_TRACEPOINT);
+	if (!probes->sources[SOURCE_WAIT])
+		return 0;
+
+	if (probes->resume_hook < RESUME_NONE && !features->has_resume_hook[probes->resume_hook])
+		return problem_set(problem, -EOPNOTSUPP,
+				   "this kernel does not offer --resume-hook %s; leave the option out, or "
+				   "see which it has with --check",
+				   plan_resume_hook_name(probes->resume_hook));
+	if (options->wake_hook == OPTIONS_WAKE_SCHED_INFO && !features->has_sched_info)
+		return problem_set(problem, -EOPNOTSUPP,
+				   "this kernel does not offer --wake-hook sched-info; leave the option out");
+	if (probes->resume_hook == RESUME_NONE && options->resume_hook == OPTIONS_RESUME_AUTO)
+		add_note(
+			plan,
+			"this kernel has no resume hook, so a stack is taken at every switch, at several times the cost; "
+			"one built with CONFIG_KPROBES has one");
+
+	probes->settings.has_resume_hook = probes->resume_hook != RESUME_NONE;
+	/* The run-queue delay is brought up to date only after the switch. */
+	probes->settings.has_waking_hook = options->wakers || options->wake_hook == OPTIONS_WAKE_TRACEPOINT ||
+					   !features->has_sched_info || probes->resume_hook == RESUME_NONE;
+	return 0;
+}
+
+static void guard_against_freeze(const struct options *options, const struct features *features, struct plan *plan)
+{
+	struct settings *settings = &plan->probes.settings;
+
+	if (!features->can_freeze || options->trust_kernel || !settings->copy_slots)
+		return;
+	/* These two never run in an interrupt or under a lock of the kernel's memory allocator. */
+	settings->copy_slots = 1 << SCRATCH_WAIT | 1 << SCRATCH_ALLOC;
+	add_note(plan,
+		 "this kernel can freeze when user memory is read from an interrupt, so samples use frame pointers and "
+		 "may be truncated; use Linux 6.1.36, 6.3.10, 6.4 or later, or --trust-kernel if yours has the fix");
+}
+
+static int choose_events(const struct options *options, struct probes_plan *probes, struct problem *problem)
+{
+	probes->cpu_event = (struct perf_event_choice){ "cpu-clock", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, 0,
+							options->rate_hz };
+	struct perf_event_choice *counted = options->event ? &probes->other_event : &probes->cpu_event;
+
+	counted->period = options->period;
+	counted->rate_hz = options->period ? 0 : options->rate_hz;
+	return options->event ? perf_event_find(options->event, &probes->other_event, problem) : 0;
+}
+
+static uint64_t power_of_two_below(uint64_t number)
+{
+	return UINT64_C(1) << (63 - __builtin_clzll(number | 1));
+}
+
+/* Everything grows with the CPUs, in shares of eight. */
+static void choose_sizes(const struct options *options, struct plan *plan)
+{
+	uint64_t shares = (sysconf(_SC_NPROCESSORS_ONLN) + CPUS_PER_SHARE - 1) / CPUS_PER_SHARE;
+	uint64_t budget = options->max_memory_bytes ? options->max_memory_bytes : UINT64_MAX;
+	uint64_t ring_bytes = power_of_two_below(MIN(shares * RING_BYTES_PER_SHARE, budget / RING_SHARE));
+	uint64_t stack_slots = MIN(shares * STACK_SLOTS_PER_SHARE, budget / MAPS_SHARE / STACK_SLOT_BYTES);
+
+	plan->probes.settings.ring_bytes = options->ring_bytes ? options->ring_bytes : ring_bytes;
+	plan->probes.stack_slots = options->stack_storage_size ? options->stack_storage_size : stack_slots;
+	plan->probes.count_slots = MIN((uint64_t)plan->probes.stack_slots * COUNTS_PER_STACK_SLOT, MAX_COUNT_SLOTS);
+	plan->stack_budget = options->stack_budget ? options->stack_budget : shares * STACKS_A_SECOND_PER_SHARE;
+	plan->max_queued_bytes = MIN(2 * plan->probes.settings.ring_bytes, budget / QUEUE_SHARE);
+	plan->max_ledger_bytes = MIN(shares * LEDGER_BYTES_PER_SHARE, budget / LEDGER_SHARE);
+	plan->max_waiting_bytes = options->max_memory_bytes / WAITING_SHARE;
+}
+
+static int find_pid_namespace(struct settings *settings, struct problem *problem)
+{
+	char own[sizeof("4294967295")] = "";
+	struct stat status;
+
+	if (readlink("/proc/self", own, sizeof(own) - 1) < 0 || strtol(own, NULL, 10) != getpid())
+		return problem_set(problem, -ENOENT,
+				   "/proc is missing or belongs to another PID namespace; mount this one's there");
+	if (!stat("/proc/self/ns/pid", &status) && status.st_ino != INITIAL_PID_NAMESPACE)
+		settings->pid_namespace = status.st_ino;
+	return 0;
+}
+
+int plan_make(const struct options *options, const struct features *features, struct plan *ret, struct problem *problem)
+{
+	struct plan plan = { .probes.settings = settings_of(options) };
+
+	choose_kinds(options, features, &plan);
+	choose_sizes(options, &plan);
+	guard_against_freeze(options, features, &plan);
+	int err = choose_events(options, &plan.probes, problem);
+	if (!err)
+		err = choose_hooks(options, features, &plan, problem);
+	if (!err)
+		err = find_pid_namespace(&plan.probes.settings, problem);
+	if (!err)
+		*ret = plan;
+	return err;
+}

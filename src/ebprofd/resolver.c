@@ -1,0 +1,280 @@
+#include "ebprofd/resolver.h"
+
+#include <malloc.h>
+#include <stdatomic.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/thread.h"
+#include "ebprofd/closing.h"
+#include "ebprofd/live_blocks.h"
+#include "ebprofd/selection.h"
+#include "ebprofd/stack_parts.h"
+
+#define CHORES_INTERVAL_NS NS_PER_SECOND
+/* No record comes later than this after the ring has been emptied. */
+#define SETTLED_NS (250 * NS_PER_MS)
+#define MAX_OPEN_MODULES 512
+#define POST_RETRY_US 10000
+
+enum message_type {
+	MESSAGE_MEET,
+	MESSAGE_CLOSE,
+	MESSAGE_STOP,
+};
+
+struct message {
+	enum message_type type;
+	struct found_thread *threads;
+	size_t thread_count;
+	struct harvest harvest;
+	json_t *metadata;
+};
+
+struct resolver {
+	struct resolver_parts parts;
+	struct tracer *tracer;
+	struct accounts accounts;
+	struct selection selection;
+	struct stack_parts stack_parts;
+	struct closer closer;
+	uint64_t next_chores_ns;
+	/* The start of the oldest window that has not been closed. */
+	uint64_t open_since_ns;
+	pthread_t thread;
+	bool has_thread;
+
+	atomic_uint waiting_windows;
+	atomic_bool wants_cut;
+	atomic_bool is_asked_to_shed;
+	atomic_uint_fast64_t helper_cpu_ns;
+	atomic_uint_fast64_t helper_rss_bytes;
+};
+
+static void take_stack(struct resolver *resolver, const struct stack_record *record)
+{
+	struct stack_view view = stack_view_of(record);
+	struct unwind_stack stack = stack_parts_join(&resolver->stack_parts, &view);
+
+	/* Looked up now, for the cgroup may be gone when the window ends. */
+	cgroups_find(resolver->selection.cgroups, record->origin.cgroup_id);
+	accounts_charge(&resolver->accounts, &view, record->flags & STACK_COPIED ? &stack : NULL);
+}
+
+static void take_record(struct resolver *resolver, const void *record)
+{
+	enum record_type type = *(const uint8_t *)record;
+
+	if (type == RECORD_STACK)
+		take_stack(resolver, record);
+	else if (type == RECORD_STACK_PART)
+		stack_parts_add(&resolver->stack_parts, record);
+	else if (type == RECORD_CGROUP)
+		selection_note_cgroup(&resolver->selection, record);
+	else if (type == RECORD_FREE)
+		live_blocks_remove(resolver->accounts.live_blocks, record);
+}
+
+/* Reads on to the present. False if the close of another window is in the way. */
+static bool read_ahead(void *context)
+{
+	struct resolver *resolver = context;
+	struct feed *feed = resolver->parts.feed;
+	struct feed_item item;
+
+	feed_flush(feed);
+	/* The rest of this batch, and then all that has been queued since it was taken. */
+	for (int batch = 0; batch < 2 && feed_take_batch(feed); batch++) {
+		tracer_catch_up(resolver->tracer);
+		while (feed_next(feed, false, &item))
+			take_record(resolver, item.record);
+		if (!feed_is_batch_done(feed))
+			return false;
+	}
+	return true;
+}
+
+static void sweep_modules(struct resolver *resolver, bool all)
+{
+	for (size_t i = 0; i < resolver->accounts.ledger_count; i++)
+		book_name_native(resolver->accounts.ledgers[i]->book);
+	modules_sweep(resolver->tracer->namers.modules, resolver->tracer->processes, all);
+}
+
+static void close_window(struct resolver *resolver, struct message *message)
+{
+	struct window window = { .metadata = message->metadata };
+
+	closing_run(&resolver->closer, &message->harvest, &window);
+	if (window.metadata)
+		resolver->parts.deliver(&window, resolver->parts.context);
+	window_release(&window);
+	resolver->open_since_ns = message->harvest.end_ns;
+	resolver->wants_cut = false;
+	resolver->waiting_windows--;
+}
+
+/* Returns whether to go on. */
+static bool take_message(struct resolver *resolver, struct message *message)
+{
+	enum message_type type = message->type;
+
+	for (size_t i = 0; i < message->thread_count; i++)
+		tracer_meet(resolver->tracer, message->threads[i].pid, message->threads[i].tid, false);
+	if (type == MESSAGE_CLOSE)
+		close_window(resolver, message);
+	free(message->threads);
+	free(message->harvest.records);
+	free(message);
+	if (type == MESSAGE_CLOSE) {
+		sweep_modules(resolver, false);
+		malloc_trim(0);
+	}
+	return type != MESSAGE_STOP;
+}
+
+/* Every record from before drained_ns has been dealt with. */
+static void do_chores(struct resolver *resolver, uint64_t drained_ns)
+{
+	struct tracer *tracer = resolver->tracer;
+	struct accounts *accounts = &resolver->accounts;
+	bool sheds = atomic_exchange(&resolver->is_asked_to_shed, false);
+
+	processes_prune(tracer->processes, drained_ns - SETTLED_NS, resolver->open_since_ns);
+	stack_parts_prune(&resolver->stack_parts, drained_ns - SETTLED_NS);
+	selection_refresh(&resolver->selection);
+	if (sheds || modules_count(tracer->namers.modules) > MAX_OPEN_MODULES)
+		sweep_modules(resolver, false);
+	if (sheds) {
+		tracer_shed(tracer);
+		cgroups_trim(resolver->selection.cgroups);
+		malloc_trim(0);
+	}
+
+	struct objects_usage usage = objects_usage(tracer->objects);
+	resolver->helper_cpu_ns = usage.helper_cpu_ns;
+	resolver->helper_rss_bytes = usage.helper_rss_bytes;
+	resolver->wants_cut =
+		accounts->ledger_count == 1 && ledger_bytes(accounts->ledgers[0]) > accounts->max_ledger_bytes / 2;
+}
+
+static void *resolve(void *argument)
+{
+	struct resolver *resolver = argument;
+	struct feed *feed = resolver->parts.feed;
+	struct feed_item item;
+
+	for (;;) {
+		feed_wait(feed, CHORES_INTERVAL_NS);
+		uint64_t now_ns = clock_monotonic_ns();
+		bool has_chores = now_ns >= resolver->next_chores_ns && feed_is_batch_done(feed);
+		if (has_chores)
+			feed_flush(feed);
+		feed_take_batch(feed);
+
+		/* The history may run ahead of the samples, but never behind. */
+		tracer_catch_up(resolver->tracer);
+		while (feed_next(feed, true, &item)) {
+			if (item.record)
+				take_record(resolver, item.record);
+			else if (!take_message(resolver, item.message))
+				return NULL;
+		}
+		if (has_chores) {
+			do_chores(resolver, now_ns);
+			resolver->next_chores_ns = now_ns + CHORES_INTERVAL_NS;
+		}
+	}
+}
+
+static int start(struct resolver *resolver, struct problem *problem)
+{
+	const struct resolver_parts *parts = &resolver->parts;
+	const struct options *options = parts->options;
+
+	int err = tracer_new(options, &parts->plan->probes.settings, parts->probes, feed_sideband(parts->feed),
+			     &resolver->tracer, problem);
+	if (err)
+		return err;
+	accounts_init(&resolver->accounts, resolver->tracer, parts->plan->kinds, parts->plan->max_ledger_bytes);
+	err = selection_init(&resolver->selection, options, parts->probes, problem);
+	if (err)
+		return err;
+	closing_init(&resolver->closer, &resolver->accounts, resolver->selection.cgroups, read_ahead, resolver);
+
+	/* A target that ends as soon as recording begins must have been read by then. */
+	ARRAY_FOREACH(id, options->ids)
+		tracer_meet(resolver->tracer, selection_process_of(*id), *id, true);
+
+	err = thread_start(&resolver->thread, "resolver", resolve, resolver);
+	resolver->has_thread = !err;
+	return err ? problem_set(problem, err, "cannot start a thread: %s; raise the limit on tasks", strerror(-err))
+		   : 0;
+}
+
+int resolver_new(const struct resolver_parts *parts, struct resolver **ret, struct problem *problem)
+{
+	struct resolver *resolver = calloc(1, sizeof(*resolver));
+	if (!resolver)
+		return problem_set(problem, -ENOMEM, "out of memory");
+
+	resolver->parts = *parts;
+	int err = start(resolver, problem);
+	if (err) {
+		resolver_free(resolver);
+		return err;
+	}
+	*ret = resolver;
+	return 0;
+}
+
+/* A message cannot be dropped, and the resolver frees memory as it works. */
+static void post(struct resolver *resolver, const struct message *message)
+{
+	struct message *copy;
+
+	while (!(copy = malloc(sizeof(*copy))))
+		usleep(POST_RETRY_US);
+	*copy = *message;
+	while (feed_post(resolver->parts.feed, copy))
+		usleep(POST_RETRY_US);
+}
+
+void resolver_free(struct resolver *resolver)
+{
+	if (!resolver)
+		return;
+
+	if (resolver->has_thread) {
+		post(resolver, &(struct message){ .type = MESSAGE_STOP });
+		pthread_join(resolver->thread, NULL);
+	}
+	stack_parts_release(&resolver->stack_parts);
+	accounts_release(&resolver->accounts);
+	selection_release(&resolver->selection);
+	tracer_free(resolver->tracer);
+	free(resolver);
+}
+
+void resolver_meet(struct resolver *resolver, struct found_thread *threads, size_t count)
+{
+	post(resolver, &(struct message){ .type = MESSAGE_MEET, .threads = threads, .thread_count = count });
+}
+
+void resolver_close_window(struct resolver *resolver, struct harvest *harvest, json_t *metadata)
+{
+	resolver->waiting_windows++;
+	post(resolver, &(struct message){ .type = MESSAGE_CLOSE, .harvest = *harvest, .metadata = metadata });
+	harvest->records = NULL;
+}
+
+struct resolver_status resolver_status(struct resolver *resolver)
+{
+	return (struct resolver_status){ resolver->waiting_windows, resolver->wants_cut, resolver->helper_cpu_ns,
+					 resolver->helper_rss_bytes };
+}
+
+void resolver_shed(struct resolver *resolver)
+{
+	resolver->is_asked_to_shed = true;
+}

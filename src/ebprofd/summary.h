@@ -1,0 +1,35 @@
+/* What is said on stderr about the windows: warnings as they arise, and an account of the whole run at its end. */
+#pragma once
+
+#include "base/intern.h"
+#include "ebprofd/options.h"
+#include "store/window.h"
+
+struct kind_summary {
+	struct description description;
+	uint64_t total;
+	uint64_t lost;
+	uint64_t stacks;
+	double whole_weight;
+	double named_weight;
+	/* Flat; NULL unless stacks are shown. */
+	struct profile *profile;
+};
+
+/* A zeroed one is empty. */
+struct summary {
+	bool shows_stacks;
+	uint64_t windows;
+	struct kind_summary kinds[KIND_COUNT];
+	struct intern notes_told;
+	/* A file to its entry in the metadata's "unnamed". */
+	json_t *unnamed;
+};
+
+void summary_release(struct summary *summary);
+
+/* Warns, unless it has done so already. */
+void summary_tell(struct summary *summary, const char *note);
+
+void summary_add(struct summary *summary, const struct window *window);
+void summary_print(const struct summary *summary, const struct options *options);

@@ -1,0 +1,279 @@
+/* The tracer's work on one record. */
+#include <stddef.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "ebprofd/proofs.h"
+#include "ebprofd/tracer.h"
+
+/* The frames of our hook and of the kernel's call to it are never more than this. */
+#define MAX_HOOK_FRAMES 12
+
+struct lookup {
+	struct tracer *tracer;
+	struct process *process;
+	const struct stack_record *record;
+};
+
+static struct unwind_registers registers_of(const struct stack_record *record)
+{
+	struct unwind_registers registers = { .pc = record->registers[REGISTER_IP] };
+
+#ifdef __aarch64__
+	memcpy(registers.values, record->registers, sizeof(registers.values));
+#else
+	/* Where struct pt_regs has rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp and r8 to r15. */
+	static const uint8_t words[] = { 10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0 };
+	for (size_t i = 0; i < LENGTH(words); i++)
+		registers.values[i] = record->registers[words[i]];
+#endif
+	return registers;
+}
+
+static struct unwind_code find_code(uint64_t address, void *context)
+{
+	const struct lookup *lookup = context;
+	const struct stack_record *record = lookup->record;
+	struct mapping *mapping = process_find_mapping(lookup->process, address, record->time_ns);
+
+	/* A count covers up to a second, and is named only where the mappings at both its ends agree. */
+	if (!mapping || ((record->flags & STACK_COUNTED) &&
+			 mapping != process_find_mapping(lookup->process, address, record->first_ns)))
+		return (struct unwind_code){ .kind = UNWIND_CODE_NONE };
+
+	struct module *module = modules_open(lookup->tracer->namers.modules, lookup->process, mapping);
+	if (!mapping->path[0] || (module && module->error == -ENOEXEC && text_starts_with(mapping->path, "/memfd:")))
+		return (struct unwind_code){ .kind = UNWIND_CODE_JIT, .mapping = mapping };
+	return (struct unwind_code){ UNWIND_CODE_FILE, module ? module->object : NULL,
+				     address - mapping->start + mapping->offset, mapping };
+}
+
+static struct module *module_of(const struct tracer *tracer, const struct unwind_code *code)
+{
+	const struct mapping *mapping = code->mapping;
+	return code->kind == UNWIND_CODE_FILE ? modules_find(tracer->namers.modules, mapping->module_id) : NULL;
+}
+
+static int add_frame(const struct lookup *lookup, struct book *book, const struct unwind_frame *frame,
+		     uint32_t *ret_place)
+{
+	const struct module *module = module_of(lookup->tracer, &frame->code);
+
+	if (module)
+		return book_add_native(book, module, frame->code.offset, ret_place);
+	if (frame->code.kind != UNWIND_CODE_JIT)
+		return book_add_named(book, &(struct frame){ .name = "[unknown]" }, ret_place);
+
+	/* It is named when the window ends, and must be remembered until then. */
+	lookup->process->has_counts = true;
+	return book_add_jit(book, lookup->process, frame->address, lookup->record->time_ns, ret_place);
+}
+
+static void ask_for_more_stack(const struct lookup *lookup)
+{
+	struct process_notes *notes = lookup->process->notes;
+	const struct origin *origin = &lookup->record->origin;
+
+	if (notes && !TAKE_OR(notes->needs_more_stack, true))
+		probes_set_hint(lookup->tracer->probes, origin->pid,
+				&(struct hint){ origin->process_start_ns, origin->exec_count, true });
+}
+
+/* A chain stops at libc's start frame. What copies have shown beyond it is added, so that both routes agree. */
+static void extend_chain(struct lookup *lookup)
+{
+	struct process_notes *notes = lookup->process->notes;
+	struct unwind_result *result = lookup->tracer->unwound;
+
+	if (!notes || result->end != UNWIND_END_ROOT || !result->count)
+		return;
+	for (const uint64_t *address = proofs_beyond(notes->proofs, result->frames[result->count - 1].address);
+	     *address; address++)
+		result->frames[result->count++] =
+			(struct unwind_frame){ .address = *address, .code = find_code(*address, lookup) };
+}
+
+static void unwind(struct lookup *lookup, const struct stack_view *view, const struct unwind_stack *stack)
+{
+	struct tracer *tracer = lookup->tracer;
+	const struct stack_record *record = view->record;
+	struct process_notes *notes = lookup->process->notes;
+	struct unwind_registers registers = registers_of(record);
+	struct unwind_probe probes[MAX_PROBED_RETURNS];
+	struct unwind_input input = {
+		.find_code = find_code,
+		.context = lookup,
+		.registers = &registers,
+		.chain = view->chain,
+		.chain_count = record->chain_frames,
+		.probes = probes,
+		.probe_count = MIN(record->probed_returns, MAX_PROBED_RETURNS),
+	};
+
+	for (size_t i = 0; i < input.probe_count; i++)
+		probes[i] = (struct unwind_probe){ view->probed[i].stack_address, view->probed[i].return_address };
+	if (!stack) {
+		unwind_chain(&input, tracer->unwound);
+		extend_chain(lookup);
+		return;
+	}
+
+	input.stack = *stack;
+	unwind_copy(&input, tracer->unwound);
+	if (tracer->unwound->end == UNWIND_END_PAST_COPY)
+		ask_for_more_stack(lookup);
+	if (notes && proofs_learn(&notes->proofs, tracer->probes, record, tracer->unwound))
+		lookup->process->has_counts = true;
+}
+
+static int add_blame(const struct tracer *tracer, struct book *book, uint32_t *ret_place)
+{
+	const struct unwind_code *code = &tracer->unwound->blame;
+	const struct mapping *mapping = code->mapping;
+
+	if (code->kind == UNWIND_CODE_NONE)
+		return book_add_marker(book, "[unmapped]", ret_place);
+	return book_add_marker(book, code->kind == UNWIND_CODE_JIT ? "[jit]" : mapping->path, ret_place);
+}
+
+static int trace_user(struct lookup *lookup, struct book *book, const struct stack_view *view,
+		      const struct unwind_stack *stack, struct trace *trace)
+{
+	struct tracer *tracer = lookup->tracer;
+	const struct unwind_result *result = tracer->unwound;
+	size_t count = 0;
+	int err = 0;
+
+	unwind(lookup, view, stack);
+	for (; !err && count < result->count; count++)
+		err = add_frame(lookup, book, &result->frames[count], &tracer->places[count]);
+
+	trace->end = result->end;
+	if (!err && result->end != UNWIND_END_ROOT)
+		err = book_add_marker(book, "[truncated]", &tracer->places[count++]) ||
+		      add_blame(tracer, book, &trace->blame);
+	return err ? -ENOMEM : book_add_stack(book, tracer->places, count, &trace->user);
+}
+
+static int place_kernel_frames(struct book *book, const struct stack_view *view, struct kernel_place *places)
+{
+	for (size_t i = 0; i < view->record->kernel_frames; i++) {
+		int err = book_add_kernel(book, view->kernel[i] - (i > 0), &places[i]);
+		if (err)
+			return err;
+	}
+	return 0;
+}
+
+/* How many frames at the leaf are only there because we were looking. */
+static size_t count_hook_frames(const struct stack_record *record, const struct kernel_place *places)
+{
+	bool is_wait = record->origin.source == SOURCE_WAIT || record->origin.source == SOURCE_PARKED ||
+		       record->origin.source == SOURCE_LISTED;
+	size_t count = 0;
+
+	if (record->origin.source == SOURCE_CPU || record->origin.source == SOURCE_EVENT)
+		return 0;
+	for (size_t i = 0; i < MIN(record->kernel_frames, MAX_HOOK_FRAMES); i++) {
+		if (is_wait && places[i].role == KERNEL_SWITCH)
+			return i + 1;
+		if (places[i].role == KERNEL_TRACING)
+			count = i + 1;
+	}
+	return count;
+}
+
+static int add_kernel_stack(struct book *book, const struct kernel_place *places, size_t count, uint32_t *ret_stack)
+{
+	uint32_t kept[MAX_CHAIN_FRAMES];
+	size_t depth = 0;
+
+	for (size_t i = 0; i < count; i++)
+		if (places[i].role != KERNEL_UNNAMED || i == 0 || places[i - 1].role != KERNEL_UNNAMED)
+			kept[depth++] = places[i].place;
+	return book_add_stack(book, kept, depth, ret_stack);
+}
+
+void tracer_give_up(struct ledger *ledger, struct trace *trace)
+{
+	uint32_t mark;
+
+	trace->end = END_UNREADABLE_PROCESS;
+	trace->blame = NO_PLACE;
+	if (book_add_marker(ledger->book, "[truncated]", &mark) || book_add_stack(ledger->book, &mark, 1, &trace->user))
+		*trace = TRACE_LOST;
+}
+
+static struct trace trace_with(struct tracer *tracer, struct ledger *ledger, const struct stack_view *view,
+			       const struct unwind_stack *stack, const struct kernel_place *kernel, size_t kernel_count)
+{
+	const struct stack_record *record = view->record;
+	struct lookup lookup = { tracer, tracer_process(tracer, record), record };
+	struct trace trace = {
+		.name = NO_PLACE,
+		.blame = NO_PLACE,
+		.route = stack                           ? ROUTE_COPIED
+			 : record->flags & STACK_COUNTED ? ROUTE_COUNTED
+							 : ROUTE_SPILLED,
+		.end = END_NO_USER_STACK,
+	};
+
+	if (add_kernel_stack(ledger->book, kernel, kernel_count, &trace.kernel))
+		return TRACE_LOST;
+	if (lookup.process && (stack || record->chain_frames))
+		return trace_user(&lookup, ledger->book, view, stack, &trace) ? TRACE_LOST : trace;
+	if (record->origin.has_user_stack)
+		tracer_give_up(ledger, &trace);
+	return trace;
+}
+
+struct trace tracer_trace(struct tracer *tracer, struct ledger *ledger, const struct stack_view *view,
+			  const struct unwind_stack *stack)
+{
+	struct kernel_place kernel[MAX_CHAIN_FRAMES];
+
+	if (ledger_bytes(ledger) >= ledger->max_bytes || place_kernel_frames(ledger->book, view, kernel))
+		return TRACE_LOST;
+
+	size_t hidden = count_hook_frames(view->record, kernel);
+	return trace_with(tracer, ledger, view, stack, kernel + hidden, view->record->kernel_frames - hidden);
+}
+
+/* The name to give a wake-up that no task made, and in *count the frames that belong to it. NULL if a task did. */
+static const char *find_interrupt(const struct kernel_place *places, size_t *count)
+{
+	bool is_timer = false, has_names = false;
+
+	for (size_t i = 0; i < *count && places[i].role != KERNEL_TASK_WORK; i++) {
+		is_timer |= places[i].role == KERNEL_TIMER;
+		has_names |= places[i].role != KERNEL_UNNAMED;
+		if (places[i].role == KERNEL_INTERRUPT_ENTRY) {
+			*count = i + 1;
+			return is_timer ? "[timer]" : "[interrupt]";
+		}
+	}
+	return is_timer ? "[timer]" : has_names ? NULL : "[unknown]";
+}
+
+struct trace tracer_trace_waker(struct tracer *tracer, struct ledger *ledger, const struct stack_view *view,
+				const struct unwind_stack *stack)
+{
+	struct kernel_place kernel[MAX_CHAIN_FRAMES];
+
+	if (ledger_bytes(ledger) >= ledger->max_bytes || place_kernel_frames(ledger->book, view, kernel))
+		return TRACE_LOST;
+
+	size_t hidden = count_hook_frames(view->record, kernel), count = view->record->kernel_frames - hidden;
+	const char *interrupt = find_interrupt(kernel + hidden, &count);
+	struct frame name = { .name = interrupt ? interrupt : view->record->origin.thread_name,
+			      .type = interrupt ? FRAME_MARKER : FRAME_USER };
+	struct trace trace = { .blame = NO_PLACE };
+
+	if (!tracer->settings->kernel_stacks)
+		count = 0;
+	if (!interrupt)
+		trace = trace_with(tracer, ledger, view, stack, kernel + hidden, count);
+	else if (add_kernel_stack(ledger->book, kernel + hidden, count, &trace.kernel))
+		return TRACE_LOST;
+	return trace.is_lost || book_add_named(ledger->book, &name, &trace.name) ? TRACE_LOST : trace;
+}

@@ -1,0 +1,35 @@
+/* The files that processes have mapped, each opened once however many map it. */
+#pragma once
+
+#include "object/object.h"
+#include "proc/process.h"
+
+struct module {
+	uint64_t id;
+	/* NULL if the file could not be opened or read; `error` says why. -ENOEXEC: it is no ELF file. */
+	struct object *object;
+	int error;
+	char *path;
+	/* Set by whoever holds the ID, and cleared by modules_sweep(). */
+	bool is_used;
+	bool is_mapped;
+	uint64_t retry_ns;
+};
+
+struct modules;
+
+/* The directories must outlive it. */
+int modules_new(struct objects *objects, struct access *access, const char *const *debug_directories,
+		size_t directory_count, struct modules **ret);
+void modules_free(struct modules *modules);
+
+/* Opens the file if need be, and sets mapping->module_id. NULL for memory that is no file, or without memory.
+ * A module is valid until the next sweep. */
+struct module *modules_open(struct modules *modules, const struct process *process, struct mapping *mapping);
+
+struct module *modules_find(const struct modules *modules, uint64_t id);
+size_t modules_count(const struct modules *modules);
+
+/* An open file pins its mount, so this closes those that have not been used since the last sweep, or that no living
+ * process maps. With `all`, it closes the rest too. */
+void modules_sweep(struct modules *modules, struct processes *processes, bool all);
