@@ -299,7 +299,7 @@ bool jits_name(struct jits *jits, struct process *process, uint64_t address, uin
 struct runtime_advice jits_advise(struct jits *jits, struct process *process)
 {
 	struct mapping *library = NULL;
-	const struct jit *jit = table_find(&jits->by_serial, &process->serial);
+	const struct jit *jit = process ? table_find(&jits->by_serial, &process->serial) : NULL;
 	bool is_too_large = jit && (jit->has_skipped || (jit->map && perf_map_dropped_entries(jit->map)));
 	return jit_advice_give(jit_advice_find_runtime(process, &library), jit ? jit->source : NULL, is_too_large);
 }

@@ -34,7 +34,8 @@ static void match_mapping(struct mapping *mapping, void *context)
 const struct jit_runtime *jit_advice_find_runtime(struct process *process, struct mapping **ret_mapping)
 {
 	struct search search = { &runtimes[LENGTH(runtimes) - 1], NULL };
-	process_visit_mappings(process, match_mapping, &search);
+	if (process)
+		process_visit_mappings(process, match_mapping, &search);
 	*ret_mapping = search.mapping;
 	return search.runtime;
 }

@@ -101,6 +101,7 @@ static void report_once(struct pythons *pythons, const char *path, const struct 
 {
 	struct problem report;
 	problem_set(&report, 0, "%s: %s, so its stacks have native frames only", path, problem->text);
+	text_make_printable(report.text);
 
 	size_t count = intern_count(&pythons->reports);
 	if (count < MAX_REPORTS && intern_string(&pythons->reports, report.text) &&
@@ -164,7 +165,8 @@ static struct interpreter *add_interpreter(struct pythons *pythons, const struct
 void pythons_see_mapping(struct pythons *pythons, struct process *process, struct mapping *mapping)
 {
 	const char *name = text_base_name(mapping->path);
-	if (!text_starts_with(name, "python") && !text_starts_with(name, "libpython"))
+	bool is_open = mapping->module_id;
+	if (!is_open && !text_starts_with(name, "python") && !text_starts_with(name, "libpython"))
 		return;
 
 	struct object *object = pythons->options->open(process, mapping, pythons->options->context);

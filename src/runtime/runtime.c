@@ -40,6 +40,22 @@ void runtimes_see_mapping(struct runtimes *runtimes, struct process *process, st
 	pythons_see_mapping(runtimes->pythons, process, mapping);
 }
 
+struct visit {
+	struct runtimes *runtimes;
+	struct process *process;
+};
+
+static void visit_mapping(struct mapping *mapping, void *context)
+{
+	const struct visit *visit = context;
+	runtimes_see_mapping(visit->runtimes, visit->process, mapping);
+}
+
+void runtimes_see_process(struct runtimes *runtimes, struct process *process)
+{
+	process_visit_mappings(process, visit_mapping, &(struct visit){ runtimes, process });
+}
+
 void runtimes_forget(struct runtimes *runtimes, const struct process *process)
 {
 	pythons_forget(runtimes->pythons, process);

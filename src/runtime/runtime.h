@@ -29,8 +29,9 @@ int runtimes_new(const struct runtimes_options *options, struct runtimes **ret);
 void runtimes_free(struct runtimes *runtimes);
 DEFINE_CLEANUP(struct runtimes *, runtimes_free)
 
-/* For each mapping as soon as it is known, so that even a short script is set up in time. Cheap for other files. */
+/* For a target's mappings, one or all, as soon as they are known, so that even a short script is set up in time. */
 void runtimes_see_mapping(struct runtimes *runtimes, struct process *process, struct mapping *mapping);
+void runtimes_see_process(struct runtimes *runtimes, struct process *process);
 void runtimes_forget(struct runtimes *runtimes, const struct process *process);
 
 struct runtime_sample {
@@ -70,7 +71,7 @@ struct runtime_advice {
 	char text[640];
 };
 
-/* Why a process's JIT code has no names, and what would give it some. */
+/* Why a process's JIT code has no names, and what would give it some. process may be NULL. */
 struct runtime_advice runtimes_advise(struct runtimes *runtimes, struct process *process);
 
 size_t runtimes_bytes(const struct runtimes *runtimes);
