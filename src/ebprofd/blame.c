@@ -80,6 +80,16 @@ static struct file_trouble trouble_of(const struct book *book, const char *path)
 	return (struct file_trouble){ 0, 0 };
 }
 
+static json_t *describe_jit(const struct blame *blame, struct ranked culprit)
+{
+	const struct place_names *names = &blame->book->place_names.items[culprit.place];
+	struct process *process = processes_find(blame->tracer->processes, names->pid, names->time_ns);
+	struct runtime_advice advice = runtimes_advise(blame->tracer->runtimes, process);
+
+	return json_pack("{ss sI sf ss}", "file", advice.runtime, "pid", (json_int_t)names->pid, "weight_share",
+			 culprit.score, "advice", advice.text);
+}
+
 static json_t *describe_culprit(const struct blame *blame, struct ranked culprit)
 {
 	struct frame frame = frame_at(blame->book, culprit.place);
@@ -87,8 +97,7 @@ static json_t *describe_culprit(const struct blame *blame, struct ranked culprit
 	struct advice advice = advice_for_unnamed(frame.module, trouble.notes);
 
 	if (frame.type == FRAME_JIT)
-		return json_pack("{ss sf ss}", "file", "[jit]", "weight_share", culprit.score, "advice",
-				 "have the runtime write /tmp/perf-PID.map");
+		return describe_jit(blame, culprit);
 	text_make_printable(advice.text);
 	return json_pack("{ss sf ss}", "file", frame.module, "weight_share", culprit.score, "advice",
 			 trouble.error ? explain_error(trouble.error) : advice.text);

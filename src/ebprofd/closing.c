@@ -55,6 +55,9 @@ static void add_notes(struct closer *closer, const struct harvest *harvest, json
 	for (size_t i = 0; i < LENGTH(notes); i++)
 		if (notes[i].applies)
 			metadata_add_note(metadata, notes[i].text);
+	for (uint32_t id = 0; id < intern_count(&tracer->runtime_notes); id++)
+		metadata_add_note(metadata, intern_get(&tracer->runtime_notes, id));
+	intern_release(&tracer->runtime_notes);
 }
 
 static void add_own_cost(struct closer *closer, json_t *metadata)

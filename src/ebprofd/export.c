@@ -208,7 +208,9 @@ static void write_figures(const struct builder *builder, const struct kind_figur
 	struct description *description = profile_edit_description(builder->profile);
 	uint64_t total = profile_total(builder->profile);
 	const char *end_names[END_COUNT] = {
-		[END_NO_USER_STACK] = "no_user_stack", [END_UNREADABLE_PROCESS] = "unreadable_process"
+		[END_NO_USER_STACK] = "no_user_stack",
+		[END_UNREADABLE_PROCESS] = "unreadable_process",
+		[END_INTERPRETER] = "interpreter",
 	};
 
 	for (enum unwind_end end = 0; end < UNWIND_END_COUNT; end++)

@@ -20,6 +20,8 @@ enum route {
 enum {
 	END_NO_USER_STACK = UNWIND_END_COUNT,
 	END_UNREADABLE_PROCESS,
+	/* The native stack is whole, and the interpreter's is not. */
+	END_INTERPRETER,
 	END_COUNT,
 };
 

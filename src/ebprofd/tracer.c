@@ -48,6 +48,8 @@ static void apply_change(const struct change *change, void *context)
 	struct mapping *mapping = process_find_mapping(process, change->address, change->time_ns);
 	if (mapping && counts_unproven(tracer))
 		modules_open(tracer->namers.modules, process, mapping);
+	if (mapping)
+		runtimes_see_mapping(tracer->runtimes, process, mapping);
 }
 
 void tracer_catch_up(struct tracer *tracer)
@@ -60,9 +62,12 @@ static void catch_up(void *context)
 	tracer_catch_up(context);
 }
 
-static void forget_process(struct process *process, UNUSED void *context)
+static void forget_process(struct process *process, void *context)
 {
+	const struct tracer *tracer = context;
 	struct process_notes *notes = process->notes;
+
+	runtimes_forget(tracer->runtimes, process);
 
 	if (notes)
 		proofs_free(notes->proofs);
@@ -99,7 +104,8 @@ static int make_parts(struct tracer *tracer, struct problem *problem)
 	if (err)
 		return err;
 	if (modules_new(tracer->objects, tracer->access, options->debug_directories.items,
-			options->debug_directories.count, &tracer->namers.modules))
+			options->debug_directories.count, &tracer->namers.modules) ||
+	    tracer_add_runtimes(tracer))
 		return problem_set(problem, -ENOMEM, "out of memory");
 	return 0;
 }
@@ -126,6 +132,8 @@ void tracer_free(struct tracer *tracer)
 	if (!tracer)
 		return;
 	processes_free(tracer->processes);
+	runtimes_free(tracer->runtimes);
+	intern_release(&tracer->runtime_notes);
 	modules_free(tracer->namers.modules);
 	objects_free(tracer->objects);
 	kallsyms_free(tracer->namers.kallsyms);
@@ -138,6 +146,7 @@ void tracer_free(struct tracer *tracer)
 void tracer_shed(struct tracer *tracer)
 {
 	objects_shed(tracer->objects);
+	runtimes_shed(tracer->runtimes);
 }
 
 void tracer_meet(struct tracer *tracer, uint32_t pid, uint32_t tid, bool opens_files)
@@ -147,6 +156,8 @@ void tracer_meet(struct tracer *tracer, uint32_t pid, uint32_t tid, bool opens_f
 
 	if (process && opens_files)
 		open_all_files(tracer, process);
+	if (process)
+		runtimes_see_process(tracer->runtimes, process);
 }
 
 /* The program itself is the file most likely to be deleted as soon as it ends, and is mapped lowest. */
@@ -158,6 +169,7 @@ static void greet(struct tracer *tracer, struct process *process)
 		open_all_files(tracer, process);
 	else if (process->history.current.count)
 		modules_open(tracer->namers.modules, process, &process->history.current.items[0]);
+	runtimes_see_process(tracer->runtimes, process);
 }
 
 struct process *tracer_process(struct tracer *tracer, const struct stack_record *record)

@@ -7,6 +7,7 @@
 #include "kernel/probes.h"
 #include "kernel/records.h"
 #include "kernel/sideband.h"
+#include "runtime/runtime.h"
 
 struct tracer {
 	const struct options *options;
@@ -18,6 +19,9 @@ struct tracer {
 	struct objects *objects;
 	struct processes *processes;
 	struct namers namers;
+	struct runtimes *runtimes;
+	/* For the next window that ends. */
+	struct intern runtime_notes;
 
 	/* Random, for tags that must not give a kernel address away. */
 	uint64_t secret;
@@ -58,3 +62,7 @@ struct trace tracer_trace_waker(struct tracer *tracer, struct ledger *ledger, co
 
 /* Replaces the user part of a trace with the mark that it could not be had. */
 void tracer_give_up(struct ledger *ledger, struct trace *trace);
+
+/* For the tracer's own files. */
+int tracer_add_runtimes(struct tracer *tracer);
+struct frame tracer_runtime_frame(const struct tracer *tracer, const struct runtime_name *name);

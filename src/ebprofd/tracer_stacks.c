@@ -64,9 +64,30 @@ static int add_frame(const struct lookup *lookup, struct book *book, const struc
 	if (frame->code.kind != UNWIND_CODE_JIT)
 		return book_add_named(book, &(struct frame){ .name = "[unknown]" }, ret_place);
 
+	const struct runtime_name *name = runtimes_name_jit(lookup->tracer->runtimes, lookup->process, frame->address,
+							    lookup->record->time_ns, false);
+	if (name) {
+		struct frame named = tracer_runtime_frame(lookup->tracer, name);
+		return book_add_named(book, &named, ret_place);
+	}
+
 	/* It is named when the window ends, and must be remembered until then. */
 	lookup->process->has_counts = true;
 	return book_add_jit(book, lookup->process, frame->address, lookup->record->time_ns, ret_place);
+}
+
+static int add_spliced_frame(const struct lookup *lookup, struct book *book, const struct splice_frame *frame,
+			     uint32_t *ret_place)
+{
+	const struct tracer *tracer = lookup->tracer;
+
+	if (frame->type == SPLICE_NATIVE)
+		return add_frame(lookup, book, &tracer->unwound->frames[frame->native_index], ret_place);
+	if (frame->type == SPLICE_MISSING)
+		return book_add_marker(book, RUNTIME_MISSING_FRAMES, ret_place);
+
+	struct frame named = tracer_runtime_frame(tracer, runtimes_name_python(tracer->runtimes, frame));
+	return book_add_named(book, &named, ret_place);
 }
 
 static void ask_for_more_stack(const struct lookup *lookup)
@@ -97,7 +118,6 @@ static void unwind(struct lookup *lookup, const struct stack_view *view, const s
 {
 	struct tracer *tracer = lookup->tracer;
 	const struct stack_record *record = view->record;
-	struct process_notes *notes = lookup->process->notes;
 	struct unwind_registers registers = registers_of(record);
 	struct unwind_probe probes[MAX_PROBED_RETURNS];
 	struct unwind_input input = {
@@ -122,8 +142,29 @@ static void unwind(struct lookup *lookup, const struct stack_view *view, const s
 	unwind_copy(&input, tracer->unwound);
 	if (tracer->unwound->end == UNWIND_END_PAST_COPY)
 		ask_for_more_stack(lookup);
-	if (notes && proofs_learn(&notes->proofs, tracer->probes, record, tracer->unwound))
+}
+
+/* A stack with interpreter frames is never proven, since a count has no room for them. */
+static int splice(const struct lookup *lookup, const struct stack_view *view, bool is_copy, struct runtime_stack *ret)
+{
+	struct tracer *tracer = lookup->tracer;
+	const struct stack_record *record = view->record;
+	struct process_notes *notes = lookup->process->notes;
+	struct runtime_sample sample = {
+		.process = lookup->process,
+		.time_ns = record->time_ns,
+		.native = tracer->unwound,
+		.record = view->runtime,
+		.record_bytes = record->runtime_bytes,
+		.sleeper_tid = record->origin.source == SOURCE_LISTED ? record->origin.tid : 0,
+		.thread_pointer = record->thread_pointer,
+	};
+
+	int err = runtimes_see_stack(tracer->runtimes, &sample, ret);
+	if (!err && is_copy && !ret->frames && notes &&
+	    proofs_learn(&notes->proofs, tracer->probes, record, tracer->unwound))
 		lookup->process->has_counts = true;
+	return err;
 }
 
 static int add_blame(const struct tracer *tracer, struct book *book, uint32_t *ret_place)
@@ -131,6 +172,8 @@ static int add_blame(const struct tracer *tracer, struct book *book, uint32_t *r
 	const struct unwind_code *code = &tracer->unwound->blame;
 	const struct mapping *mapping = code->mapping;
 
+	if (tracer->unwound->end == UNWIND_END_ROOT)
+		return book_add_marker(book, "[python]", ret_place);
 	if (code->kind == UNWIND_CODE_NONE)
 		return book_add_marker(book, "[unmapped]", ret_place);
 	return book_add_marker(book, code->kind == UNWIND_CODE_JIT ? "[jit]" : mapping->path, ret_place);
@@ -141,15 +184,17 @@ static int trace_user(struct lookup *lookup, struct book *book, const struct sta
 {
 	struct tracer *tracer = lookup->tracer;
 	const struct unwind_result *result = tracer->unwound;
+	struct runtime_stack spliced;
 	size_t count = 0;
-	int err = 0;
 
 	unwind(lookup, view, stack);
-	for (; !err && count < result->count; count++)
-		err = add_frame(lookup, book, &result->frames[count], &tracer->places[count]);
+	int err = splice(lookup, view, stack, &spliced);
+	for (; !err && count < (spliced.frames ? spliced.count : result->count); count++)
+		err = spliced.frames ? add_spliced_frame(lookup, book, &spliced.frames[count], &tracer->places[count])
+				     : add_frame(lookup, book, &result->frames[count], &tracer->places[count]);
 
-	trace->end = result->end;
-	if (!err && result->end != UNWIND_END_ROOT)
+	trace->end = result->end == UNWIND_END_ROOT && spliced.is_truncated ? END_INTERPRETER : result->end;
+	if (!err && trace->end != UNWIND_END_ROOT)
 		err = book_add_marker(book, "[truncated]", &tracer->places[count++]) ||
 		      add_blame(tracer, book, &trace->blame);
 	return err ? -ENOMEM : book_add_stack(book, tracer->places, count, &trace->user);

@@ -230,6 +230,11 @@ void probes_set_hint(struct probes *probes, uint32_t pid, const struct hint *hin
 	bpf_map_update_elem(bpf_map__fd(probes->skeleton->maps.hints), &pid, hint, BPF_ANY);
 }
 
+void probes_set_python(struct probes *probes, uint64_t pid, const struct python_process *python)
+{
+	bpf_map_update_elem(bpf_map__fd(probes->skeleton->maps.pythons), &pid, python, BPF_ANY);
+}
+
 int probes_sum_tally(struct probes *probes, uint32_t slot, struct tally *sum)
 {
 	CLEANUP(free) struct tally *by_cpu = calloc(probes->cpu_count, sizeof(*by_cpu));

@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "ebprofd/controls.h"
+#include "ebprofd/python.h"
 #include "kernel/features.h"
 #include "kernel/perf_event.h"
 
@@ -50,6 +51,7 @@ void probes_remove_target(struct probes *probes, uint64_t id);
 void probes_add_proof(struct probes *probes, uint64_t key);
 void probes_remove_proof(struct probes *probes, uint64_t key);
 void probes_set_hint(struct probes *probes, uint32_t pid, const struct hint *hint);
+void probes_set_python(struct probes *probes, uint64_t pid, const struct python_process *python);
 
 /* Summed over CPUs and windows, since the start. */
 int probes_read_tally(struct probes *probes, struct tally *ret);

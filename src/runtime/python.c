@@ -165,8 +165,8 @@ static struct interpreter *add_interpreter(struct pythons *pythons, const struct
 void pythons_see_mapping(struct pythons *pythons, struct process *process, struct mapping *mapping)
 {
 	const char *name = text_base_name(mapping->path);
-	bool is_open = mapping->module_id;
-	if (!is_open && !text_starts_with(name, "python") && !text_starts_with(name, "libpython"))
+	bool is_open_program = mapping->module_id && mapping == process->history.current.items;
+	if (!is_open_program && !text_starts_with(name, "python") && !text_starts_with(name, "libpython"))
 		return;
 
 	struct object *object = pythons->options->open(process, mapping, pythons->options->context);
