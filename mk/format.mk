@@ -14,3 +14,12 @@ $(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: %.proto
 $(BUILD)/generated/%.pb-c.o: $(BUILD)/generated/%.pb-c.c
 	$(call say,CC,$<)
 	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -c $< -o $@
+
+e2e-programs: $(BUILD)/speedscope/installed
+
+$(BUILD)/speedscope/installed: $(addprefix tests/speedscope/,package.json package-lock.json)
+	$(call say,NPM,speedscope)
+	mkdir -p $(@D)
+	cp $^ $(@D)
+	cd $(@D) && npm ci --silent --ignore-scripts --no-audit --no-fund
+	touch $@

@@ -1,0 +1,17 @@
+/* Any bytes as pprof, also those that would not be taken for it. */
+#include "format/pprof.h"
+
+#include "profile_reader.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	CLEANUP(fclose) FILE *stream = fmemopen((void *)data, size, "r");
+	CLEANUP(source_free) struct source *source = NULL;
+	CLEANUP(profile_free) struct profile *profile = NULL;
+
+	if (stream && !source_new(stream, &source, NULL) && !pprof_read(source, KIND_UNKNOWN, NULL, &profile, NULL))
+		exercise_profile(profile);
+	return 0;
+}
