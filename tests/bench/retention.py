@@ -40,7 +40,7 @@ def main() -> None:
         week, empty = Path(place, "week"), Path(place, "empty")
         plant(week, WEEK_MINUTES)
         results = bench.compare({"empty": lambda: measure(empty, target), "a week": lambda: measure(week, target)})
-    bench.goal("a window's cost against the empty directory", results.ratio("writer CPU ms a window", "a week", "empty"))
+    bench.goal("against the empty directory", results.ratio("writer CPU ms a window", "a week", "empty"))
 
 
 if __name__ == "__main__":

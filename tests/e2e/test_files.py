@@ -17,7 +17,7 @@ from support import wait_until, workload
 
 NOBODY = 65534
 WINDOW_FILE = re.compile(r"(\d{4})-(\d\d)-(\d\d)/\1\2\3T\d{6}\.\d{3}Z\.(json|\w+\.(folded|folded\.gz|pb\.gz))")
-ASK_FOR_CUT = "import socket, sys; s = socket.socket(socket.AF_UNIX); s.connect(sys.argv[1]); print(s.recv(99).decode())"
+ASK = "import socket, sys; s = socket.socket(socket.AF_UNIX); s.connect(sys.argv[1]); print(s.recv(99).decode())"
 
 
 @pytest.fixture
@@ -110,7 +110,7 @@ def test_a_member_of_the_group_may_cut_a_window(ebprofd, target, public):
     def run_as(group, *command):
         return subprocess.run(command, user=NOBODY, group=group, extra_groups=[], capture_output=True, text=True)
 
-    ask = ["/usr/bin/python3", "-c", ASK_FOR_CUT, directory / ".control"]
+    ask = ["/usr/bin/python3", "-c", ASK, directory / ".control"]
     assert "PermissionError" in run_as(NOBODY - 1, *ask).stderr
     answer = run_as(NOBODY, *ask).stdout
     window = daemon.wait_for_windows(1)[-1]

@@ -9,7 +9,7 @@ import time
 
 import pytest
 from pyroscope import Pyroscope, write_window
-from support import EBPROF, PATIENCE_S, wait_until
+from support import EBPROF, PATIENCE_S, wait_until, workload
 
 APP = {"process": "app"}
 
@@ -94,6 +94,21 @@ def test_each_service_and_kind_is_a_series(server, directory, push_once):
     assert web.types == ["samples/count", "cpu/nanoseconds"]
     assert web.samples == [(("main", "a"), {"namespace": "shop", "pod": "web-0", "container": "web",
                                             "process": "node"}, 3)]
+
+
+def test_a_real_daemons_windows_arrive_with_their_weights(server, directory, push, ebprofd, spawn):
+    server.start()
+    push()
+    target = spawn(workload("split"), 200).ready()
+    daemon = ebprofd("--cpu", "--offcpu", "--wall", "-p", target.pid, "--interval", "1s", directory=directory)
+    target.go()
+    daemon.cut()
+    daemon.stop()
+
+    expected = {"process_cpu": daemon.folded().total, "offcpu": daemon.folded("offcpu").total * 1000,
+                "wall": daemon.folded("wall").total * 1000}
+    wait_until(lambda: server.weights(lambda profile: profile.labels["__name__"]) == expected, "every kind's weight")
+    assert any("sixty" in stack for profile in server.profiles for stack, _, _ in profile.samples)
 
 
 def test_options_choose_what_is_sent(server, directory, push_once):
