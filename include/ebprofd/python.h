@@ -124,6 +124,10 @@ struct python_walk {
 	__u64 call;
 	__u64 frame;
 
+	/* While the innermost call may be only half linked: the frame that made it. */
+	__u64 outer_frame;
+	__u64 is_unsure;
+
 	struct python_stack stack;
 	__u64 word;
 	union {

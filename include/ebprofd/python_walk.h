@@ -188,6 +188,28 @@ PYTHON_INLINE int python_stop(struct python_walk *walk, enum python_end end)
 	return false;
 }
 
+PYTHON_INLINE void python_begin_frames(struct python_walk *walk)
+{
+	walk->seen_slots = 0;
+	walk->stack = (struct python_stack){ .end = PYTHON_END_TOO_DEEP };
+}
+
+/* 3.11 and 3.12 link a new call before they set its frame, which until then is whatever was on the stack. So a first
+ * call that does not lead to the one before it is left out. */
+PYTHON_PART int python_fail(struct python_walk *walk)
+{
+	if (!walk)
+		return false;
+	if (!walk->is_unsure || !walk->outer_frame)
+		return python_stop(walk, PYTHON_END_UNREADABLE);
+
+	python_begin_frames(walk);
+	walk->is_unsure = false;
+	walk->call = python_pointer(walk, walk->call + walk->process.layout.call_previous);
+	walk->frame = walk->outer_frame;
+	return true;
+}
+
 /* Adds walk->frame to the record and moves on to its caller. False when the walk has ended. */
 PYTHON_PART int python_frame_step(struct python_walk *walk)
 {
@@ -200,23 +222,26 @@ PYTHON_PART int python_frame_step(struct python_walk *walk)
 	if (!python_read_block(walk, walk->frame,
 			       layout->frame_entry ? layout->frame_entry + sizeof(__u8)
 						   : layout->frame_instruction + sizeof(__u32)))
-		return python_stop(walk, PYTHON_END_UNREADABLE);
+		return python_fail(walk);
 
 	__u64 previous = PYTHON_FIELD(__u64, walk, layout->frame_previous);
 	__u64 code = PYTHON_FIELD(__u64, walk, layout->frame_code) & ~(__u64)PYTHON_POINTER_TAGS;
 	__u32 instruction = PYTHON_FIELD(__u32, walk, layout->frame_instruction);
 	__u8 entry = PYTHON_FIELD(__u8, walk, layout->frame_entry);
 	bool ends_call = layout->style == PYTHON_STYLE_FRAME_PER_CALL || entry >= layout->entry_owner;
+	if (walk->is_unsure && ends_call != (previous == walk->outer_frame))
+		return python_fail(walk);
 
 	if (ends_call && layout->style == PYTHON_STYLE_ENTRY_FRAME) {
 		python_add_call(walk, walk->frame);
 	} else if (!python_add_frame(walk, code, instruction)) {
-		return python_stop(walk, PYTHON_END_UNREADABLE);
+		return python_fail(walk);
 	} else if (ends_call && walk->call) {
 		python_add_call(walk, walk->call);
 		walk->call = python_pointer(walk, walk->call + layout->call_previous);
 	}
 
+	walk->is_unsure &= !ends_call;
 	walk->frame = previous;
 	return previous ? true : python_stop(walk, ends_call ? PYTHON_END_ROOT : PYTHON_END_UNREADABLE);
 }
@@ -234,8 +259,20 @@ PYTHON_PART int python_claim_thread(struct python_walk *walk)
 		return false;
 
 	walk->call = layout->thread_call ? python_pointer(walk, walk->thread + layout->thread_call) : 0;
-	walk->frame = python_pointer(walk, layout->thread_frame ? walk->thread + layout->thread_frame
-								: walk->call + layout->call_frame);
+	walk->is_unsure = !layout->thread_frame;
+	if (layout->thread_frame) {
+		walk->frame = python_pointer(walk, walk->thread + layout->thread_frame);
+		return walk->frame != 0;
+	}
+
+	__u64 outer_call = python_pointer(walk, walk->call + layout->call_previous);
+	walk->outer_frame = outer_call ? python_pointer(walk, outer_call + layout->call_frame) : 0;
+	walk->frame = python_pointer(walk, walk->call + layout->call_frame);
+	if (!walk->frame && walk->outer_frame) {
+		walk->call = outer_call;
+		walk->frame = walk->outer_frame;
+		walk->is_unsure = false;
+	}
 	return walk->frame != 0;
 }
 
@@ -269,12 +306,6 @@ PYTHON_INLINE void python_begin_search(struct python_walk *walk, __u64 thread_po
 	walk->thread = 0;
 	walk->frame = 0;
 	walk->stack = (struct python_stack){ .end = PYTHON_END_NO_FRAMES };
-}
-
-PYTHON_INLINE void python_begin_frames(struct python_walk *walk)
-{
-	walk->seen_slots = 0;
-	walk->stack.end = PYTHON_END_TOO_DEEP;
 }
 
 /* Returns the record's size. */

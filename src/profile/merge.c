@@ -48,9 +48,15 @@ static char *shown_name(struct merger *merger, const struct frame *frame, const 
 
 	if (ARRAY_RESERVE(merger->text, size))
 		return NULL;
-	if (file[0] && frame->line)
+
+	/* An interpreted frame has its file in its name already. */
+	bool shows_file = frame->type == FRAME_JIT && text_ends_with(frame->name, ")");
+	if (file[0] && frame->line && shows_file)
+		snprintf(merger->text.items, size, "%.*s:%" PRIu32 ")%s", (int)strlen(frame->name) - 1, frame->name,
+			 frame->line, suffix);
+	else if (file[0] && frame->line)
 		snprintf(merger->text.items, size, "%s (%s:%" PRIu32 ")%s", frame->name, file, frame->line, suffix);
-	else if (file[0])
+	else if (file[0] && !shows_file)
 		snprintf(merger->text.items, size, "%s (%s)%s", frame->name, file, suffix);
 	else
 		strcpy(stpcpy(merger->text.items, frame->name), suffix);

@@ -54,8 +54,9 @@ static bool tidy_javascript(const char *written, struct runtime_name *ret)
 	}
 
 	snprintf(ret->file, sizeof(ret->file), "%s", space + 1);
-	if (cut_number(ret->file, &ret->line))
-		cut_number(ret->file, &ret->line); /* that was the column */
+	uint32_t line = 0;
+	if (cut_number(ret->file, &line))
+		cut_number(ret->file, &line); /* that was the column */
 
 	const char *script = *ret->file ? text_base_name(ret->file) : "eval";
 	if (text_starts_with(ret->file, "node:"))
@@ -63,7 +64,7 @@ static bool tidy_javascript(const char *written, struct runtime_name *ret)
 
 	/* Only its line tells one anonymous function from another. */
 	if (space == function)
-		snprintf(ret->function, sizeof(ret->function), "<anonymous> (%.1024s:%u)", script, ret->line);
+		snprintf(ret->function, sizeof(ret->function), "<anonymous> (%.1024s:%u)", script, line);
 	else
 		snprintf(ret->function, sizeof(ret->function), "%.*s (%.1024s)", (int)(space - function), function,
 			 script);

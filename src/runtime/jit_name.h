@@ -3,5 +3,5 @@
 
 #include "runtime/name.h"
 
-/* A name in no known form stays as it is. The line is where the function starts. */
+/* A name in no known form stays as it is. There is no line: a map has only the function's first. */
 void jit_name_tidy(const char *written, struct runtime_name *ret);

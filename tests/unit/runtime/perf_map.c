@@ -126,23 +126,22 @@ TEST(names_are_tidied)
 {
 	static const struct {
 		const char *written, *function, *file;
-		uint32_t line;
 	} cases[] = {
-		{ "JS:*parse /srv/app.js:10:3", "parse (app.js)", "/srv/app.js", 10 },
-		{ "LazyCompile:~parse /srv/app.js:10", "parse (app.js)", "/srv/app.js", 10 },
-		{ "JS:^get size /my app/a b.js:7:1", "get size (a b.js)", "/my app/a b.js", 7 },
-		{ "JS:+run file:///srv/m.mjs:2:1", "run (m.mjs)", "file:///srv/m.mjs", 2 },
-		{ "JS:~ /srv/app.js:4:9", "<anonymous> (app.js:4)", "/srv/app.js", 4 },
-		{ "JS:~emit node:internal/events:1:1", "emit (node:internal/events)", "node:internal/events", 1 },
-		{ "JS:*f :1:11", "f (eval)", "", 1 },
-		{ "Builtin:ArrayMap", "Builtin:ArrayMap", "", 0 },
-		{ "Lpkg/Foo;::bar", "pkg/Foo::bar", "", 0 },
-		{ "Lpkg/Foo;bar(Ljava/lang/String;)V", "pkg/Foo::bar", "", 0 },
-		{ "long[] pkg.Foo.bar(int, java.lang.String)", "pkg.Foo.bar", "", 0 },
-		{ "void H$$Lambda$1/0x00007f9518000a08.run()", "H$$Lambda$1.run", "", 0 },
-		{ "StubRoutines (1)", "StubRoutines (1)", "", 0 },
-		{ "void ns::f(int)", "void ns::f(int)", "", 0 },
-		{ "py::Shop.sell:/srv/shop.py", "Shop.sell (shop.py)", "/srv/shop.py", 0 },
+		{ "JS:*parse /srv/app.js:10:3", "parse (app.js)", "/srv/app.js" },
+		{ "LazyCompile:~parse /srv/app.js:10", "parse (app.js)", "/srv/app.js" },
+		{ "JS:^get size /my app/a b.js:7:1", "get size (a b.js)", "/my app/a b.js" },
+		{ "JS:+run file:///srv/m.mjs:2:1", "run (m.mjs)", "file:///srv/m.mjs" },
+		{ "JS:~ /srv/app.js:4:9", "<anonymous> (app.js:4)", "/srv/app.js" },
+		{ "JS:~emit node:internal/events:1:1", "emit (node:internal/events)", "node:internal/events" },
+		{ "JS:*f :1:11", "f (eval)", "" },
+		{ "Builtin:ArrayMap", "Builtin:ArrayMap", "" },
+		{ "Lpkg/Foo;::bar", "pkg/Foo::bar", "" },
+		{ "Lpkg/Foo;bar(Ljava/lang/String;)V", "pkg/Foo::bar", "" },
+		{ "long[] pkg.Foo.bar(int, java.lang.String)", "pkg.Foo.bar", "" },
+		{ "void H$$Lambda$1/0x00007f9518000a08.run()", "H$$Lambda$1.run", "" },
+		{ "StubRoutines (1)", "StubRoutines (1)", "" },
+		{ "void ns::f(int)", "void ns::f(int)", "" },
+		{ "py::Shop.sell:/srv/shop.py", "Shop.sell (shop.py)", "/srv/shop.py" },
 	};
 
 	for (size_t i = 0; i < LENGTH(cases); i++) {
@@ -150,7 +149,6 @@ TEST(names_are_tidied)
 		jit_name_tidy(cases[i].written, &name);
 		assert_string_equal(name.function, cases[i].function);
 		assert_string_equal(name.file, cases[i].file);
-		assert_int_equal(name.line, cases[i].line);
 	}
 }
 
