@@ -122,6 +122,7 @@ struct task_struct {
 	unsigned int __state;
 	unsigned int flags;
 	int on_cpu;
+	int wake_cpu;
 	int exit_state;
 	unsigned int in_execve : 1;
 	int pid;

@@ -69,6 +69,8 @@ static __always_inline void thread_stamp_unseen(struct thread *thread, struct ta
 
 	bool is_running = BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
 	thread_stamp_off(thread, task, is_running ? STATE_ON_CPU : state_from_kernel(task->__state), since_ns);
+	if (settings.only_cpu >= 0 && task->wake_cpu != settings.only_cpu)
+		thread->is_left_out = true;
 }
 
 SEC("iter/task")

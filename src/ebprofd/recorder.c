@@ -11,6 +11,7 @@
 #define CLOCK_STEP_NS ((int64_t)(50 * NS_PER_MS))
 #define CPU_CHECK_NS NS_PER_SECOND
 #define MAX_WAITING_WINDOWS 3
+#define CLOSING_POLL_US 2000
 #define LEAST_EARLY_WINDOW_NS NS_PER_SECOND
 
 /* Whole microseconds, like every cut, so that weights add up exactly. */
@@ -84,6 +85,10 @@ void recorder_free(struct recorder *recorder)
 {
 	if (!recorder)
 		return;
+	/* A sleeper's stack is believed only if the hooks would have told of its waking, so they outlast the last
+	 * window. */
+	while (recorder->resolver && resolver_status(recorder->resolver).waiting_windows)
+		usleep(CLOSING_POLL_US);
 	if (recorder->probes)
 		probes_stop(recorder->probes);
 	resolver_free(recorder->resolver);

@@ -238,6 +238,32 @@ int files_open_beneath(struct access *access, const char *directory, const char 
 	return run_job(access, job, run_open_beneath, ret);
 }
 
+static int run_compare(void *data)
+{
+	const struct opened_file *file = data;
+	struct stat now;
+
+	return !fstat(file->fd, &now) &&
+	       (now.st_size != file->status.st_size ||
+		clock_from_timespec(now.st_mtim) != clock_from_timespec(file->status.st_mtim));
+}
+
+bool files_is_overwritten(struct access *access, const struct opened_file *file)
+{
+	struct opened_file *copy = malloc(sizeof(*copy));
+	if (!copy)
+		return false;
+
+	*copy = *file;
+	int result = access_run(access, &(struct access_job){ .inode = file->status.st_ino ^ file->status.st_dev << 32,
+							      .run = run_compare,
+							      .abandon = free,
+							      .data = copy });
+	if (result != -ETIMEDOUT)
+		free(copy);
+	return result > 0;
+}
+
 int files_open_vdso(void)
 {
 	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);

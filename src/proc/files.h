@@ -22,6 +22,9 @@ int files_open_in_root(struct access *access, const struct process *process, con
 /* By a path beneath one of our own directories. */
 int files_open_beneath(struct access *access, const char *directory, const char *path, struct opened_file *ret);
 
+/* Whether its contents have changed since it was opened. */
+bool files_is_overwritten(struct access *access, const struct opened_file *file);
+
 /* On the calling thread, which must be a worker: `path` with `root` as its root directory. */
 int files_open_blocking(const char *root, const char *path, struct opened_file *ret);
 

@@ -58,12 +58,12 @@ static int name_place(struct book *book, const struct module *module, const stru
 	return err;
 }
 
-static int note_trouble(struct book *book, const struct module *module)
+static int note_trouble(struct book *book, const struct module *module, bool is_overwritten)
 {
-	struct file_trouble trouble = { 0, module->error };
+	struct file_trouble trouble = { 0, is_overwritten ? -ENOENT : module->error };
 	uint32_t id;
 
-	if (module->object)
+	if (module->object && !is_overwritten)
 		trouble = (struct file_trouble){ object_notes(module->object), object_failure(module->object) };
 	if (ARRAY_RESERVE(book->troubles, 1) ||
 	    intern_add(&book->troubled_paths, module->path, strlen(module->path), &id))
@@ -75,7 +75,7 @@ static int note_trouble(struct book *book, const struct module *module)
 
 static int name_module(struct book *book, const struct pending *pending, size_t count)
 {
-	const struct module *module = modules_find(book->namers->modules, pending->module_id);
+	struct module *module = modules_find(book->namers->modules, pending->module_id);
 	const struct object_place *found = NULL;
 	if (!module)
 		return 0;
@@ -87,8 +87,11 @@ static int name_module(struct book *book, const struct pending *pending, size_t 
 		offsets[i] = pending[i].offset;
 	if (module->object && object_lookup(module->object, offsets, count, &found))
 		found = NULL;
+	bool is_overwritten = modules_notice_overwrite(book->namers->modules, module);
+	if (is_overwritten)
+		found = NULL;
 
-	int err = note_trouble(book, module);
+	int err = note_trouble(book, module, is_overwritten);
 	for (size_t i = 0; !err && i < count; i++)
 		err = name_place(book, module, &pending[i], found ? &found[i] : NULL);
 	return err;

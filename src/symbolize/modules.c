@@ -185,11 +185,21 @@ static struct module *open_file(struct modules *modules, const struct process *p
 	struct identity identity = { file.status.st_dev, file.status.st_ino, file.status.st_size,
 				     clock_from_timespec(file.status.st_mtim), 0 };
 	module = find_or_add(modules, identity, mapping->path);
-	if (module && !module->object && (!module->error || is_due(module)))
+	if (module && !module->object && (!module->error || is_due(module))) {
+		module->file = file;
 		read_file(modules, process, module, file.fd);
-	else
+	} else {
 		access_close(modules->access, file.fd);
+	}
 	return module;
+}
+
+bool modules_notice_overwrite(struct modules *modules, struct module *module)
+{
+	if (!module->object || module->path[0] != '/' || !files_is_overwritten(modules->access, &module->file))
+		return false;
+	module->retry_ns = clock_monotonic_ns();
+	return true;
 }
 
 struct module *modules_open(struct modules *modules, const struct process *process, struct mapping *mapping)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "object/object.h"
-#include "proc/process.h"
+#include "proc/files.h"
 
 struct module {
 	uint64_t id;
@@ -10,6 +10,8 @@ struct module {
 	struct object *object;
 	int error;
 	char *path;
+	/* The object's descriptor, and the file as it was when opened. */
+	struct opened_file file;
 	/* Set by whoever holds the ID, and cleared by modules_sweep(). */
 	bool is_used;
 	bool is_mapped;
@@ -26,6 +28,9 @@ void modules_free(struct modules *modules);
 /* Opens the file if need be, and sets mapping->module_id. NULL for memory that is no file, or without memory.
  * A module is valid until the next sweep. */
 struct module *modules_open(struct modules *modules, const struct process *process, struct mapping *mapping);
+
+/* A file that was written over in place no longer says what ran. Whoever still maps it opens it anew. */
+bool modules_notice_overwrite(struct modules *modules, struct module *module);
 
 struct module *modules_find(const struct modules *modules, uint64_t id);
 size_t modules_count(const struct modules *modules);
