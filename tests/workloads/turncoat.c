@@ -4,9 +4,10 @@
 
 static long long work_ns;
 
+/* gcc gives no frame to a function that needs no stack, whatever it is told. */
 FRAME void leaf(void)
 {
-	for (int i = 0; i < 10; i++)
+	for (volatile int i = 0; i < 10; i++)
 		spin(SPINS_PER_CLOCK_READ);
 }
 

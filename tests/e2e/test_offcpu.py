@@ -1,0 +1,167 @@
+"""Time off the CPU against each thread's own clocks."""
+
+import bisect
+import signal
+import time
+
+import pytest
+
+from answers import CPUS, STATES, path_number, stolen_s, tell
+from profiles import assert_accounted
+from support import stat_fields, wait_until, workload
+
+STEP_FUNCTIONS = {"long": "nap_long", "short": "nap_short", "half": "work_half", "holder": "hold_mutex",
+                  "contender": "await_mutex", "sleeper": "sleep_throughout", "migrant": "wake_elsewhere"}
+
+
+def off_cpu_bounds_us(readings, window):
+    """The least and the most that the readings on either side of the window's edges allow."""
+    times = [wall_ns for wall_ns, _ in readings]
+    start, end = (bisect.bisect(times, edge) for edge in (window.start_ns, window.end_ns))
+    most_cpu_ns = readings[end][1] - readings[start - 1][1]
+    least_cpu_ns = max(0, readings[end - 1][1] - readings[start][1])
+    return window.length_us - most_cpu_ns / 1000, window.length_us - least_cpu_ns / 1000
+
+
+def check_every_thread_in_every_window(ebprofd, spawn, *options):
+    waits = spawn(workload("waits")).ready()
+    stolen_before = stolen_s()
+    daemon = ebprofd("--offcpu", "--interval", "1s", "--group-by", "thread", "-p", waits.pid, *options)
+    daemon.wait_for_windows(3)
+    daemon.stop()
+    stolen_us = (stolen_s() - stolen_before) * 1e6
+    readings = waits.go()
+
+    for window in daemon.windows():
+        folded = window.folded("offcpu")
+        assert all(stack[-1] in STATES for stack in folded.stacks), folded
+        for thread in STEP_FUNCTIONS:
+            least_us, most_us = off_cpu_bounds_us(readings[thread], window)
+            slack_us = max(0.02 * most_us, window.kinds["offcpu"]["step_us"])
+            found_us = folded.select(lambda stack: stack[0] == thread).total
+            assert least_us - slack_us - stolen_us <= found_us <= most_us + slack_us, (thread, window)
+    for thread, function in STEP_FUNCTIONS.items():
+        blocked = daemon.folded("offcpu").where(thread, "[sleeping]")
+        assert blocked.share("run_waiter", function) >= 0.99, blocked
+    assert_accounted(daemon.windows())
+
+
+@pytest.mark.guest
+def test_each_threads_waits_are_right_in_every_window(ebprofd, spawn):
+    check_every_thread_in_every_window(ebprofd, spawn)
+
+
+@pytest.mark.parametrize("option, value", [("--resume-hook", "none"), ("--wake-hook", "tracepoint")])
+def test_fallback_hooks_give_the_same_answers(ebprofd, spawn, option, value):
+    check_every_thread_in_every_window(ebprofd, spawn, option, value)
+
+
+@pytest.mark.parametrize("order", ["random", pytest.param("cycle", marks=pytest.mark.guest)])
+def test_short_waits_of_two_lengths_get_their_shares(ebprofd, spawn, order):
+    mix = spawn(workload("mix"), order, 4000, 200, 800).ready()
+    daemon = ebprofd("--offcpu", "-f", "-p", mix.pid)
+    waited_ns = mix.go()
+    folded = daemon.stop().folded()
+
+    shorter_us, longer_us = folded.weight("main", "shorter"), folded.weight("main", "longer")
+    # 2,000 draws have a standard error under one point.
+    assert shorter_us / (shorter_us + longer_us) == pytest.approx(waited_ns["shorter"] / sum(waited_ns.values()),
+                                                                  abs=0.04)
+    assert shorter_us + longer_us == pytest.approx(sum(waited_ns.values()) / 1000, rel=0.05)
+
+
+def test_50000_call_paths_are_all_present(ebprofd, spawn):
+    paths = spawn(workload("paths"), "nap", 50000, 20).ready()
+    daemon = ebprofd("--offcpu", "--offcpu-step", "1us", "--stack-budget", 1_000_000, "--ring-size", "128M",
+                     "-p", paths.pid)
+    paths.go()
+
+    found = {path_number(stack) for stack in daemon.stop().folded("offcpu").stacks} - {None}
+    assert len(found) == 50000 and max(found) == 49999, daemon.windows()
+    assert_accounted(daemon.windows())
+
+
+@pytest.fixture
+def stuck(spawn):
+    """The PIDs, as an argument, of a process in each state, two of them rivals for one CPU."""
+    processes = {"S": spawn(workload("stay"), "sleep"), "D": spawn(workload("stay"), "vfork"),
+                 "T": spawn(workload("stay"), "stop")}
+    rivals = [spawn("taskset", "-c", CPUS[-1], workload("stay"), "spin", name).ready() for name in ("left", "right")]
+    for state, process in processes.items():
+        process.ready()
+        wait_until(lambda: stat_fields(process.pid)[0] == state, f"state {state}")
+    return ",".join(str(process.pid) for process in [*processes.values(), *rivals])
+
+
+@pytest.mark.guest
+def test_a_sleeper_a_vfork_parent_a_stopped_process_and_rivals_have_four_states(ebprofd, stuck):
+    daemon = ebprofd("--offcpu", "-p", stuck, 0.6).finish()
+    folded, elapsed_us = daemon.folded("offcpu"), sum(window.length_us for window in daemon.windows())
+
+    for name, function, state in [("sleep", "stay_asleep", "[sleeping]"), ("stop", "stay_stopped", "[stopped]"),
+                                  ("vfork", "stay_in_vfork", "[uninterruptible]")]:
+        assert folded.weight(name, "main", function, state) == pytest.approx(elapsed_us, rel=0.02), folded
+    rivals = folded.select(lambda stack: stack[0] in ("left", "right"))
+    assert rivals.share("main", "stay_busy", "[runnable]") > 0.99, rivals
+    assert 0.98 * elapsed_us <= rivals.total <= 2 * elapsed_us
+
+
+@pytest.mark.parametrize("selection, names", [("2", {"vfork"}), ("5", {"sleep", "stop"}), ("0", {"left", "right"}),
+                                              ("sleeping,runnable", {"sleep", "left", "right"})])
+def test_state_selects_by_mask_or_name(ebprofd, stuck, selection, names):
+    assert ebprofd("--offcpu", "-f", "--state", selection, "-p", stuck, 0.3).finish().folded().roots == names
+
+
+def test_time_stopped_is_told_from_time_asleep(ebprofd, spawn):
+    sleeper = spawn(workload("stay"), "sleep").ready()
+    daemon = ebprofd("--offcpu", "-f", "-p", sleeper.pid)
+    before = time.monotonic()
+    sleeper.signal(signal.SIGSTOP)
+    wait_until(lambda: stat_fields(sleeper.pid)[0] == "T", "the stop")
+    time.sleep(0.3)
+    sleeper.signal(signal.SIGCONT)
+    wait_until(lambda: stat_fields(sleeper.pid)[0] == "S", "the sleep")
+    at_most_s = time.monotonic() - before
+    time.sleep(0.1)
+    folded = daemon.stop().folded()
+
+    assert 0.29 <= folded.weight("stay_asleep", "[stopped]") / 1e6 <= at_most_s, folded
+    assert folded.weight("stay_asleep", "[sleeping]") >= 0.09e6, folded
+
+
+@pytest.mark.parametrize("option, kept, dropped", [("-m", "longer", "shorter"), ("-M", "shorter", "longer")])
+def test_block_time_limits_are_microseconds(ebprofd, spawn, option, kept, dropped):
+    mix = spawn(workload("mix"), "cycle", 4, 3000, 300_000).ready()
+    daemon = ebprofd("--offcpu", "-f", option, 200_000, "-p", mix.pid)
+    waited_ns = mix.go()
+    folded = daemon.stop().folded()
+
+    assert folded.weight(kept) == pytest.approx(waited_ns[kept] / 1000, rel=0.05, abs=1000), folded
+    assert not folded.weight(dropped, "[sleeping]"), folded
+
+
+@pytest.mark.guest
+def test_a_thread_born_in_a_window_waits_only_from_its_birth(ebprofd, spawn):
+    threads = spawn(workload("threads")).ready()
+    daemon = ebprofd("--offcpu", "-p", threads.pid)
+    time.sleep(0.3)
+    before_ns = time.time_ns()
+    tell(threads, "sleepers 10")
+    after_ns = time.time_ns()
+    time.sleep(0.3)
+    slept_us = daemon.stop().folded("offcpu").weight("run_sleeper") / 10
+
+    end_ns = daemon.windows()[-1].end_ns
+    assert 0.98 * (end_ns - after_ns) <= slept_us * 1000 <= end_ns - before_ns
+
+
+def test_the_step_grows_to_hold_the_budget_and_totals_stay_right(ebprofd, spawn):
+    waits = spawn(workload("waits")).ready()
+    daemon = ebprofd("--offcpu", "--stack-budget", 200, "--interval", "1s", "--group-by", "thread", "-p", waits.pid)
+    window = daemon.wait_for_windows(3)[-1]
+    least_us, most_us = off_cpu_bounds_us(waits.go()["short"], window)
+
+    step_us = window.kinds["offcpu"]["step_us"]
+    assert step_us > 2000, window
+    slack_us = 0.03 * most_us + 2 * step_us
+    assert least_us - slack_us <= window.folded("offcpu").weight("short") <= most_us + slack_us
