@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* One object with every hook. The daemon loads only the programs that the kinds asked for need. */
 
+#include "allocations.h"
 #include "faults.h"
 #include "lifecycle.h"
 #include "locks.h"

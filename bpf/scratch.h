@@ -3,6 +3,7 @@
 
 #include "ebprofd/python.h"
 #include "task.h"
+#include "uprobe_registers.h"
 
 #define CHAIN_BYTES (MAX_CHAIN_FRAMES * sizeof(__u64))
 #define SCRATCH_HEAD_BYTES (2 * CHAIN_BYTES + MAX_PROBED_RETURNS * sizeof(struct probed_return))
@@ -65,6 +66,8 @@ static __always_inline struct scratch *scratch_begin(enum scratch_slot slot, enu
 	task_describe(task, &record->origin);
 
 	bpf_probe_read_kernel(record->registers, sizeof(record->registers), (void *)bpf_task_pt_regs(task));
+	if (settings.allocations)
+		undo_uprobe(task, record->registers);
 	/* The kernel's I/O workers share a process's memory, and have never run in it. */
 	record->origin.has_user_stack =
 		settings.user_stacks && task_has_user_stack(task) && record->registers[REGISTER_IP];

@@ -51,7 +51,9 @@ enum record_type {
 	RECORD_STACK,
 	RECORD_STACK_PART,
 	RECORD_CGROUP,
-	RECORD_FREE,
+	RECORD_BLOCK_MADE,
+	RECORD_BLOCK_FREED,
+	RECORD_PROGRAM_STARTED,
 };
 
 /* Why a stack was taken. Those before SOURCE_WEIGHTED carry weight, which is accounted for by source. */
@@ -159,8 +161,6 @@ struct stack_record {
 	__u64 thread_serial;
 	__u64 ran_at_cut_ns;
 	__u64 ran_ns;
-	/* For --alloc=live, the block that was allocated. */
-	__u64 block_address;
 	/* Keys that, once in the map of proofs, let this leaf and these callers be counted in the kernel. */
 	__u64 leaf_proof;
 	__u64 callers_proof;
@@ -187,12 +187,18 @@ struct cgroup_record {
 	char path[MAX_CGROUP_PATH_BYTES];
 };
 
-struct free_record {
+struct block_id {
+	__u64 address;
+	__u64 pid;
+};
+
+/* For --alloc. A block that is made is the result of the thread's last SOURCE_ALLOC record. */
+struct block_record {
 	__u8 type;
 	__u8 unused[3];
-	__u32 pid;
+	__u32 tid;
+	struct block_id block;
 	__u64 window_start_ns;
-	__u64 block_address;
 };
 
 struct found_thread {
@@ -231,8 +237,9 @@ struct tally {
 	__u64 stacks[SOURCE_WEIGHTED];
 	__u64 unreported_resumes;
 	__u64 untracked_threads;
-	__u64 alloc_calls;
-	__u64 unfollowed_blocks;
+	/* Hits of the probes; kept in slot 0 whatever the window, to spare a reading of the clock. */
+	__u64 allocator_probes;
+	__u64 unreported_frees;
 };
 
 #define TALLY_WORDS (sizeof(struct tally) / sizeof(__u64))

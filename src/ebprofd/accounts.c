@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "ebprofd/live_blocks.h"
 #include "ebprofd/locks.h"
 
 void accounts_init(struct accounts *accounts, struct tracer *tracer, const bool kinds[KIND_COUNT],
@@ -15,6 +14,7 @@ void accounts_init(struct accounts *accounts, struct tracer *tracer, const bool 
 		.runners = TABLE_OF(uint64_t, uint64_t[2]),
 	};
 	memcpy(accounts->kinds, kinds, sizeof(accounts->kinds));
+	live_blocks_init(&accounts->live_blocks);
 }
 
 void accounts_release(struct accounts *accounts)
@@ -26,7 +26,8 @@ void accounts_release(struct accounts *accounts)
 	table_release(&accounts->waiters);
 	table_release(&accounts->runners);
 	lock_names_free(TAKE(accounts->lock_names));
-	live_blocks_free(TAKE(accounts->live_blocks));
+	live_blocks_release(&accounts->live_blocks);
+	allocators_free(TAKE(accounts->allocators));
 }
 
 struct ledger *accounts_ledger(struct accounts *accounts, uint64_t start_ns)
@@ -54,8 +55,7 @@ struct ledger *accounts_ledger(struct accounts *accounts, uint64_t start_ns)
 void accounts_drop_oldest(struct accounts *accounts)
 {
 	sleepers_carry_over(accounts);
-	live_blocks_carry_over(accounts->live_blocks, accounts->ledgers[0],
-			       accounts->ledger_count > 1 ? accounts->ledgers[1] : NULL);
+	live_blocks_carry_over(&accounts->live_blocks, accounts->tracer, accounts->ledgers[0], accounts->ledgers[1]);
 	lock_names_free(TAKE(accounts->lock_names));
 	memset(accounts->dropped, 0, sizeof(accounts->dropped));
 	ledger_free(accounts->ledgers[0]);
@@ -86,8 +86,8 @@ static void charge_weight(struct accounts *accounts, struct ledger *ledger, cons
 		.stacks = MAX(record->samples, 1),
 	};
 
-	if (record->block_address)
-		live_blocks_add(&accounts->live_blocks, ledger, record, &trace);
+	if (charge.kind == KIND_ALLOC && accounts->tracer->settings->live_allocations)
+		live_blocks_note_call(&accounts->live_blocks, ledger, record, &trace);
 	else if (accounts->kinds[charge.kind])
 		ledger_charge(ledger, &charge, record->time_ns, record->weight);
 

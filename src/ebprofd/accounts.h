@@ -1,7 +1,8 @@
 /* The open windows, and the rules by which records are charged to them. Used by the resolver's thread alone. */
 #pragma once
 
-#include "ebprofd/tracer.h"
+#include "ebprofd/allocators.h"
+#include "ebprofd/live_blocks.h"
 #include "kernel/harvest.h"
 
 /* The one being closed, the next, and a third if that has ended too. */
@@ -41,7 +42,9 @@ struct accounts {
 	/* Weight of records for which no window could be opened. */
 	uint64_t dropped[SOURCE_WEIGHTED];
 	struct lock_names *lock_names;
-	struct live_blocks *live_blocks;
+	struct live_blocks live_blocks;
+	/* NULL without --alloc. */
+	struct allocators *allocators;
 };
 
 void accounts_init(struct accounts *accounts, struct tracer *tracer, const bool kinds[KIND_COUNT],
@@ -54,7 +57,7 @@ struct ledger *accounts_ledger(struct accounts *accounts, uint64_t start_ns);
 /* `stack` is the whole copy, if the record has one. */
 void accounts_charge(struct accounts *accounts, const struct stack_view *view, const struct unwind_stack *stack);
 
-/* Frees the oldest window, once it has been exported. */
+/* Frees the oldest window, once it has been exported. The next must be open. */
 void accounts_drop_oldest(struct accounts *accounts);
 
 /* The kind to which a source's weight goes first, and whose `taken` the kernel counts. */

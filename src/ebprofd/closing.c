@@ -3,10 +3,11 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "ebprofd/live_blocks.h"
 #include "ebprofd/usage.h"
 #include "store/metadata.h"
 
+/* The trap cannot be timed from inside it. */
+#define UPROBE_COST_NS 1200
 #define MEMORY_RETRY_US 10000
 
 void closing_init(struct closer *closer, struct accounts *accounts, struct cgroups *cgroups,
@@ -48,8 +49,8 @@ static void add_notes(struct closer *closer, const struct harvest *harvest, json
 		  "the threads could not all be listed; waits still in progress may be missing" },
 		{ harvest->tally.untracked_threads,
 		  "the kernel had no memory to follow some new threads; they are missing until a later window" },
-		{ harvest->tally.unfollowed_blocks,
-		  "too many allocations were live to follow them all; the rest are counted as lost" },
+		{ harvest->tally.unreported_frees,
+		  "the ring was full when some blocks were freed, so they show as live; raise --ring-size" },
 	};
 
 	for (size_t i = 0; i < LENGTH(notes); i++)
@@ -73,6 +74,18 @@ static void add_own_cost(struct closer *closer, json_t *metadata)
 	closer->cpu_ns = cpu_ns;
 }
 
+static void add_probe_cost(struct closer *closer, json_t *metadata)
+{
+	struct tally tally = { .allocator_probes = closer->allocator_probes };
+	json_t *figures = metadata_kind(metadata, KIND_ALLOC);
+
+	probes_read_tally(closer->accounts->tracer->probes, &tally);
+	uint64_t hits = tally.allocator_probes - TAKE_OR(closer->allocator_probes, tally.allocator_probes);
+	json_object_set_new(figures, "probe_hits", json_integer((json_int_t)hits));
+	json_object_set_new(figures, "estimated_cost_ns", json_integer((json_int_t)(hits * UPROBE_COST_NS)));
+	allocators_take_notes(closer->accounts->allocators, metadata);
+}
+
 static void export(struct closer *closer, const struct harvest *harvest, struct window *window)
 {
 	struct description descriptions[KIND_COUNT] = { 0 };
@@ -83,6 +96,8 @@ static void export(struct closer *closer, const struct harvest *harvest, struct 
 	export_window(&(struct export){ closer->accounts, closer->cgroups, harvest, descriptions }, window);
 	add_notes(closer, harvest, window->metadata);
 	add_own_cost(closer, window->metadata);
+	if (closer->accounts->allocators)
+		add_probe_cost(closer, window->metadata);
 }
 
 void closing_run(struct closer *closer, const struct harvest *harvest, struct window *window)
@@ -101,9 +116,8 @@ void closing_run(struct closer *closer, const struct harvest *harvest, struct wi
 	}
 	sleepers_read(accounts, harvest);
 	sleepers_charge(accounts, harvest, confirm_sleepers(closer));
-	live_blocks_charge(accounts->live_blocks, accounts->ledgers[0]);
+	live_blocks_charge(&accounts->live_blocks, accounts->ledgers[0]);
 	if (window->metadata)
 		export(closer, harvest, window);
 	accounts_drop_oldest(accounts);
-	live_blocks_end_program(accounts->live_blocks, accounts->tracer->processes);
 }

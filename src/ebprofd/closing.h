@@ -13,6 +13,7 @@ struct closer {
 	/* As they stood at the last close. */
 	uint64_t cpu_ns;
 	uint64_t unreported_resumes;
+	uint64_t allocator_probes;
 	uint64_t gaps;
 	uint64_t timeouts;
 };

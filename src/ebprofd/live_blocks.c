@@ -1,91 +1,81 @@
 #include "ebprofd/live_blocks.h"
 
+#include "kernel/uprobes.h"
+
 struct block_key {
-	uint64_t address;
-	/* The address may be given out again in the next window, before this one has been charged. */
+	struct block_id id;
+	/* The start of the window in which it was freed, if an earlier one is still open; its address may be reused. */
 	uint64_t freed_in_ns;
-	uint64_t pid;
 };
 
 struct block {
 	struct origin origin;
 	struct ledger *ledger;
 	struct trace trace;
-	uint64_t time_ns;
 	uint64_t weight;
 };
 
-struct live_blocks {
-	struct table by_address;
+struct carrying {
+	struct tracer *tracer;
+	struct ledger *from;
+	struct ledger *to;
 };
 
-void live_blocks_free(struct live_blocks *blocks)
+void live_blocks_init(struct live_blocks *live)
 {
-	if (blocks)
-		table_release(&blocks->by_address);
-	free(blocks);
+	*live = (struct live_blocks){ TABLE_OF(uint32_t, struct block), TABLE_OF(struct block_key, struct block) };
 }
 
-void live_blocks_add(struct live_blocks **blocks, struct ledger *ledger, const struct stack_record *record,
-		     const struct trace *trace)
+void live_blocks_release(struct live_blocks *live)
 {
-	struct block_key key = { record->block_address, 0, record->origin.pid };
+	table_release(&live->calls);
+	table_release(&live->blocks);
+}
 
-	if (!*blocks) {
-		*blocks = malloc(sizeof(**blocks));
-		if (*blocks)
-			(*blocks)->by_address = TABLE_OF(struct block_key, struct block);
-	}
+static void keep(struct table *table, const void *key, struct block block)
+{
+	struct block *slot = table_insert(table, key, NULL);
 
-	struct block *block = *blocks ? table_insert(&(*blocks)->by_address, &key, NULL) : NULL;
-	if (block) {
-		*block = (struct block){ record->origin, ledger, *trace, record->time_ns, record->weight };
+	if (slot) {
+		*slot = block;
 	} else {
-		ledger->figures[KIND_ALLOC].taken += record->weight;
-		ledger->figures[KIND_ALLOC].lost[LOST_MEMORY] += record->weight;
+		block.ledger->figures[KIND_ALLOC].taken += block.weight;
+		block.ledger->figures[KIND_ALLOC].lost[LOST_MEMORY] += block.weight;
 	}
 }
 
-void live_blocks_remove(struct live_blocks *blocks, const struct free_record *record)
+static bool take(struct table *table, const void *key, struct block *ret)
 {
-	struct block_key key = { record->block_address, 0, record->pid };
-	struct block *found = blocks ? table_find(&blocks->by_address, &key) : NULL;
-	if (!found)
-		return;
+	const struct block *found = table_find(table, key);
 
-	struct block block = *found;
-	table_remove(&blocks->by_address, &key);
+	if (found)
+		*ret = *found;
+	return found && table_remove(table, key);
+}
 
-	/* It was unfreed at the end of an earlier window, which is still open. */
-	if (block.ledger->start_ns < record->window_start_ns) {
+void live_blocks_note_call(struct live_blocks *live, struct ledger *ledger, const struct stack_record *record,
+			   const struct trace *trace)
+{
+	keep(&live->calls, &record->origin.tid, (struct block){ record->origin, ledger, *trace, record->weight });
+}
+
+void live_blocks_note_block(struct live_blocks *live, const struct block_record *record)
+{
+	struct block_key key = { record->block, 0 };
+	struct block block;
+
+	if (record->type == RECORD_BLOCK_MADE) {
+		if (take(&live->calls, &record->tid, &block))
+			keep(&live->blocks, &key, block);
+	} else if (take(&live->blocks, &key, &block) && block.ledger->start_ns < record->window_start_ns) {
 		key.freed_in_ns = record->window_start_ns;
-		found = table_insert(&blocks->by_address, &key, NULL);
-		if (found)
-			*found = block;
+		keep(&live->blocks, &key, block);
 	}
 }
 
-static bool is_of_ended_program(UNUSED const void *key, void *value, void *processes)
+void live_blocks_charge(struct live_blocks *live, struct ledger *ledger)
 {
-	const struct block *block = value;
-	const struct process *process = processes_find(processes, block->origin.pid, FOREVER - 1);
-
-	return !process || (process->start_ns && (process->start_ns != block->origin.process_start_ns ||
-						  process->exec_count != block->origin.exec_count));
-}
-
-void live_blocks_end_program(struct live_blocks *blocks, struct processes *processes)
-{
-	if (blocks)
-		table_remove_if(&blocks->by_address, is_of_ended_program, processes);
-}
-
-void live_blocks_charge(struct live_blocks *blocks, struct ledger *ledger)
-{
-	if (!blocks)
-		return;
-
-	TABLE_FOREACH(struct block, block, &blocks->by_address) {
+	TABLE_FOREACH(struct block, block, &live->blocks) {
 		if (block->ledger != ledger)
 			continue;
 		struct charge charge = {
@@ -96,23 +86,46 @@ void live_blocks_charge(struct live_blocks *blocks, struct ledger *ledger)
 	}
 }
 
-static bool carry_block(const void *key, void *value, void *context)
+static bool has_program_ended(struct tracer *tracer, const struct origin *origin)
 {
-	struct ledger *from = ((struct ledger **)context)[0], *to = ((struct ledger **)context)[1];
-	uint64_t freed_in_ns = ((const struct block_key *)key)->freed_in_ns;
+	const struct process *process = processes_find(tracer->processes, origin->pid, FOREVER - 1);
+
+	return !process || (process->start_ns && (process->start_ns != origin->process_start_ns ||
+						  process->exec_count != origin->exec_count));
+}
+
+/* Returns whether the block is to be dropped. */
+static bool carry(UNUSED const void *key, void *value, void *context)
+{
+	const struct carrying *carrying = context;
 	struct block *block = value;
 
-	if (block->ledger != from)
+	if (block->ledger != carrying->from)
 		return false;
-	if (!to || (freed_in_ns && freed_in_ns <= to->start_ns))
+	if (has_program_ended(carrying->tracer, &block->origin))
 		return true;
-	block->trace = ledger_copy_trace(to, from, &block->trace);
-	block->ledger = to;
+	block->trace = ledger_copy_trace(carrying->to, carrying->from, &block->trace);
+	block->ledger = carrying->to;
 	return false;
 }
 
-void live_blocks_carry_over(struct live_blocks *blocks, struct ledger *from, struct ledger *to)
+static bool carry_block(const void *key, void *value, void *context)
 {
-	if (blocks)
-		table_remove_if(&blocks->by_address, carry_block, (struct ledger *[]){ from, to });
+	const struct carrying *carrying = context;
+	const struct block_key *block = key;
+
+	if (block->freed_in_ns)
+		return block->freed_in_ns <= carrying->to->start_ns || carry(key, value, context);
+	if (!carry(key, value, context))
+		return false;
+	uprobes_forget_block(carrying->tracer->probes, &block->id);
+	return true;
+}
+
+void live_blocks_carry_over(struct live_blocks *live, struct tracer *tracer, struct ledger *from, struct ledger *to)
+{
+	struct carrying carrying = { tracer, from, to };
+
+	table_remove_if(&live->calls, carry, &carrying);
+	table_remove_if(&live->blocks, carry_block, &carrying);
 }

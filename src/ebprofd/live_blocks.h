@@ -1,21 +1,25 @@
 /* For --alloc=live: the sampled blocks that have not been freed. */
 #pragma once
 
-#include "ebprofd/ledger.h"
+#include "ebprofd/tracer.h"
 
-/* NULL is an empty set. */
-struct live_blocks;
+struct live_blocks {
+	/* A TID to its sampled call that has not returned yet. */
+	struct table calls;
+	struct table blocks;
+};
 
-void live_blocks_free(struct live_blocks *blocks);
+void live_blocks_init(struct live_blocks *live);
+void live_blocks_release(struct live_blocks *live);
 
-void live_blocks_add(struct live_blocks **blocks, struct ledger *ledger, const struct stack_record *record,
-		     const struct trace *trace);
-void live_blocks_remove(struct live_blocks *blocks, const struct free_record *record);
+void live_blocks_note_call(struct live_blocks *live, struct ledger *ledger, const struct stack_record *record,
+			   const struct trace *trace);
 
-/* Notes that a program's memory has gone with it. */
-void live_blocks_end_program(struct live_blocks *blocks, struct processes *processes);
+/* A RECORD_BLOCK_MADE or RECORD_BLOCK_FREED. */
+void live_blocks_note_block(struct live_blocks *live, const struct block_record *record);
 
 /* Charges what was unfreed at the ledger's end. */
-void live_blocks_charge(struct live_blocks *blocks, struct ledger *ledger);
+void live_blocks_charge(struct live_blocks *live, struct ledger *ledger);
 
-void live_blocks_carry_over(struct live_blocks *blocks, struct ledger *from, struct ledger *to);
+/* Moves the blocks to the next window's book, but for those of programs that have ended. */
+void live_blocks_carry_over(struct live_blocks *live, struct tracer *tracer, struct ledger *from, struct ledger *to);

@@ -122,6 +122,7 @@ static int choose_hooks(const struct options *options, const struct features *fe
 {
 	struct probes_plan *probes = &plan->probes;
 
+	probes->has_uprobe_links = features->has_uprobe_links;
 	probes->resume_symbol = features->resume_symbol;
 	if (options->resume_hook == OPTIONS_RESUME_AUTO)
 		while (probes->resume_hook < RESUME_NONE && !features->has_resume_hook[probes->resume_hook])

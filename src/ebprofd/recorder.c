@@ -48,8 +48,9 @@ static void follow_clock(struct recorder *recorder)
 	probes_controls(recorder->probes)->wall_offset_ns = recorder->wall_offset_ns;
 }
 
-int recorder_new(const struct options *options, void (*deliver)(struct window *window, void *context), void *context,
-		 struct recorder **ret, struct problem *problem)
+int recorder_new(const struct options *options, struct pending_command command,
+		 void (*deliver)(struct window *window, void *context), void *context, struct recorder **ret,
+		 struct problem *problem)
 {
 	CLEANUP(recorder_free) struct recorder *recorder = calloc(1, sizeof(*recorder));
 	struct features features;
@@ -69,8 +70,8 @@ int recorder_new(const struct options *options, void (*deliver)(struct window *w
 	if (!err)
 		err = feed_new(recorder->probes, recorder->plan.max_queued_bytes, &recorder->feed, problem);
 	if (!err) {
-		struct resolver_parts parts = { options,        &recorder->plan, recorder->probes,
-						recorder->feed, deliver,         context };
+		struct resolver_parts parts = { options, &recorder->plan, recorder->probes, recorder->feed,
+						command, deliver,         context };
 		governor_init(&recorder->governor, options, &recorder->plan, recorder->probes);
 		err = resolver_new(&parts, &recorder->resolver, problem);
 	}

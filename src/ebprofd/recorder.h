@@ -21,8 +21,9 @@ struct recorder {
 };
 
 /* The options must outlive it. `deliver` gets each window, on another thread. -EINVAL is a wrong call. */
-int recorder_new(const struct options *options, void (*deliver)(struct window *window, void *context), void *context,
-		 struct recorder **ret, struct problem *problem);
+int recorder_new(const struct options *options, struct pending_command command,
+		 void (*deliver)(struct window *window, void *context), void *context, struct recorder **ret,
+		 struct problem *problem);
 
 /* Waits until the windows that were closed have been delivered. */
 void recorder_free(struct recorder *recorder);

@@ -7,7 +7,6 @@
 #include "base/clock.h"
 #include "base/thread.h"
 #include "ebprofd/closing.h"
-#include "ebprofd/live_blocks.h"
 #include "ebprofd/selection.h"
 #include "ebprofd/stack_parts.h"
 
@@ -64,6 +63,7 @@ static void take_stack(struct resolver *resolver, const struct stack_record *rec
 static void take_record(struct resolver *resolver, const void *record)
 {
 	enum record_type type = *(const uint8_t *)record;
+	const struct block_record *block = record;
 
 	if (type == RECORD_STACK)
 		take_stack(resolver, record);
@@ -71,8 +71,10 @@ static void take_record(struct resolver *resolver, const void *record)
 		stack_parts_add(&resolver->stack_parts, record);
 	else if (type == RECORD_CGROUP)
 		selection_note_cgroup(&resolver->selection, record);
-	else if (type == RECORD_FREE)
-		live_blocks_remove(resolver->accounts.live_blocks, record);
+	else if (type == RECORD_PROGRAM_STARTED)
+		allocators_follow(resolver->accounts.allocators, block->block.pid, block->tid);
+	else
+		live_blocks_note_block(&resolver->accounts.live_blocks, block);
 }
 
 /* Reads on to the present. False if the close of another window is in the way. */
@@ -114,13 +116,20 @@ static void close_window(struct resolver *resolver, struct message *message)
 	resolver->waiting_windows--;
 }
 
+static void meet(struct resolver *resolver, uint32_t pid, uint32_t tid, bool opens_files)
+{
+	tracer_meet(resolver->tracer, pid, tid, opens_files);
+	if (resolver->accounts.allocators)
+		allocators_follow(resolver->accounts.allocators, pid, tid);
+}
+
 /* Returns whether to go on. */
 static bool take_message(struct resolver *resolver, struct message *message)
 {
 	enum message_type type = message->type;
 
 	for (size_t i = 0; i < message->thread_count; i++)
-		tracer_meet(resolver->tracer, message->threads[i].pid, message->threads[i].tid, false);
+		meet(resolver, message->threads[i].pid, message->threads[i].tid, false);
 	if (type == MESSAGE_CLOSE)
 		close_window(resolver, message);
 	free(message->threads);
@@ -180,6 +189,8 @@ static void *resolve(void *argument)
 			else if (!take_message(resolver, item.message))
 				return NULL;
 		}
+		if (resolver->accounts.allocators)
+			allocators_refresh(resolver->accounts.allocators);
 		if (has_chores) {
 			do_chores(resolver, now_ns);
 			resolver->next_chores_ns = now_ns + CHORES_INTERVAL_NS;
@@ -200,11 +211,15 @@ static int start(struct resolver *resolver, struct problem *problem)
 	err = selection_init(&resolver->selection, options, parts->probes, problem);
 	if (err)
 		return err;
+	if (parts->plan->kinds[KIND_ALLOC] && allocators_new(resolver->tracer, &resolver->accounts.allocators))
+		return problem_set(problem, -ENOMEM, "out of memory");
 	closing_init(&resolver->closer, &resolver->accounts, resolver->selection.cgroups, read_ahead, resolver);
 
 	/* A target that ends as soon as recording begins must have been read by then. */
 	ARRAY_FOREACH(id, options->ids)
-		tracer_meet(resolver->tracer, selection_process_of(*id), *id, true);
+		meet(resolver, selection_process_of(*id), *id, true);
+	if (resolver->accounts.allocators && parts->command.pid)
+		allocators_prepare_command(resolver->accounts.allocators, parts->command.pid, parts->command.program);
 
 	err = thread_start(&resolver->thread, "resolver", resolve, resolver);
 	resolver->has_thread = !err;

@@ -7,11 +7,18 @@
 #include "kernel/harvest.h"
 #include "store/window.h"
 
+/* A command that has been forked and waits to exec. */
+struct pending_command {
+	pid_t pid;
+	const char *program;
+};
+
 struct resolver_parts {
 	const struct options *options;
 	const struct plan *plan;
 	struct probes *probes;
 	struct feed *feed;
+	struct pending_command command;
 	/* Called on the resolver's thread; takes what the window holds. */
 	void (*deliver)(struct window *window, void *context);
 	void *context;

@@ -74,7 +74,7 @@ static void reload(struct session *session)
 
 	notify_reloading();
 	if (read_options_again(session, &options, &problem) ||
-	    recorder_new(options, outlet_deliver, &session->outlet, &other, &problem) ||
+	    recorder_new(options, (struct pending_command){ 0 }, outlet_deliver, &session->outlet, &other, &problem) ||
 	    recorder_start(other, &problem)) {
 		log_error("not reloaded, going on as before: %s", problem.text);
 	} else {
@@ -251,7 +251,8 @@ static int set_up(struct session *session, bool *ret_is_wrong_call, struct probl
 	if (session->signal_fd < 0)
 		return problem_set(problem, -errno, "cannot watch for signals: %m; raise `ulimit -n`");
 
-	err = recorder_new(session->options, outlet_deliver, &session->outlet, &session->recorder, problem);
+	struct pending_command command = { session->targets.command_pid, session->targets.program };
+	err = recorder_new(session->options, command, outlet_deliver, &session->outlet, &session->recorder, problem);
 	*ret_is_wrong_call = err == -EINVAL;
 	if (!err)
 		err = outlet_open(&session->outlet, session->options, problem);

@@ -46,6 +46,8 @@ static void add_kind(struct summary *summary, enum kind kind, const struct windo
 	own->total += profile_total(profile);
 	own->lost += sum_of(json_object_get(figures, "lost"));
 	own->stacks += sum_of(json_object_get(figures, "routes"));
+	own->probe_hits += metadata_count(figures, "probe_hits");
+	own->probe_cost_ns += metadata_count(figures, "estimated_cost_ns");
 	own->whole_weight += own->description.whole_share * (double)profile_total(profile);
 	own->named_weight += own->description.named_share * (double)profile_total(profile);
 	if (!summary->shows_stacks)
@@ -154,6 +156,9 @@ static void print_kind(const struct kind_summary *own, enum kind kind)
 			PERCENT * (double)own->lost / total);
 	else
 		fprintf(stderr, "%s: nothing recorded\n", name);
+	if (own->probe_hits)
+		fprintf(stderr, "%s: %" PRIu64 " probe hits cost the target about %s of CPU time\n", name,
+			own->probe_hits, units_duration(own->probe_cost_ns).text);
 	if (own->profile)
 		print_heaviest(own->profile);
 	if ((kind == KIND_CPU || kind == KIND_EVENT) && own->stacks < TRUSTED_SAMPLES)

@@ -10,6 +10,9 @@ struct kind_summary {
 	uint64_t total;
 	uint64_t lost;
 	uint64_t stacks;
+	/* Of --alloc's probes, to the target. */
+	uint64_t probe_hits;
+	uint64_t probe_cost_ns;
 	double whole_weight;
 	double named_weight;
 	/* Flat; NULL unless stacks are shown. */

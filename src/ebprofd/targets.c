@@ -69,16 +69,16 @@ static void run_command(const struct options *options, const sigset_t *signals, 
 }
 
 /* Tried before anything is loaded or written, so that a misspelt name leaves nothing behind. */
-static int find_command(const char *name)
+static int find_command(const char *name, char candidate[PATH_MAX])
 {
 	const char *path = getenv("PATH");
-	char candidate[PATH_MAX];
 
+	snprintf(candidate, PATH_MAX, "%s", name);
 	if (strchr(name, '/'))
 		return access(name, X_OK) ? -errno : 0;
 	for (size_t length = 0; path; path = path[length] ? path + length + 1 : NULL) {
 		length = strcspn(path, ":");
-		snprintf(candidate, sizeof(candidate), "%.*s%s%s", (int)length, path, length ? "/" : "", name);
+		snprintf(candidate, PATH_MAX, "%.*s%s%s", (int)length, path, length ? "/" : "", name);
 		if (!access(candidate, X_OK))
 			return 0;
 	}
@@ -93,7 +93,7 @@ static int explain_exec(int err, const char *name, struct problem *problem)
 static int fork_command(struct targets *targets, const struct options *options, const sigset_t *signals,
 			struct problem *problem)
 {
-	int sockets[2], err = find_command(options->command[0]);
+	int sockets[2], err = find_command(options->command[0], targets->program);
 
 	if (err)
 		return explain_exec(err, options->command[0], problem);

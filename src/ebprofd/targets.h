@@ -1,6 +1,7 @@
 /* The processes whose end ends the recording: those of -p and -L, or a command that is started here. */
 #pragma once
 
+#include <limits.h>
 #include <signal.h>
 
 #include "ebprofd/options.h"
@@ -18,6 +19,7 @@ struct targets {
 	/* The command, which waits for targets_release_command(). */
 	pid_t command_pid;
 	int command_socket;
+	char program[PATH_MAX];
 };
 
 /* Checks that the targets live, or forks the command. Call it before any thread is started or limit changed.

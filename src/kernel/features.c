@@ -12,6 +12,7 @@
 #include <sys/utsname.h>
 
 #include "base/file.h"
+#include "kernel/uprobe_link.h"
 
 #define BTF_PATH "/sys/kernel/btf/vmlinux"
 #define VERSION(major, minor, patch) ((major)*1000000ul + (minor)*1000ul + (patch))
@@ -128,6 +129,22 @@ static bool can_attach_fentry(const struct btf *btf)
 	return link >= 0;
 }
 
+/* At first such a link followed one thread of its process. The fix also made a negative PID invalid, which shows it. */
+static bool has_uprobe_links(void)
+{
+	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = UPROBE_LINK_ATTACH_TYPE);
+	CLEANUP(close)
+	int program = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", return_zero, LENGTH(return_zero), &options);
+	uint64_t offset = 0;
+	struct uprobe_link_request request = { .program_fd = program, .path = "/", .offsets = &offset, .count = 1 };
+
+	/* A directory cannot be probed, so neither request attaches anything. */
+	if (program < 0 || uprobe_link_create(&request) != -EBADF)
+		return false;
+	request.pid = -1;
+	return uprobe_link_create(&request) == -EINVAL;
+}
+
 static const char *find_kprobe_symbol(void)
 {
 	static const char *const names[] = { "finish_task_switch.isra.0", "finish_task_switch" };
@@ -175,6 +192,7 @@ int features_probe(bool thorough, struct features *ret, struct problem *problem)
 	struct features found = {
 		.has_sched_info = has_member(btf, "sched_info", "last_queued") && has_member(btf, "cfs_rq", "rq"),
 		.has_contention_hooks = btf__find_by_name_kind(btf, "btf_trace_contention_end", BTF_KIND_TYPEDEF) > 0,
+		.has_uprobe_links = has_uprobe_links(),
 		.can_freeze = features_can_freeze(host.release, host.version),
 	};
 	bool *hooks = found.has_resume_hook;

@@ -19,6 +19,7 @@ struct features {
 	/* The scheduler keeps each task's run-queue delay, so that wake-ups need no hook. */
 	bool has_sched_info;
 	bool has_contention_hooks;
+	bool has_uprobe_links;
 	/* Reading user memory from an interrupt can freeze it. */
 	bool can_freeze;
 };

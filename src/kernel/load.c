@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "kernel/uprobe_link.h"
 
 #define FDINFO_BYTES 512
 
@@ -25,12 +26,20 @@ static void choose_programs(struct programs *skeleton, const struct probes_plan 
 		{ skeleton->progs.on_resume_kprobe, waits && plan->resume_hook == RESUME_KPROBE },
 		{ skeleton->progs.on_contention_begin, sources[SOURCE_KERNEL_LOCK] },
 		{ skeleton->progs.on_contention_end, sources[SOURCE_KERNEL_LOCK] },
+		{ skeleton->progs.on_allocator_call, sources[SOURCE_ALLOC] },
+		{ skeleton->progs.on_allocator_return, sources[SOURCE_ALLOC] },
+		{ skeleton->progs.on_allocating_fork, sources[SOURCE_ALLOC] },
+		{ skeleton->progs.on_allocating_exec, sources[SOURCE_ALLOC] },
 		{ skeleton->progs.on_fault_begin, sources[SOURCE_FAULT] },
 		{ skeleton->progs.on_fault_end, sources[SOURCE_FAULT] },
 	};
 
 	for (size_t i = 0; i < LENGTH(optional); i++)
 		bpf_program__set_autoload(optional[i].program, optional[i].is_needed);
+	if (plan->has_uprobe_links) {
+		bpf_program__set_expected_attach_type(skeleton->progs.on_allocator_call, UPROBE_LINK_ATTACH_TYPE);
+		bpf_program__set_expected_attach_type(skeleton->progs.on_allocator_return, UPROBE_LINK_ATTACH_TYPE);
+	}
 }
 
 static uint32_t scratch_slots_needed(const struct probes_plan *plan)
@@ -136,6 +145,8 @@ int load_programs(struct probes *probes, struct problem *problem)
 	bpf_map__set_max_entries(skeleton->maps.scratches, scratch_slots_needed(plan));
 	if (!plan->settings.count_proven)
 		bpf_map__set_max_entries(skeleton->maps.proofs, 1);
+	if (!plan->settings.live_allocations)
+		bpf_map__set_max_entries(skeleton->maps.live_blocks, 1);
 
 	int err = create_window_maps(probes);
 	if (err == -EINVAL &&

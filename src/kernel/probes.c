@@ -49,8 +49,8 @@ int probes_new(const struct probes_plan *plan, struct probes **ret, struct probl
 		return err;
 
 	struct programs *skeleton = probes->skeleton;
-	struct bpf_program *lifecycle[] = { skeleton->progs.on_fork, skeleton->progs.on_exec,
-					    skeleton->progs.on_cgroup };
+	struct bpf_program *lifecycle[] = { skeleton->progs.on_fork, skeleton->progs.on_exec, skeleton->progs.on_cgroup,
+					    skeleton->progs.on_allocating_fork, skeleton->progs.on_allocating_exec };
 	err = attach_loaded(probes, lifecycle, LENGTH(lifecycle), problem);
 	if (err)
 		return err;

@@ -18,6 +18,7 @@ struct probes_plan {
 	struct perf_event_choice other_event;
 	enum resume_hook resume_hook;
 	const char *resume_symbol;
+	bool has_uprobe_links;
 	uint32_t stack_slots;
 	uint32_t count_slots;
 };
