@@ -12,7 +12,8 @@ $(ASSETS)/svg.css: $(call report_assets,svg.css)
 $(ASSETS)/page.css: $(call report_assets,page.css)
 $(ASSETS)/flame-page.js: $(VIEWER_SCRIPTS) $(call report_assets,flame-page.js)
 $(ASSETS)/timeline-page.js: $(call report_assets,dom.js format.js chrome.js chart.js timeline-page.js)
-$(ASSETS)/serve-page.js: $(VIEWER_SCRIPTS) $(call report_assets,chart.js) src/net/assets/serve-page.js
+$(ASSETS)/serve-page.js: $(VIEWER_SCRIPTS) $(call report_assets,chart.js) \
+	src/net/assets/question.js src/net/assets/serve-page.js
 
 ASSET_FILES := $(addprefix $(ASSETS)/,svg.js svg.css page.css flame-page.js timeline-page.js serve-page.js)
 GENERATED_HEADERS += $(ASSET_FILES:%=%.inc)

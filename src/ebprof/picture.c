@@ -38,6 +38,11 @@ int picture_read_options(const struct invocation *invocation, struct flame_optio
 		.width = width,
 		.no_script = no_script,
 	};
+	ARRAY_FOREACH(given, invocation->options) {
+		const char *name = given->option->name;
+		if (strcmp(name, "where") == 0 || strcmp(name, "focus") == 0 || strcmp(name, "ignore") == 0)
+			flame_note_filter(ret, name, given->value);
+	}
 	return 0;
 }
 

@@ -24,6 +24,8 @@ static int draw(struct request *request, enum flame_format format)
 	int err = read_stored_query(request, &query);
 	if (err)
 		return err;
+	for (size_t i = 0; i < query.filter.where_count; i++)
+		flame_note_filter(&options, "where", query.where_texts[i]);
 	query.filter.flatten = query.filter.drop_time = true;
 	err = request_sum(request, query.kind, &query.filter, &after);
 	if (err)

@@ -64,6 +64,7 @@ static int add_filter(struct query *query, const char *text, struct problem *pro
 		return problem_set(problem, -EINVAL, "where: give at most %d", REQUEST_MAX_FILTERS);
 
 	snprintf(query->keys[index], sizeof(query->keys[index]), "%.*s", (int)key_length, text);
+	query->where_texts[index] = text;
 	query->where[query->filter.where_count++] = (struct label){ query->keys[index], text + key_length + 1 };
 	return 0;
 }

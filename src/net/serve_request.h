@@ -34,6 +34,7 @@ struct query {
 	uint64_t base_since_ns;
 	uint64_t base_until_ns;
 	struct label where[REQUEST_MAX_FILTERS];
+	const char *where_texts[REQUEST_MAX_FILTERS];
 	char keys[REQUEST_MAX_FILTERS][DESCRIPTION_TEXT_SIZE];
 };
 

@@ -8,6 +8,13 @@
 #define LOST_FRAME "[lost]"
 #define TRUNCATED_FRAME "[truncated]"
 
+void flame_note_filter(struct flame_options *options, const char *name, const char *value)
+{
+	size_t length = strlen(options->filters);
+	snprintf(options->filters + length, sizeof(options->filters) - length, "%s%s %s", length ? ", " : "", name,
+		 value);
+}
+
 static struct quantity share_of(const struct flame_picture *picture, enum side side, const struct profile *profile,
 				const char *name, bool *any)
 {
@@ -51,6 +58,8 @@ static int draw(struct flame_picture *picture, const struct profile *before, con
 	if (!err) {
 		caption_add_origin(&picture->caption, before ? profile_description(before) : NULL,
 				   profile_description(after));
+		if (picture->options->filters[0])
+			caption_add_fact(&picture->caption, "Filter", false, "%s", picture->options->filters);
 		tell_missing(picture, before, after, "Truncated", TRUNCATED_FRAME);
 		tell_missing(picture, before, after, "Lost", LOST_FRAME);
 		err = write_picture(picture, stream);
@@ -97,6 +106,6 @@ int flame_write_diff(const struct diff *diff, const struct flame_options *option
 
 	caption_add_fact(caption, "Total", false, "%s → %s (%s)", caption_format_weight(caption, before).text,
 			 caption_format_weight(caption, after).text, caption_format_change(before, after).text);
-	caption_add_fact(caption, "Compared", false, "%s", diff->basis);
+	caption_add_fact(caption, "Basis", false, "%s", diff->basis);
 	return draw(&picture, diff->before, diff->after, stream);
 }

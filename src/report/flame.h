@@ -20,6 +20,8 @@ enum flame_format {
 struct flame_options {
 	enum flame_format format;
 	const char *title;
+	/* What the profile was narrowed by; see flame_note_filter(). */
+	char filters[DESCRIPTION_TEXT_SIZE];
 	/* The root is at the top. */
 	bool icicle;
 	/* Stacks are merged from the leaf. */
@@ -28,6 +30,9 @@ struct flame_options {
 	uint32_t width;
 	bool no_script;
 };
+
+/* Makes the picture say that it shows only a part, as in "where pod=front". */
+void flame_note_filter(struct flame_options *options, const char *name, const char *value);
 
 /* The profile must be flat. Both flush the stream and leave it open. */
 int flame_write(const struct profile *profile, const struct flame_options *options, FILE *stream);

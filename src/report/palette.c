@@ -39,7 +39,7 @@ static const struct {
 };
 
 /* The change, as a part of the larger weight, at which each shade starts. */
-static const double change_steps[PALETTE_SHADES] = { 0.03, 0.06, 0.10, 0.15, 0.22, 0.33, 0.50, 0.75 };
+static const double change_steps[PALETTE_SHADES] = { 0.03, 0.08, 0.14, 0.22, 0.33, 0.48, 0.65, 0.85 };
 
 static const struct {
 	const char *name;

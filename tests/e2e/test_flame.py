@@ -79,6 +79,7 @@ def test_a_picture_says_what_it_rests_on(tmp_path):
 def test_a_picture_says_what_is_missing(tmp_path):
     text = " ".join(filter(None, all_text(flame(tmp_path, "p;a 6\np;[truncated];b 3\np;[lost] 1\n"))))
     assert "Truncated 30.0% Lost 10.0%" in text
+    assert "ignore escape" in all_text(flame(tmp_path, SHOP, "--ignore", "escape"))
     assert "Not recorded event, rate, period, host, stack quality" in text
 
 

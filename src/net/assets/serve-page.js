@@ -5,6 +5,7 @@ import { banner, button, readLink, writeLink } from "../../report/assets/chrome.
 import { html } from "../../report/assets/dom.js";
 import { formatTime } from "../../report/assets/format.js";
 import { Viewer } from "../../report/assets/viewer.js";
+import { Question } from "./question.js";
 
 /** @typedef {import("../../report/assets/chart.js").Span} Span */
 /** @typedef {{host: string, end: number, kinds: {name: string, title: string}[]}} Summary */
@@ -14,49 +15,6 @@ const DEFAULT_PERIOD = "15m";
 const MINUTE_MS = 60000;
 const GROUPINGS = ["process", "thread", "pid", "cgroup", "unit", "container", "pod", "namespace"];
 const DOWNLOADS = { SVG: "flame.svg", HTML: "flame.html", pprof: "profile.pb.gz", folded: "profile.folded" };
-
-/** One thing that the page asks the server for. Only the answer to the latest question is shown. */
-class Question {
-  /**
-   * @param {string} path
-   * @param {(answer: any) => void} show
-   * @param {(message: string) => void} fail
-   */
-  constructor(path, show, fail) {
-    this.path = path;
-    this.show = show;
-    this.fail = fail;
-    /** @type {string | null} */
-    this.asked = null;
-    this.pending = new AbortController();
-  }
-
-  /**
-   * @param {URLSearchParams} query
-   * @returns {boolean} Whether it is a new question.
-   */
-  ask(query) {
-    if (String(query) === this.asked) return false;
-    this.asked = String(query);
-    this.pending.abort();
-    this.pending = new AbortController();
-    this.wait(this.pending.signal);
-    return true;
-  }
-
-  /** @param {AbortSignal} signal */
-  async wait(signal) {
-    // A browser refuses to fetch a relative address if the page's own holds a password.
-    const address = new URL(`${this.path}?${this.asked}`, location.origin + location.pathname);
-    try {
-      const response = await fetch(address, { signal });
-      if (response.ok) this.show(await response.json());
-      else this.fail(await response.text());
-    } catch (error) {
-      if (!signal.aborted) this.fail(`Cannot get an answer from ebprof serve: ${error}`);
-    }
-  }
-}
 
 /**
  * @param {URLSearchParams} link
@@ -73,7 +31,20 @@ function spanIn(link, prefix) {
  * @param {string} prefix
  */
 function spanFields(span, prefix) {
-  return { [`${prefix}since`]: span ? formatTime(span.start) : "", [`${prefix}until`]: span ? formatTime(span.end) : "" };
+  return {
+    [`${prefix}since`]: span ? formatTime(span.start) : "",
+    [`${prefix}until`]: span ? formatTime(span.end) : "",
+  };
+}
+
+/**
+ * @param {Span | null} picked
+ * @param {Span | null} baseline
+ */
+function describeRanges(picked, baseline) {
+  if (!baseline) return picked ? formatSpan(picked) : "Drag over the timeline to pick a range. Times are UTC.";
+  const after = picked ? `After: ${formatSpan(picked)}.` : "Now drag over the range after.";
+  return `Before: ${formatSpan(baseline)}. ${after}`;
 }
 
 /**
@@ -95,10 +66,26 @@ class ServePage {
     this.chart = new Chart((span) => this.change(spanFields(span, "")));
     this.result = html("div", { class: "result" });
     this.questions = {
-      summary: new Question("api/summary", (summary) => this.showSummary(summary), (text) => this.showResult(text)),
-      timeline: new Question("api/timeline", (data) => this.showTimeline(data), (text) => this.showTimeline(null, text)),
-      labels: new Question("api/labels", (labels) => this.showLabels(Object.keys(labels).sort()), () => this.showLabels([])),
-      flame: new Question("api/flame", (data) => this.showResult(new Viewer(data)), (text) => this.showResult(text)),
+      summary: new Question(
+        "api/summary",
+        (summary) => this.showSummary(summary),
+        (text) => this.showResult(text),
+      ),
+      timeline: new Question(
+        "api/timeline",
+        (data) => this.showTimeline(data),
+        (text) => this.showTimeline(null, text),
+      ),
+      labels: new Question(
+        "api/labels",
+        (labels) => this.showLabels(Object.keys(labels).sort()),
+        () => this.showLabels([]),
+      ),
+      flame: new Question(
+        "api/flame",
+        (data) => this.showResult(new Viewer(data)),
+        (text) => this.showResult(text),
+      ),
     };
 
     this.kind = this.makeSelect("kind");
@@ -109,8 +96,12 @@ class ServePage {
     this.where.addEventListener("change", () => this.addFilter());
     this.chips = html("div", { class: "cluster" });
     this.hint = html("small", { id: "hint" });
-    this.compare = button("Compare", "Keep this range as the one before, then pick another", () => this.toggleCompare());
-    this.zoom = button("Zoom in", "Show only the picked range in the timeline", () => this.change(spanFields(this.chart.picked, "chart_")));
+    this.compare = button("Compare", "Keep this range as the one before, then pick another", () =>
+      this.toggleCompare(),
+    );
+    this.zoom = button("Zoom in", "Show only the picked range in the timeline", () =>
+      this.change(spanFields(this.chart.picked, "chart_")),
+    );
     this.clear = button("Clear", "Forget the picked ranges", () => this.change(this.noRanges()));
     this.downloads = html("small", { class: "downloads" });
     this.layOut();
@@ -129,7 +120,12 @@ class ServePage {
     document.body.append(
       banner("ebprof", () => this.draw(), html("div", { class: "picker" }, ...controls)),
       this.chart.element,
-      html("div", { class: "picker" }, this.hint, html("div", { class: "actions" }, this.downloads, this.zoom, this.clear, this.compare)),
+      html(
+        "div",
+        { class: "picker" },
+        this.hint,
+        html("div", { class: "actions" }, this.downloads, this.zoom, this.clear, this.compare),
+      ),
       this.result,
     );
   }
@@ -137,7 +133,9 @@ class ServePage {
   /** @param {string} key */
   makeSelect(key) {
     const select = html("select", { id: key, "aria-label": key.replace("_", " ") });
-    select.addEventListener("change", () => this.change({ ...(key === "period" ? this.noRanges() : {}), [key]: select.value }));
+    select.addEventListener("change", () =>
+      this.change({ ...(key === "period" ? this.noRanges() : {}), [key]: select.value }),
+    );
     return select;
   }
 
@@ -152,7 +150,10 @@ class ServePage {
   addFilter() {
     const filter = this.where.value.trim();
     this.where.value = "";
-    if (filter) this.change({ where: [...new Set([...this.filters(), filter.includes("=") ? filter : `process=${filter}`])].join("\n") });
+    if (filter)
+      this.change({
+        where: [...new Set([...this.filters(), filter.includes("=") ? filter : `process=${filter}`])].join("\n"),
+      });
   }
 
   toggleCompare() {
@@ -176,22 +177,37 @@ class ServePage {
     const link = readLink();
     const { kinds, end } = this.summary;
     const kind = link.get("kind") ?? kinds[0]?.name ?? "cpu";
-    const period = /** @type {keyof PERIODS} */ (Object.keys(PERIODS).find((key) => key === link.get("period")) ?? DEFAULT_PERIOD);
+    const period = /** @type {keyof PERIODS} */ (
+      Object.keys(PERIODS).find((key) => key === link.get("period")) ?? DEFAULT_PERIOD
+    );
     const charted = spanIn(link, "chart_") ?? { start: end - PERIODS[period] * MINUTE_MS, end };
     const picked = (this.chart.picked = spanIn(link, ""));
     const baseline = (this.chart.baseline = spanIn(link, "base_"));
     const filters = this.filters().map((filter) => ["where", filter]);
     /** @type {(fields: Record<string, string>) => URLSearchParams} */
-    const query = (fields) => new URLSearchParams([["kind", kind], ...Object.entries(fields).filter(([, value]) => value), ...filters]);
+    const query = (fields) =>
+      new URLSearchParams([["kind", kind], ...Object.entries(fields).filter(([, value]) => value), ...filters]);
     const flameQuery = query({
       ...spanFields(picked ?? baseline ?? charted, ""),
       ...spanFields(picked && baseline, "base_"),
       group_by: link.get("group_by") ?? "",
     });
 
-    offer(this.kind, kinds.map(({ name, title }) => [name, title]), kind);
-    offer(this.period, Object.keys(PERIODS).map((key) => [key, `Last ${key}`]), period);
-    offer(this.grouping, [["", "as recorded"], ...GROUPINGS.map((label) => [label, label])], link.get("group_by") ?? "");
+    offer(
+      this.kind,
+      kinds.map(({ name, title }) => [name, title]),
+      kind,
+    );
+    offer(
+      this.period,
+      Object.keys(PERIODS).map((key) => [key, `Last ${key}`]),
+      period,
+    );
+    offer(
+      this.grouping,
+      [["", "as recorded"], ...GROUPINGS.map((label) => [label, label])],
+      link.get("group_by") ?? "",
+    );
     this.drawControls(flameQuery);
     this.chart.draw();
     this.viewer?.draw();
@@ -206,13 +222,15 @@ class ServePage {
     const { picked, baseline } = this.chart;
     const files = Object.entries(DOWNLOADS).filter(([, file]) => !(picked && baseline) || file.startsWith("flame"));
 
-    if (baseline) this.hint.textContent = `Before: ${formatSpan(baseline)}. ${picked ? `After: ${formatSpan(picked)}.` : "Now drag over the range after."}`;
-    else this.hint.textContent = picked ? formatSpan(picked) : "Drag over the timeline to pick a range. Times are UTC.";
+    this.hint.textContent = describeRanges(picked, baseline);
     this.compare.hidden = !picked && !baseline;
     this.compare.ariaPressed = String(baseline !== null);
     this.zoom.hidden = !picked;
     this.clear.hidden = !picked && !baseline && !readLink().has("chart_since");
-    this.downloads.replaceChildren("Download", ...files.map(([text, file]) => html("a", { href: `${file}?${flameQuery}`, download: file }, text)));
+    this.downloads.replaceChildren(
+      "Download",
+      ...files.map(([text, file]) => html("a", { href: `${file}?${flameQuery}`, download: file }, text)),
+    );
     this.chips.replaceChildren(
       ...this.filters().map((filter) => {
         const others = this.filters().filter((other) => other !== filter);

@@ -142,9 +142,9 @@ export function neighbours(tree, name) {
   const callees = new Branch({ tree, upward: false, weight: "total" }, null, name);
 
   marks[name] = 1;
-  for (const frame of tree.outermost(marks)) {
+  tree.forOutermost(marks, (frame) => {
     callers.add(frame, frame);
     callees.add(frame, frame);
-  }
+  });
   return { callers, callees };
 }

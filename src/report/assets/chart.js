@@ -1,7 +1,7 @@
 // Weight per second over time, as bars. A range is picked by dragging, or with the arrow keys.
 
 import { placeTooltip } from "./chrome.js";
-import { html } from "./dom.js";
+import { clearCanvas, html } from "./dom.js";
 import { formatTime, formatWeight } from "./format.js";
 
 /** @typedef {import("./types.js").Point} Point */
@@ -46,7 +46,12 @@ export class Chart {
     this.reach = null;
     this.canvas = html("canvas");
     this.tooltip = html("div", { class: "tooltip", hidden: "" });
-    this.element = html("div", { class: "chart", tabindex: 0, role: "application", "aria-label": "Timeline" }, this.canvas, this.tooltip);
+    this.element = html(
+      "div",
+      { class: "chart", tabindex: 0, role: "application", "aria-label": "Timeline" },
+      this.canvas,
+      this.tooltip,
+    );
 
     this.canvas.addEventListener("pointerdown", (event) => this.beginDrag(event));
     this.canvas.addEventListener("pointermove", (event) => this.move(event));
@@ -98,16 +103,19 @@ export class Chart {
   move(event) {
     const point = this.points[this.indexAt(event)];
     if (!point) return;
-    if (this.reach && this.canvas.hasPointerCapture(event.pointerId)) this.draw(this.span(this.reach.anchor, this.indexAt(event)));
+    if (this.reach && this.canvas.hasPointerCapture(event.pointerId))
+      this.draw(this.span(this.reach.anchor, this.indexAt(event)));
 
-    const text = point.covered > 0 ? this.formatRate(perSecond(point)) + (point.spike ? ", a spike" : "") : "Not recorded";
+    const text =
+      point.covered > 0 ? this.formatRate(perSecond(point)) + (point.spike ? ", a spike" : "") : "Not recorded";
     this.tooltip.replaceChildren(html("b", {}, text), html("br"), html("small", {}, formatSpan(point)));
     placeTooltip(this.tooltip, event);
   }
 
   /** @param {PointerEvent} event */
   endDrag(event) {
-    if (this.reach && this.canvas.hasPointerCapture(event.pointerId)) this.pick(this.span(this.reach.anchor, this.indexAt(event)));
+    if (this.reach && this.canvas.hasPointerCapture(event.pointerId))
+      this.pick(this.span(this.reach.anchor, this.indexAt(event)));
   }
 
   /** @param {KeyboardEvent} event */
@@ -124,8 +132,7 @@ export class Chart {
   draw(picked = this.picked) {
     const { clientWidth: width, clientHeight: height } = this.element;
     const context = this.canvas.getContext("2d");
-    this.canvas.width = Math.round(width * devicePixelRatio);
-    this.canvas.height = Math.round(height * devicePixelRatio);
+    if (context) clearCanvas(context, width, height);
     if (!context || !this.data || this.points.length === 0) return;
 
     const style = getComputedStyle(this.element);
@@ -139,7 +146,6 @@ export class Chart {
     /** @param {number} rate */
     const y = (rate) => floor - (rate / ceiling) * (floor - PLOT.top);
 
-    context.scale(devicePixelRatio, devicePixelRatio);
     context.font = `11px ${style.fontFamily}`;
     context.textAlign = "right";
     for (const rate of [0, ceiling / 2, ceiling]) {
@@ -150,7 +156,10 @@ export class Chart {
     }
     this.paintTimes(context, height - 6);
     this.paintBars(context, ink, y, floor);
-    for (const [span, color] of /** @type {const} */ ([[this.baseline, "--faster"], [picked, "--accent"]])) {
+    for (const [span, color] of /** @type {const} */ ([
+      [this.baseline, "--faster"],
+      [picked, "--accent"],
+    ])) {
       if (!span) continue;
       ink(color);
       this.paintSpan(context, span, floor);
@@ -165,12 +174,17 @@ export class Chart {
     const { start } = this.points[0];
     const { end } = this.points[this.points.length - 1];
     const least = ((end - start) * PLOT.tickGap) / Math.max(1, this.element.clientWidth - PLOT.left);
-    const step = TICK_SECONDS.map((seconds) => 1000 * seconds).find((ms) => ms >= least) ?? Math.ceil(least / DAY_MS) * DAY_MS;
+    const step =
+      TICK_SECONDS.map((seconds) => 1000 * seconds).find((ms) => ms >= least) ?? Math.ceil(least / DAY_MS) * DAY_MS;
 
     context.textAlign = "center";
     for (let time = Math.ceil(start / step) * step; time < end - least / 4; time += step) {
       const [day, clock] = formatTime(time).split("T");
-      context.fillText(time % DAY_MS === 0 ? day : clock.slice(0, step < 60000 ? "00:00:00".length : "00:00".length), this.x(time), baseline);
+      context.fillText(
+        time % DAY_MS === 0 ? day : clock.slice(0, step < 60000 ? "00:00:00".length : "00:00".length),
+        this.x(time),
+        baseline,
+      );
     }
   }
 
@@ -186,7 +200,11 @@ export class Chart {
     const usual = this.points.filter((point) => point.covered > 0 && !point.spike);
     const spikes = this.points.filter((point) => point.spike);
 
-    for (const [points, color] of /** @type {const} */ ([[gaps, "--gap"], [usual, "--bar"], [spikes, "--spike"]])) {
+    for (const [points, color] of /** @type {const} */ ([
+      [gaps, "--gap"],
+      [usual, "--bar"],
+      [spikes, "--spike"],
+    ])) {
       ink(color);
       for (const point of points) {
         const left = Math.round(this.x(point.start));

@@ -101,8 +101,20 @@ export function banner(title, redraw, ...controls) {
   window.addEventListener("keydown", (event) => {
     if (event.key === "d" && !isNotShortcut(event)) toggle();
   });
-  const actions = html("div", { class: "actions" }, copyButton("Copy link", () => location.href), theme);
-  return html("header", {}, html("span", { class: "mark" }, html("i"), html("i"), html("i")), html("h1", {}, title), ...controls, actions);
+  const actions = html(
+    "div",
+    { class: "actions" },
+    copyButton("Copy link", () => location.href),
+    theme,
+  );
+  return html(
+    "header",
+    {},
+    html("span", { class: "mark" }, html("i"), html("i"), html("i")),
+    html("h1", {}, title),
+    ...controls,
+    actions,
+  );
 }
 
 /** @param {Fact[]} facts */

@@ -4,8 +4,21 @@
 
 /** @type {Record<string, [number, string][]>} */
 const PREFIXES = {
-  seconds: [[3600, "h"], [60, "min"], [1, "s"], [1e-3, "ms"], [1e-6, "µs"], [1e-9, "ns"]],
-  bytes: [[2 ** 40, "TiB"], [2 ** 30, "GiB"], [2 ** 20, "MiB"], [2 ** 10, "KiB"], [1, "B"]],
+  seconds: [
+    [3600, "h"],
+    [60, "min"],
+    [1, "s"],
+    [1e-3, "ms"],
+    [1e-6, "µs"],
+    [1e-9, "ns"],
+  ],
+  bytes: [
+    [2 ** 40, "TiB"],
+    [2 ** 30, "GiB"],
+    [2 ** 20, "MiB"],
+    [2 ** 10, "KiB"],
+    [1, "B"],
+  ],
 };
 
 const COUNTS = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
@@ -37,7 +50,8 @@ export function formatShare(part, whole) {
 export function formatWeight(weight, unit) {
   const value = weight * unit.factor;
   if (unit.measure === "share") return formatShare(value, 1);
-  if (unit.measure === "count") return threeDigits(value) + (value === 1 ? unit.suffix.replace(/^( \w+)s\b/, "$1") : unit.suffix);
+  if (unit.measure === "count")
+    return threeDigits(value) + (value === 1 ? unit.suffix.replace(/^( \w+)s\b/, "$1") : unit.suffix);
 
   const prefixes = PREFIXES[unit.measure];
   const [size, symbol] = prefixes.find(([least]) => (value || 1) >= least) ?? prefixes[prefixes.length - 1];

@@ -1,6 +1,6 @@
 // One flame graph on a canvas, worked by pointer or keyboard. Only the rows in sight are painted.
 
-import { html } from "./dom.js";
+import { clearCanvas, html } from "./dom.js";
 import { gapAfter, label, layOut } from "./layout.js";
 import { branchAt } from "./scene.js";
 
@@ -36,12 +36,18 @@ export class Graph {
     this.canvas = html("canvas");
     this.ring = html("div", { class: "ring", hidden: "" });
     this.sheet = html("div", { class: "sheet" }, this.canvas, this.ring);
-    this.element = html("div", { class: "graph", tabindex: 0, role: "application", "aria-label": description }, this.sheet);
+    this.element = html(
+      "div",
+      { class: "graph", tabindex: 0, role: "application", "aria-label": description },
+      this.sheet,
+    );
     /** @type {Branch | null} */
     this.zoomed = null;
     this.downward = false;
     /** @type {Box[][]} */
     this.rows = [];
+    /** @type {unknown[]} What the rows were laid out for. A search changes none of it. */
+    this.basis = [];
     /** @type {Box | null} */
     this.current = null;
 
@@ -99,16 +105,16 @@ export class Graph {
     const firstRow = Math.floor(this.scrolled / ROW_HEIGHT);
     const lastRow = Math.ceil((this.scrolled + height) / ROW_HEIGHT);
     const maxRows = 2 * lastRow - firstRow;
-    this.rows = layOut(this.zoomed, this.scene.side, { width, thinnest: THINNEST_FRAME, maxRows });
+    const basis = [this.zoomed, this.scene.side, width, maxRows];
+    if (basis.some((value, index) => value !== this.basis[index])) {
+      this.rows = layOut(this.zoomed, this.scene.side, { width, thinnest: THINNEST_FRAME, maxRows });
+      this.basis = basis;
+    }
     const rowCount = this.rows.length < maxRows ? this.rows.length : this.zoomed.depth + this.zoomed.height + 1;
     this.sheet.style.height = `${Math.max(height, rowCount * ROW_HEIGHT)}px`;
 
     const style = getComputedStyle(this.canvas);
-    this.canvas.width = Math.round(width * devicePixelRatio);
-    this.canvas.height = Math.round(height * devicePixelRatio);
-    this.canvas.style.width = `${width}px`;
-    this.canvas.style.height = `${height}px`;
-    context.scale(devicePixelRatio, devicePixelRatio);
+    clearCanvas(context, width, height);
     context.font = `${FONT_SIZE}px ${style.fontFamily}`;
     context.textBaseline = "middle";
     for (let depth = firstRow; depth < Math.min(lastRow, this.rows.length); depth++) {
@@ -209,7 +215,8 @@ export class Graph {
       const row = this.rows[depth];
       return row[row.findIndex((box) => box.branch === from.branch) + (key === "ArrowLeft" ? -1 : 1)];
     }
-    if (key !== (this.downward ? "ArrowDown" : "ArrowUp")) return this.rows[depth - 1]?.find((box) => box.branch === parent);
+    if (key !== (this.downward ? "ArrowDown" : "ArrowUp"))
+      return this.rows[depth - 1]?.find((box) => box.branch === parent);
 
     const children = this.rows[depth + 1]?.filter((box) => box.branch.parent === from.branch);
     return children?.sort((a, b) => b.width - a.width)[0];

@@ -8,6 +8,8 @@
  * @property {Branch} branch
  * @property {number} x
  * @property {number} width
+ * @property {number} before
+ * @property {number} after
  * @property {Branch[] | null} crowd Set where one box stands for neighbours that are each too thin to draw.
  */
 
@@ -17,6 +19,16 @@ const SHORTEST_LABEL = 3;
 const FIRST_WIDE_CHARACTER = 0x1100;
 
 /**
+ * @param {Branch} branch
+ * @param {number} x
+ * @param {number} width
+ * @returns {Box}
+ */
+function boxOf(branch, x, width) {
+  return { branch, x, width, before: branch.before, after: branch.after, crowd: null };
+}
+
+/**
  * @param {Box} parent
  * @param {Side} side
  * @param {number} scale
@@ -24,30 +36,23 @@ const FIRST_WIDE_CHARACTER = 0x1100;
  * @param {Box[]} row
  */
 function placeChildren(parent, side, scale, thinnest, row) {
-  let x = parent.x;
-  /** @type {Branch[]} */
-  let crowd = [];
-  let crowdWidth = 0;
-  const endCrowd = () => {
-    if (crowdWidth >= THINNEST_CROWD) {
-      row.push({ branch: crowd[0], x: x - crowdWidth, width: crowdWidth, crowd: crowd.length > 1 ? crowd : null });
-    }
-    crowd = [];
-    crowdWidth = 0;
-  };
+  const { children } = parent.branch;
+  let { x } = parent;
 
-  for (const branch of parent.branch.children) {
-    const width = branch[side] * scale;
-    if (width >= thinnest) {
-      if (crowd.length > 0) endCrowd();
-      row.push({ branch, x, width, crowd: null });
-    } else if (width > 0) {
-      crowd.push(branch);
-      crowdWidth += width;
+  for (let next = 0; next < children.length;) {
+    const first = next;
+    const box = boxOf(children[next++], x, children[first][side] * scale);
+    const isThin = box.width < thinnest;
+
+    for (; isThin && next < children.length && children[next][side] * scale < thinnest; next++) {
+      box.width += children[next][side] * scale;
+      box.before += children[next].before;
+      box.after += children[next].after;
     }
-    x += width;
+    if (next - first > 1) box.crowd = children.slice(first, next);
+    if (box.width >= THINNEST_CROWD) row.push(box);
+    x += box.width;
   }
-  endCrowd();
 }
 
 /**
@@ -57,8 +62,7 @@ function placeChildren(parent, side, scale, thinnest, row) {
  * @param {{width: number, thinnest: number, maxRows: number}} room
  */
 export function layOut(zoomed, side, { width, thinnest, maxRows }) {
-  /** @type {Box[][]} */
-  const rows = zoomed.lineage().map((branch) => [{ branch, x: 0, width, crowd: null }]);
+  const rows = zoomed.lineage().map((branch) => [boxOf(branch, 0, width)]);
 
   while (zoomed[side] > 0 && rows.length < maxRows) {
     /** @type {Box[]} */

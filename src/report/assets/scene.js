@@ -16,9 +16,10 @@ const TONE = { crowd: "c", match: "m", same: "=", slower: "+", faster: "-" };
  * A search finds its text as typed, since names are full of brackets and stars; failing that, it is a regular
  * expression. Letter case counts only if the search has a capital.
  * @param {string[]} names
+ * @param {string} allNames Joined, which tells at once that a text is in none.
  * @param {string} query
  */
-function markMatches(names, query) {
+function markMatches(names, allNames, query) {
   const marks = new Uint8Array(names.length);
   const flags = query === query.toLowerCase() ? "i" : "";
   let count = 0;
@@ -30,6 +31,7 @@ function markMatches(names, query) {
     } catch {
       break;
     }
+    if (source !== query && !pattern.test(allNames)) continue;
     for (let name = 1; name < names.length; name++) {
       if (pattern.test(names[name])) {
         marks[name] = 1;
@@ -46,6 +48,7 @@ export class Scene {
   constructor(data) {
     this.data = data;
     this.tree = new Tree(data);
+    this.allNames = data.names.join("\n");
     this.isDiff = data.scales !== null;
     /** @type {Side} */
     this.side = "both";
@@ -55,6 +58,8 @@ export class Scene {
     /** @type {Uint8Array | null} By name; null without a search. */
     this.marks = null;
     this.matched = "";
+    /** @type {WeakMap<Box, boolean>} */
+    this.crowdMatches = new WeakMap();
     /** @type {Branch[]} */
     this.roots = [];
   }
@@ -70,19 +75,20 @@ export class Scene {
     this.query = query;
     this.marks = null;
     this.matched = "";
+    this.crowdMatches = new WeakMap();
     if (!query) return;
 
-    const { marks, count } = markMatches(this.data.names, query);
-    let before = 0;
-    let after = 0;
-    for (const frame of this.tree.outermost(marks)) {
-      before += this.tree.before.total[frame];
-      after += this.tree.after.total[frame];
-    }
+    const { marks, count } = markMatches(this.data.names, this.allNames, query);
+    const sums = new Float64Array(2);
+    this.tree.forOutermost(marks, (frame) => {
+      sums[0] += this.tree.before.total[frame];
+      sums[1] += this.tree.after.total[frame];
+    });
+    const [before, after] = sums;
     this.marks = marks;
-    if (count === 0) this.matched = "No match";
-    else if (this.isDiff) this.matched = `Matched ${this.share(before, "before")} → ${this.share(after, "after")}, ${formatChange(before, after)}`;
-    else this.matched = `Matched ${this.share(after, "after")}, ${this.weight(after)}`;
+    const shares = (this.isDiff ? `${this.share(before, "before")} → ` : "") + this.share(after, "after");
+    const figure = this.isDiff ? formatChange(before, after) : this.weight(after);
+    this.matched = count > 0 ? `Matched ${shares}, ${figure}` : "No match";
   }
 
   /** @param {number} weight */
@@ -122,15 +128,19 @@ export class Scene {
   /** @param {Box} box */
   matches(box) {
     const { marks } = this;
-    return marks !== null && (box.crowd ?? [box.branch]).some((branch) => marks[branch.name]);
+    if (!marks || !box.crowd) return marks?.[box.branch.name] === 1;
+
+    const found = this.crowdMatches.get(box) ?? box.crowd.some((branch) => marks[branch.name]);
+    this.crowdMatches.set(box, found);
+    return found;
   }
 
   /** @param {Box} box */
   color(box) {
     const { tones } = this.data;
-    if (this.isDiff) return this.changeColor(boxWeight(box, "before"), boxWeight(box, "after"));
+    if (this.isDiff) return this.changeColor(box.before, box.after);
     if (box.crowd) return tones[this.matches(box) ? TONE.match : TONE.crowd][this.theme][0];
-    return this.matches(box) ? tones[TONE.match][this.theme].at(-1) ?? "" : this.nameColor(box.branch.name);
+    return this.matches(box) ? (tones[TONE.match][this.theme].at(-1) ?? "") : this.nameColor(box.branch.name);
   }
 
   /**
@@ -144,11 +154,11 @@ export class Scene {
 
   /** @param {Box} box */
   caption(box) {
-    const after = boxWeight(box, "after");
+    const { before, after } = box;
     const name = this.data.names[box.branch.name];
     return {
       name: box.crowd ? `${formatCount(box.crowd.length)} thin frames` : name.replace(/(?<=.)_\[[kji]\]$/, ""),
-      figure: this.isDiff ? formatChange(boxWeight(box, "before"), after) : this.share(after, "after"),
+      figure: this.isDiff ? formatChange(before, after) : this.share(after, "after"),
     };
   }
 
@@ -159,8 +169,7 @@ export class Scene {
    */
   figures(box) {
     const { unit } = this.data;
-    const before = boxWeight(box, "before");
-    const after = boxWeight(box, "after");
+    const { before, after } = box;
     const selfAfter = box.branch.self("after");
     const rows = [];
 
@@ -169,7 +178,8 @@ export class Scene {
       rows.push(["Before", this.weight(before), this.share(before, "before")]);
       rows.push(["After", this.weight(after), this.share(after, "after")]);
       rows.push(["Change", formatDifference(after - before, unit), formatChange(before, after)]);
-      if (!box.crowd) rows.push(["Self", formatDifference(selfAfter - selfBefore, unit), formatChange(selfBefore, selfAfter)]);
+      if (!box.crowd)
+        rows.push(["Self", formatDifference(selfAfter - selfBefore, unit), formatChange(selfBefore, selfAfter)]);
       return rows;
     }
     rows.push(["Total", this.weight(after), this.share(after, "after")]);
@@ -201,20 +211,13 @@ export class Scene {
 }
 
 /**
- * @param {Box} box
- * @param {Side} side
- */
-function boxWeight(box, side) {
-  return box.crowd ? box.crowd.reduce((sum, branch) => sum + branch[side], 0) : box.branch[side];
-}
-
-/**
  * What a click on a box zooms to. In a crowd that is the frame under the pointer.
  * @param {Box} box
  * @param {Side} side
  * @param {number} fraction How far along the box the click was.
  */
 export function branchAt(box, side, fraction) {
-  let left = fraction * boxWeight(box, side);
-  return box.crowd?.find((branch) => (left -= branch[side]) <= 0) ?? box.branch;
+  const crowd = box.crowd ?? [];
+  let left = fraction * crowd.reduce((sum, branch) => sum + branch[side], 0);
+  return crowd.find((branch) => (left -= branch[side]) < 0) ?? box.branch;
 }

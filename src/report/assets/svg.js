@@ -27,6 +27,7 @@ class LiveSvg {
     this.frames.addEventListener("mouseover", (event) => this.describe(this.boxAt(event)));
     this.frames.addEventListener("mouseleave", () => this.describe(undefined));
     window.addEventListener("keydown", (event) => this.press(event));
+    window.addEventListener("scroll", () => (this.controls.style.translate = `0 ${scrollY}px`));
     this.draw();
   }
 
@@ -81,7 +82,11 @@ class LiveSvg {
   }
 
   draw() {
-    const rows = layOut(this.zoomed, "both", { width: this.measure("width"), thinnest: THINNEST_FRAME, maxRows: Infinity });
+    const rows = layOut(this.zoomed, "both", {
+      width: this.measure("width"),
+      thinnest: THINNEST_FRAME,
+      maxRows: Infinity,
+    });
     const rowHeight = this.measure("rowHeight");
     const rowCount = (this.leastRows = Math.max(this.leastRows, rows.length));
     const addedHeight = (rowCount - this.measure("rows")) * rowHeight;
@@ -100,9 +105,12 @@ class LiveSvg {
   resize(addedHeight) {
     const picture = document.documentElement;
     const height = this.measure("pictureHeight") + addedHeight;
+    const growth = height - Number(picture.getAttribute("height"));
     picture.setAttribute("height", String(height));
     picture.setAttribute("viewBox", `0 0 ${picture.getAttribute("width")} ${height}`);
     byId("footer").setAttribute("transform", `translate(0 ${addedHeight})`);
+    // New rows come on top, and would push the frame that was clicked out of sight.
+    if (growth > 0 && !this.icicle) scrollBy(0, growth);
   }
 
   /**
@@ -117,13 +125,19 @@ class LiveSvg {
     const group = svg(
       "g",
       scene.isFaded(box, this.zoomed) ? { class: "faded" } : {},
-      svg("title", {}, `${box.crowd ? scene.caption(box).name : scene.data.names[box.branch.name]}\n${scene.summary(box)}`),
+      svg(
+        "title",
+        {},
+        `${box.crowd ? scene.caption(box).name : scene.data.names[box.branch.name]}\n${scene.summary(box)}`,
+      ),
       svg("rect", { x: box.x, y, width, height, rx: Math.min(3, width / 4), fill: scene.color(box) }),
     );
 
     if (words?.name) group.append(svg("text", { x: words.nameX, y: y + BASELINE }, words.name));
     if (words?.figure) {
-      group.append(svg("text", { x: words.figureX, y: y + BASELINE, "text-anchor": "end", opacity: 0.62 }, words.figure));
+      group.append(
+        svg("text", { x: words.figureX, y: y + BASELINE, "text-anchor": "end", opacity: 0.62 }, words.figure),
+      );
     }
     this.boxes.set(group, box);
     return group;

@@ -24,7 +24,12 @@ const MOST_TABLE_ROWS = 500000;
  * @param {string} kind
  */
 function barCell(figure, aside, fraction, kind) {
-  const cell = html("div", { role: "cell", class: `number ${kind}` }, html("span", {}, figure), html("small", {}, aside));
+  const cell = html(
+    "div",
+    { role: "cell", class: `number ${kind}` },
+    html("span", {}, figure),
+    html("small", {}, aside),
+  );
   cell.style.setProperty("--filled", `${100 * Math.min(1, fraction)}%`);
   return cell;
 }
@@ -110,7 +115,11 @@ export class Table {
           weightColumn(scene, "After", "after", "total"),
           nameColumn(scene),
         ]
-      : [weightColumn(scene, "Self", "after", "self"), weightColumn(scene, "Total", "after", "total"), nameColumn(scene)];
+      : [
+          weightColumn(scene, "Self", "after", "self"),
+          weightColumn(scene, "Total", "after", "total"),
+          nameColumn(scene),
+        ];
     this.head = html("div", { role: "row", class: "head" });
     this.body = html("div", { role: "rowgroup" });
     this.scroller = html("div", { class: "rows", tabindex: 0 }, this.body);
@@ -149,12 +158,15 @@ export class Table {
     const ranks = Float64Array.from(this.scene.data.names, (_, name) => (flipped ? -1 : 1) * column.rank(name));
 
     this.order = order;
-    this.sorted = Int32Array.from(ranks.keys()).subarray(1).sort((a, b) => ranks[b] - ranks[a] || a - b);
+    this.sorted = Int32Array.from(ranks.keys())
+      .subarray(1)
+      .sort((a, b) => ranks[b] - ranks[a] || a - b);
     this.head.replaceChildren(
       ...this.columns.map(({ key, title }) => {
         const button = html("button", { "data-sort": key }, title);
         const header = html("div", { role: "columnheader", class: key === "name" ? "name" : "number" }, button);
-        if (key === column.key) header.setAttribute("aria-sort", flipped === (key === "name") ? "descending" : "ascending");
+        if (key === column.key)
+          header.setAttribute("aria-sort", flipped === (key === "name") ? "descending" : "ascending");
         button.addEventListener("click", () => {
           this.listener.sort(key === column.key && !flipped ? `-${key}` : key);
           /** @type {HTMLElement} */ (this.head.querySelector("[aria-sort] button")).focus();

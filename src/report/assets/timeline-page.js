@@ -6,8 +6,25 @@ import { embeddedData, html } from "./dom.js";
 import { formatTime, formatWeight } from "./format.js";
 
 /** @typedef {import("./chart.js").Span} Span */
+/** @typedef {import("./types.js").Point} Point */
 
 const LISTED_SPIKES = 12;
+
+/**
+ * One point for each run of spikes.
+ * @param {Point[]} points
+ */
+function joinSpikes(points) {
+  /** @type {Point[]} */
+  const runs = [];
+  for (const point of points.filter(({ spike }) => spike)) {
+    const run = runs.at(-1);
+    if (run?.end === point.start)
+      Object.assign(run, { end: point.end, covered: run.covered + point.covered, weight: run.weight + point.weight });
+    else runs.push({ ...point });
+  }
+  return runs;
+}
 
 class TimelinePage {
   /** @param {import("./types.js").TimelineData} data */
@@ -17,14 +34,20 @@ class TimelinePage {
     this.chart.data = data;
     this.summary = html("p", { id: "range" });
     this.command = html("code", { id: "command" });
-    this.commandLine = html("div", { class: "command" }, this.command, copyButton("Copy", () => this.command.textContent ?? ""));
+    this.commandLine = html(
+      "div",
+      { class: "command" },
+      this.command,
+      copyButton("Copy", () => this.command.textContent ?? ""),
+    );
 
-    const spikes = data.points.filter((point) => point.spike).sort((a, b) => perSecond(b) - perSecond(a));
+    const spikes = joinSpikes(data.points).sort((a, b) => perSecond(b) - perSecond(a));
     const choices = spikes.slice(0, LISTED_SPIKES).map((point) => {
-      const text = `${formatTime(point.start).replace(/[TZ]/g, " ")}· ${this.chart.formatRate(perSecond(point))}`;
+      const text = `${formatSpan(point)} · ${this.chart.formatRate(perSecond(point))}`;
       return button(text, "Pick this spike", () => this.pick(point));
     });
-    const heading = spikes.length > LISTED_SPIKES ? `The ${LISTED_SPIKES} highest of ${spikes.length} spikes` : "Spikes";
+    const heading =
+      spikes.length > LISTED_SPIKES ? `The ${LISTED_SPIKES} highest of ${spikes.length} spikes` : "Spikes";
 
     document.body.className = "timeline";
     document.body.append(
@@ -51,13 +74,18 @@ class TimelinePage {
     this.chart.draw();
     this.commandLine.hidden = !this.chart.picked;
     if (!this.chart.picked) {
-      this.summary.textContent = "Drag over a range, or use the arrow keys with Shift. Grey means that nothing was recorded.";
+      this.summary.textContent =
+        "Drag over a range, or use the arrow keys with Shift. Grey means that nothing was recorded.";
       return;
     }
 
-    const weight = this.data.points.reduce((sum, point) => (point.start >= start && point.end <= end ? sum + point.weight : sum), 0);
-    this.summary.textContent = `${formatWeight(weight, this.data.unit)} from ${formatSpan({ start, end })}. To draw it:`;
-    this.command.textContent = `${this.data.command} --since ${formatTime(start)} --until ${formatTime(end)} -o flame.html`;
+    const weight = this.data.points.reduce(
+      (sum, point) => (point.start >= start && point.end <= end ? sum + point.weight : sum),
+      0,
+    );
+    const { unit, command } = this.data;
+    this.summary.textContent = `${formatWeight(weight, unit)} from ${formatSpan({ start, end })}. To draw it:`;
+    this.command.textContent = `${command} --since ${formatTime(start)} --until ${formatTime(end)} -o flame.html`;
   }
 }
 

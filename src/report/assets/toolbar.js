@@ -42,11 +42,23 @@ export class Toolbar {
     this.tabs = TABS.map(([tab, text], index) => button(text, `${text} (${index + 1})`, () => viewer.go({ tab })));
     this.sides = SIDES.map(([side, text, hint]) => button(text, hint, () => viewer.go({ side })));
     this.icicle = button("Icicle", "Root at the top (i)", () => viewer.go({ icicle: !viewer.view.icicle }));
-    this.reverse = button("Reverse", "Merge stacks from the leaf (r)", () => viewer.go({ reverse: !viewer.view.reverse, zoom: "" }));
+    this.reverse = button("Reverse", "Merge stacks from the leaf (r)", () =>
+      viewer.go({ reverse: !viewer.view.reverse, zoom: "" }),
+    );
     this.reset = button("Reset zoom", "Show everything (Esc)", () => viewer.go({ zoom: "" }));
-    this.search = html("input", { type: "search", id: "search", placeholder: "Search  /", "aria-label": "Search", spellcheck: "false" });
+    this.search = html("input", {
+      type: "search",
+      id: "search",
+      placeholder: "Search  /",
+      "aria-label": "Search",
+      spellcheck: "false",
+    });
     this.matched = html("output", { id: "matched" });
-    this.help = html("dialog", {}, html("dl", {}, ...KEY_HELP.flatMap(([keys, text]) => [html("dt", {}, keys), html("dd", {}, text)])));
+    this.help = html(
+      "dialog",
+      {},
+      html("dl", {}, ...KEY_HELP.flatMap(([keys, text]) => [html("dt", {}, keys), html("dd", {}, text)])),
+    );
     this.flameControls = html("div", { class: "cluster" }, this.icicle, this.reverse, this.reset);
     this.element = html(
       "nav",
@@ -54,7 +66,13 @@ export class Toolbar {
       html("div", { class: "segments" }, ...this.tabs),
       viewer.scene.isDiff ? html("div", { class: "segments" }, ...this.sides) : "",
       this.flameControls,
-      html("div", { class: "actions" }, this.matched, this.search, button("?", "Keys", () => this.help.showModal())),
+      html(
+        "div",
+        { class: "actions" },
+        this.matched,
+        this.search,
+        button("?", "Keys", () => this.help.showModal()),
+      ),
       this.help,
     );
 

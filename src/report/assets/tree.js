@@ -41,7 +41,7 @@ export class Tree {
     let next = 1;
 
     this.parent[0] = -1;
-    for (let at = 0; at < stacks.length; ) {
+    for (let at = 0; at < stacks.length;) {
       let depth = stacks[at++];
       for (let left = stacks[at++]; left > 0; left--) {
         this.name[next] = stacks[at++];
@@ -74,20 +74,19 @@ export class Tree {
   }
 
   /**
-   * The marked frames that have no marked caller: summing them counts recursion once.
+   * Visits the marked frames that have no marked caller: summing them counts recursion once.
    * @param {Uint8Array} marks By name.
+   * @param {(frame: number) => void} visit
    */
-  outermost(marks) {
-    const found = [];
-    for (let frame = 1; frame < this.count; ) {
+  forOutermost(marks, visit) {
+    for (let frame = 1; frame < this.count;) {
       if (marks[this.name[frame]]) {
-        found.push(frame);
+        visit(frame);
         frame = this.end[frame];
       } else {
         frame++;
       }
     }
-    return found;
   }
 
   /** Self and total by name, with recursion counted once. */

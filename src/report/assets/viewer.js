@@ -30,7 +30,16 @@ export class Viewer {
   /** @param {FlameData} data */
   constructor(data) {
     /** @type {View} */
-    this.defaults = { tab: "flame", side: "both", icicle: data.icicle, reverse: data.reverse, zoom: "", search: "", sort: "self", selected: "" };
+    this.defaults = {
+      tab: "flame",
+      side: "both",
+      icicle: data.icicle,
+      reverse: data.reverse,
+      zoom: "",
+      search: "",
+      sort: "self",
+      selected: "",
+    };
     this.view = this.defaults;
     this.scene = new Scene(data);
     this.closing = new AbortController();
@@ -42,7 +51,14 @@ export class Viewer {
     this.table = undefined;
     /** @type {ReturnType<typeof neighbours> | undefined} */
     this.neighbours = undefined;
-    this.around = html("div", { class: "around" }, html("h2", {}, "Callers"), this.callers.element, this.callees.element, html("h2", {}, "Callees"));
+    this.around = html(
+      "div",
+      { class: "around" },
+      html("h2", {}, "Callers"),
+      this.callers.element,
+      this.callees.element,
+      html("h2", {}, "Callees"),
+    );
     this.stage = html("main", {}, this.flame.element, this.around);
     this.details = html("div", { id: "details", "aria-live": "polite" }, HINT);
     this.legend = html("div", { class: "legend" });
@@ -77,7 +93,11 @@ export class Viewer {
   /** @param {Branch} branch */
   pathTo(branch) {
     const { names } = this.scene.data;
-    return branch.lineage().slice(1).map(({ name }) => names[name]).join("\n");
+    return branch
+      .lineage()
+      .slice(1)
+      .map(({ name }) => names[name])
+      .join("\n");
   }
 
   /** @param {number} name */
@@ -123,7 +143,8 @@ export class Viewer {
     scene.search(view.search);
     this.toolbar.show(view);
     this.stage.className = `showing-${view.tab}`;
-    if (recolored) this.legend.replaceChildren(...scene.legend().map(({ label, color }) => html("span", {}, swatch(color), label)));
+    if (recolored)
+      this.legend.replaceChildren(...scene.legend().map(({ label, color }) => html("span", {}, swatch(color), label)));
 
     if (view.tab === "flame") this.flame.show(scene.root(view.reverse).descend(view.zoom.split("\n")), view.icicle);
     else this.drawFunctions(view);
@@ -160,7 +181,8 @@ export class Viewer {
     const { scene } = this;
     this.tooltip.hidden = true;
     if (!box) {
-      this.details.textContent = this.view.tab === "table" ? "Click a function for its callers and callees. Press ? for keys." : HINT;
+      this.details.textContent =
+        this.view.tab === "table" ? "Click a function for its callers and callees. Press ? for keys." : HINT;
       return;
     }
 
@@ -168,9 +190,18 @@ export class Viewer {
     this.details.replaceChildren(`${scene.summary(box)} · `, html("code", {}, name));
     if (!pointer) return;
 
-    const kind = box.crowd || box.branch.name === 0 ? [] : [swatch(scene.nameColor(box.branch.name)), scene.tone(box.branch.name).label];
-    const cells = scene.figures(box).flatMap(([what, weight, share]) => [html("small", {}, what), html("b", {}, weight), html("small", {}, share)]);
-    this.tooltip.replaceChildren(html("code", {}, name), html("p", {}, ...kind), html("div", { class: "figures" }, ...cells));
+    const kind =
+      box.crowd || box.branch.name === 0
+        ? []
+        : [swatch(scene.nameColor(box.branch.name)), scene.tone(box.branch.name).label];
+    const cells = scene
+      .figures(box)
+      .flatMap(([what, weight, share]) => [html("small", {}, what), html("b", {}, weight), html("small", {}, share)]);
+    this.tooltip.replaceChildren(
+      html("code", {}, name),
+      html("p", {}, ...kind),
+      html("div", { class: "figures" }, ...cells),
+    );
     placeTooltip(this.tooltip, pointer);
   }
 }
