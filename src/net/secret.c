@@ -39,7 +39,7 @@ int secret_read_line(const char *path, char **ret, struct problem *problem)
 	CLEANUP(free) char *text = NULL;
 
 	int err = secret_read(path, &text, problem);
-	if (err)
+	if (!text)
 		return err;
 
 	const char *start = text + strspn(text, " \t\r\n");

@@ -18,7 +18,7 @@ static int draw(struct request *request, enum flame_format format)
 	CLEANUP(profile_free) struct profile *before = NULL;
 	CLEANUP(profile_free) struct profile *after = NULL;
 	struct flame_options options = { .format = format };
-	struct query query;
+	struct query query = { 0 };
 	struct diff diff;
 
 	int err = read_stored_query(request, &query);
@@ -68,7 +68,7 @@ int serve_stored_profile(struct request *request)
 {
 	CLEANUP(profile_free) struct profile *profile = NULL;
 	const struct format *format = format_find(request->path);
-	struct query query;
+	struct query query = { 0 };
 
 	int err = read_stored_query(request, &query);
 	if (err)

@@ -147,7 +147,7 @@ int serve_pprof(struct request *request)
 {
 	CLEANUP(profile_free) struct profile *profile = NULL;
 	uint64_t length_ns = DEFAULT_RECORDING_NS;
-	struct query query;
+	struct query query = { 0 };
 
 	int err = read_call(request, &query, &length_ns);
 	if (err)

@@ -16,6 +16,7 @@ from support import EBPROF
 
 MB = 10**6
 UNLIMITED = 10**12
+SEARCHES = ["e", "cache", "^(read|write).*7$", "absent", ""]
 WORDS = ("request buffer parse index handle query stream write read cache session encode decode lookup insert merge "
          "flush table cursor page").split()
 
@@ -106,7 +107,7 @@ def use_page(driver: Any, page: Path) -> Figures:
     return {
         "open, ms": opened,
         "slowest zoom, ms": slowest(("click", 0.2), escape, ("click", 0.5), escape, ("click", 0.8), escape),
-        "slowest search, ms": slowest(*(("search", query) for query in ("e", "cache", "^(read|write).*7$", "none", ""))),
+        "slowest search, ms": slowest(*(("search", query) for query in SEARCHES)),
         "reverse, ms": slowest(("key", "r")),
         "table, ms": slowest(("key", "2")),
     }
