@@ -19,15 +19,17 @@ bool picture_is_wanted(const struct invocation *invocation)
 
 int picture_read_options(const struct invocation *invocation, struct flame_options *ret)
 {
-	bool no_script = invocation_value(invocation, "no-script");
-	uint64_t width = 0;
+	static const char *const only_for_svg[] = { "width", "min-width", "no-script" };
+	uint64_t width = 0, min_frame_width = 0;
 
-	if (invocation_count(invocation, "width", FLAME_MIN_WIDTH, FLAME_MAX_WIDTH, &width))
+	if (invocation_count(invocation, "width", FLAME_MIN_WIDTH, FLAME_MAX_WIDTH, &width) ||
+	    invocation_count(invocation, "min-width", 0, FLAME_MAX_MIN_FRAME_WIDTH, &min_frame_width))
 		return -EINVAL;
-	if (wants_page(invocation) && (width || no_script)) {
-		log_error("--%s is for SVG; a page is drawn by its script, as wide as the window",
-			  width ? "width" : "no-script");
-		return -EINVAL;
+	for (size_t i = 0; i < LENGTH(only_for_svg); i++) {
+		if (wants_page(invocation) && invocation_value(invocation, only_for_svg[i])) {
+			log_error("--%s is for SVG; a page is drawn by its script, to fit the window", only_for_svg[i]);
+			return -EINVAL;
+		}
 	}
 
 	*ret = (struct flame_options){
@@ -36,7 +38,8 @@ int picture_read_options(const struct invocation *invocation, struct flame_optio
 		.icicle = invocation_value(invocation, "icicle"),
 		.reverse = invocation_value(invocation, "reverse"),
 		.width = width,
-		.no_script = no_script,
+		.min_frame_width = min_frame_width,
+		.no_script = invocation_value(invocation, "no-script"),
 	};
 	ARRAY_FOREACH(given, invocation->options) {
 		const char *name = given->option->name;

@@ -11,6 +11,7 @@
 	{ "reverse", 0, NULL, "merge stacks from the leaf, to see a hot function's callers" },                         \
 	{ "title", 0, "TEXT", "the picture's heading" },                                                               \
 	{ "width", 0, "PIXELS", "of an SVG; default 1200" },                                                           \
+	{ "min-width", 0, "PIXELS", "in an SVG, join thinner frames and draw nothing on them" },                       \
 	{ "no-script", 0, NULL, "a smaller SVG without zoom and search, as for a README" }
 /* clang-format on */
 

@@ -12,6 +12,9 @@
 /* Below this share of whole stacks or named frames, the picture warns. */
 #define GOOD_QUALITY 0.9
 #define SMALLEST_PERCENT 0.01
+/* A share between these would round to 100%, and hide that something is missing. */
+#define LARGEST_PARTIAL_PERCENT 99.9
+#define WHOLE_PERCENT 99.999999
 
 struct prefix {
 	double size;
@@ -67,7 +70,14 @@ void caption_add_fact(struct caption *caption, const char *label, bool warning, 
 
 static void tell_event(const struct description *description, struct fact *fact)
 {
-	snprintf(fact->value, sizeof(fact->value), "%s", description->event);
+	static const char *const implied[KIND_COUNT] = {
+		[KIND_OFFCPU] = "context switches", [KIND_WALL] = "CPU clock and context switches",
+		[KIND_WAKERS] = "wake-ups",         [KIND_LOCKS] = "lock waits",
+		[KIND_FAULTS] = "page faults",      [KIND_ALLOC] = "allocations",
+	};
+	const char *event = description->event[0] ? description->event : implied[description->kind];
+
+	snprintf(fact->value, sizeof(fact->value), "%s", event ? event : "");
 }
 
 static void tell_rate(const struct description *description, struct fact *fact)
@@ -193,6 +203,8 @@ struct quantity caption_format_share(double part, double whole)
 	double percent = whole > 0 ? 100 * part / whole : 0;
 	struct quantity share = { "<0.01%" };
 
+	if (percent < WHOLE_PERCENT)
+		percent = MIN(percent, LARGEST_PARTIAL_PERCENT);
 	if (percent == 0 || percent >= SMALLEST_PERCENT)
 		snprintf(share.text, sizeof(share.text), "%.*f%%", percent > 0 && percent < 1 ? 2 : 1, percent);
 	return share;

@@ -8,6 +8,7 @@
 #define FLAME_DEFAULT_WIDTH 1200
 #define FLAME_MIN_WIDTH 600
 #define FLAME_MAX_WIDTH 16000
+#define FLAME_MAX_MIN_FRAME_WIDTH 100
 
 enum flame_format {
 	FLAME_SVG,
@@ -26,8 +27,9 @@ struct flame_options {
 	bool icicle;
 	/* Stacks are merged from the leaf. */
 	bool reverse;
-	/* These two are for SVG. */
+	/* The rest are for SVG. Widths are in pixels. */
 	uint32_t width;
+	uint32_t min_frame_width;
 	bool no_script;
 };
 

@@ -2,13 +2,13 @@
 #include "report/flame_picture.h"
 
 /* In pixels. */
-#define THINNEST_FRAME 0.3
 #define THINNEST_CROWD 0.25
 
 struct layout {
 	const struct flame_picture *picture;
 	flame_boxes *boxes;
 	double pixels_per_weight;
+	double thinnest;
 };
 
 /* The frame at `level` that starts with this stack. The root is at level 0. */
@@ -88,7 +88,7 @@ static int place_children(const struct layout *layout, struct flame_box parent)
 		child.x = x;
 		x += child.width;
 		next = child.end_stack;
-		if (child.width < THINNEST_FRAME) {
+		if (child.width < layout->thinnest) {
 			join_crowd(&crowd, &child);
 			continue;
 		}
@@ -99,9 +99,9 @@ static int place_children(const struct layout *layout, struct flame_box parent)
 	return place(layout, crowd);
 }
 
-int flame_lay_out(const struct flame_picture *picture, double width, flame_boxes *boxes)
+int flame_lay_out(const struct flame_picture *picture, double width, double thinnest, flame_boxes *boxes)
 {
-	struct layout layout = { .picture = picture, .boxes = boxes, .pixels_per_weight = 1 };
+	struct layout layout = { .picture = picture, .boxes = boxes, .pixels_per_weight = 1, .thinnest = thinnest };
 	struct flame_box root = measure(&layout, 0, 0, picture->stacks.stacks.count);
 	double weight = root.width;
 
@@ -112,7 +112,7 @@ int flame_lay_out(const struct flame_picture *picture, double width, flame_boxes
 	layout.pixels_per_weight = width / weight;
 	int err = place(&layout, root);
 	for (size_t i = 0; !err && i < boxes->count; i++)
-		if (!boxes->items[i].crowd_size && boxes->items[i].width >= THINNEST_FRAME)
+		if (!boxes->items[i].crowd_size && boxes->items[i].width >= thinnest)
 			err = place_children(&layout, boxes->items[i]);
 	return err;
 }

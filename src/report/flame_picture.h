@@ -33,7 +33,7 @@ struct flame_box {
 typedef ARRAY(struct flame_box) flame_boxes;
 
 /* Level by level from the root, which is first. In a diff a stack is as wide as the larger of its two weights. */
-int flame_lay_out(const struct flame_picture *picture, double width, flame_boxes *boxes);
+int flame_lay_out(const struct flame_picture *picture, double width, double thinnest, flame_boxes *boxes);
 
 /* The stacks must not be reversed. */
 int flame_write_data(const struct flame_picture *picture, struct markup_json *json);

@@ -27,6 +27,7 @@
 #define FACT_GAP 26
 #define FRAMES_PADDING 12
 #define ROW_HEIGHT 19
+#define THINNEST_FRAME 0.3
 #define FRAME_BASELINE 13
 #define FRAME_CHARACTER_WIDTH 6.62
 #define LABEL_PADDING 5
@@ -55,6 +56,7 @@ struct canvas {
 	FILE *stream;
 	flame_boxes boxes;
 	unsigned inner_width;
+	double thinnest;
 	unsigned rows;
 	unsigned frames_top;
 	unsigned height;
@@ -236,8 +238,9 @@ static void write_still(struct canvas *canvas, FILE *stream)
 	fprintf(stream,
 		"<g id=\"frames\" transform=\"translate(%d %u)\" font-family=\"" MONO "\" font-size=\"11\" "
 		"fill=\"" FRAME_INK "\" data-width=\"%u\" data-rows=\"%u\" data-row-height=\"%d\" "
-		"data-picture-height=\"%u\">\n",
-		MARGIN, canvas->frames_top, canvas->inner_width, canvas->rows, ROW_HEIGHT, canvas->height);
+		"data-picture-height=\"%u\" data-thinnest=\"%g\">\n",
+		MARGIN, canvas->frames_top, canvas->inner_width, canvas->rows, ROW_HEIGHT, canvas->height,
+		canvas->thinnest);
 	ARRAY_FOREACH(box, canvas->boxes)
 		write_box(canvas, box);
 
@@ -267,11 +270,12 @@ int flame_write_svg(struct flame_picture *picture, FILE *stream)
 	struct canvas canvas = {
 		.picture = picture,
 		.inner_width = (options->width ? options->width : FLAME_DEFAULT_WIDTH) - 2 * MARGIN,
+		.thinnest = MAX(options->min_frame_width, THINNEST_FRAME),
 	};
 
 	int err = options->reverse ? flame_stacks_sort(&picture->stacks, true) : 0;
 	if (!err)
-		err = flame_lay_out(picture, canvas.inner_width, &canvas.boxes);
+		err = flame_lay_out(picture, canvas.inner_width, canvas.thinnest, &canvas.boxes);
 	if (!err)
 		write_still(&canvas, stream);
 	free(canvas.boxes.items);

@@ -98,7 +98,9 @@ def shop(page, tmp_path):
     return page.open(draw(tmp_path, "flame", [SHOP], *IN_SECONDS, suffix="html"))
 
 
-@pytest.mark.parametrize("command, options", [("flame", []), ("flame", ["--reverse", "--icicle"]), ("diff", [])])
+@pytest.mark.parametrize("command, options", [
+    ("flame", []), ("flame", ["--reverse", "--icicle"]), ("diff", ["--min-width", "20"]),
+])
 def test_the_svg_script_draws_what_the_file_holds(page, tmp_path, command, options):
     picture = draw(tmp_path, command, [folded(random_stacks(seed)) for seed in (1, 2)], *options)
     still, live = read_frames(picture.read_bytes()), page.open(picture).svg_frames()

@@ -79,6 +79,8 @@ def test_a_picture_says_what_it_rests_on(tmp_path):
 def test_a_picture_says_what_is_missing(tmp_path):
     text = " ".join(filter(None, all_text(flame(tmp_path, "p;a 6\np;[truncated];b 3\np;[lost] 1\n"))))
     assert "Truncated 30.0% Lost 10.0%" in text
+    assert read_frames(flame(tmp_path, "a 9999\n[lost] 1\n"))[("a",)].figures.startswith("9,999, 99.9%")
+    assert "context switches" in all_text(flame(tmp_path, SHOP, "--kind", "offcpu"))
     assert "ignore escape" in all_text(flame(tmp_path, SHOP, "--ignore", "escape"))
     assert "Not recorded event, rate, period, host, stack quality" in text
 
@@ -108,6 +110,12 @@ def test_thin_frames_keep_their_room_and_all_stay_in_the_data(tmp_path):
     pieces = [piece.text for piece in ElementTree.fromstring(svg).findall(f"{SVG}metadata")]
     assert len(pieces) > 1
     assert json.loads("".join(pieces))["names"] == ["all", "main", "wide", *names]
+
+
+def test_min_width_joins_thin_frames_and_leaves_out_their_callees(tmp_path):
+    frames = read_frames(flame(tmp_path, "a;deep 2\nb;deep 2\nc;deep 1156\n", "--min-width", "3"))
+    assert {path: frame.width for path, frame in frames.items()} == \
+        {(): 1160, ("2 thin frames",): 4, ("c",): 1156, ("c", "deep"): 1156}
 
 
 def test_a_stack_5000_deep_is_drawn_whole(tmp_path):

@@ -16,6 +16,11 @@ from support import wait_until, workload
 SECONDS = {"us": 1e-6, "ms": 1e-3, "s": 1}
 
 
+def duration_and_total(top):
+    figures = re.search(r"Duration: ([\d.]+)(\w+), Total samples = +([\d.]+)(\w+)", top).groups()
+    return float(figures[0]) * SECONDS[figures[1]], float(figures[2]) * SECONDS[figures[3]]
+
+
 @pytest.fixture
 def live(spawn, ebprofd, cleanup):
     """A shell that has been busy and now sleeps, and a program that goes on spinning in sixty()."""
@@ -31,21 +36,19 @@ def live(spawn, ebprofd, cleanup):
 def test_go_tool_pprof_gets_exactly_the_next_seconds(live, tmp_path):
     daemon, server = live
 
-    def top(path):
-        text = subprocess.run(["go", "tool", "pprof", "-top", "-nodefraction=0", server.url + path], check=True,
-                              capture_output=True, text=True, env=environment).stdout
-        figures = re.search(r"Duration: ([\d.]+)(\w+), Total samples = +([\d.]+)(\w+)", text).groups()
-        return float(figures[0]) * SECONDS[figures[1]], float(figures[2]) * SECONDS[figures[3]], text
+    def pprof(report, path):
+        return subprocess.check_output(["go", "tool", "pprof", report, f"{server.url}/debug/pprof/{path}"], text=True,
+                                       env=os.environ | {"PPROF_TMPDIR": str(tmp_path)})
 
-    environment = os.environ | {"PPROF_TMPDIR": str(tmp_path), "no_proxy": "127.0.0.1"}
     with ThreadPoolExecutor() as pool:
-        cpu, waits = pool.map(top, ["/debug/pprof/profile?seconds=2", "/debug/pprof/offcpu?seconds=1&where=process=sh"])
+        cpu, labels, waits = pool.map(pprof, ["-top", "-tags", "-top"],
+                                      ["profile?seconds=2", "profile?seconds=1", "offcpu?seconds=1&where=process=sh"])
 
-    assert cpu[0] == pytest.approx(2, abs=0.03) and 0 < cpu[1] <= 2.05
-    assert re.search(r"\d% +sixty", cpu[2])
-    assert waits[:2] == pytest.approx((1, 1), abs=0.03) and "[sleeping]" in waits[2]
-    assert daemon.folded("cpu").roots() == {"sh", "split"}
-    assert "dash" not in cpu[2] and not re.search(r"% +sh$", cpu[2], re.MULTILINE)
+    duration, total = duration_and_total(cpu)
+    assert duration == pytest.approx(2, abs=0.03) and 0 < total <= 2.05 and re.search(r"\d% +sixty", cpu)
+    assert duration_and_total(waits) == pytest.approx((1, 1), abs=0.03) and "[sleeping]" in waits
+    assert daemon.folded("cpu").roots == {"sh", "split"}
+    assert {"sh", "split"} & set(labels.split()) == {"split"}
 
     subprocess.run(["promtool", "check", "metrics"], input=server.text("/metrics"), text=True, check=True)
     metrics, windows = server.metrics(), daemon.windows()

@@ -40,6 +40,7 @@ export function formatCount(value) {
 export function formatShare(part, whole) {
   const percent = whole > 0 ? (100 * part) / whole : 0;
   if (percent > 0 && percent < 0.01) return "<0.01%";
+  if (percent > 99.9 && percent < 99.999999) return "99.9%";
   return `${percent.toFixed(percent > 0 && percent < 1 ? 2 : 1)}%`;
 }
 

@@ -7,7 +7,6 @@ import { branchAt, Scene } from "./scene.js";
 /** @typedef {import("./layout.js").Box} Box */
 
 const CHARACTER_WIDTH = 6.62;
-const THINNEST_FRAME = 0.3;
 const BASELINE = 13;
 const BUTTON = { height: 24, padding: 10, characterWidth: 6.2, gap: 6 };
 
@@ -84,7 +83,7 @@ class LiveSvg {
   draw() {
     const rows = layOut(this.zoomed, "both", {
       width: this.measure("width"),
-      thinnest: THINNEST_FRAME,
+      thinnest: this.measure("thinnest"),
       maxRows: Infinity,
     });
     const rowHeight = this.measure("rowHeight");
