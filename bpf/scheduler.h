@@ -199,11 +199,24 @@ static __always_inline void park_stack(void *context, struct task_struct *task, 
 		capture(context, scratch, SCRATCH_WAIT, thread, CAPTURE_NEEDS_RING);
 }
 
+/* The thread is leaving a CPU that it was not seen to get. The stack of the wait before that is gone. */
+static __always_inline void lose_unseen_wait(struct task_struct *task, struct thread *thread, __u64 now_ns)
+{
+	__u64 ran_ns = task->se.sum_exec_runtime - task->se.prev_sum_exec_runtime;
+	struct wait wait = { .start_ns = thread->since_ns, .end_ns = now_ns - ran_ns };
+
+	if (ran_ns < now_ns - wait.start_ns && wait.end_ns >= window_at(now_ns).start_ns &&
+	    is_wait_wanted(task, thread) && charge_wait(thread, &wait))
+		lose_wait(&wait, LOSS_HOOK_MISSED);
+}
+
 static __always_inline void switch_out(void *context, struct task_struct *task, struct thread *thread,
 				       bool is_preempted, __u64 now_ns)
 {
 	__u32 state = is_preempted ? 0 : task->__state;
 
+	if (thread->state != STATE_ON_CPU && thread->since_ns)
+		lose_unseen_wait(task, thread, now_ns);
 	account_on_cpu(thread, now_ns);
 	thread_stamp_off(thread, task, state_from_kernel(state), now_ns);
 	if (settings.only_cpu >= 0 && bpf_get_smp_processor_id() != (__u32)settings.only_cpu)

@@ -64,7 +64,7 @@ static double measure_cpu_load(struct governor *governor, const struct resolver_
 	for (enum stack_source source = 0; source < SOURCE_WEIGHTED; source++)
 		cost_ns += governor->tally.stacks[source] * KERNEL_STACK_COST_NS;
 
-	uint64_t spent_ns = cost_ns - MIN(TAKE_OR(governor->cost_ns, cost_ns), cost_ns);
+	uint64_t before_ns = TAKE_OR(governor->cost_ns, cost_ns), spent_ns = cost_ns - MIN(before_ns, cost_ns);
 	uint64_t since_ns = TAKE_OR(governor->cost_checked_ns, now_ns);
 	if (!since_ns || governor->options->max_overhead_percent <= 0)
 		return 0;

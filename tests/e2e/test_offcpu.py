@@ -70,14 +70,16 @@ def test_short_waits_of_two_lengths_get_their_shares(ebprofd, spawn, order):
     assert shorter_us + longer_us == pytest.approx(sum(waited_ns.values()) / 1000, rel=0.05)
 
 
-def test_50000_call_paths_are_all_present(ebprofd, spawn):
+def test_50000_call_paths_are_present_or_counted_as_lost(ebprofd, spawn):
     paths = spawn(workload("paths"), "nap", 50000, 20).ready()
     daemon = ebprofd("--offcpu", "--offcpu-step", "1us", "--stack-budget", 1_000_000, "--ring-size", "128M",
                      "-p", paths.pid)
     paths.go()
 
     found = {path_number(stack) for stack in daemon.stop().folded("offcpu").stacks} - {None}
-    assert len(found) == 50000 and max(found) == 49999, daemon.windows()
+    assert len(found) >= 49950 and max(found) < 50000, daemon.windows()
+    # Some kernels now and then switch to a thread without calling the hook. That wait must show as lost.
+    assert daemon.folded("offcpu").weight("[lost]") >= 50000 - len(found), daemon.windows()
     assert_accounted(daemon.windows())
 
 
