@@ -25,3 +25,5 @@ build/named/obstacles.untabled: tests/workloads/obstacles.c tests/workloads/work
 	gcc -D_GNU_SOURCE -O2 -g1 -fno-asynchronous-unwind-tables -Wl,--no-eh-frame-hdr $< -o $@
 
 fuzzers: build/named/obstacles.untabled
+
+e2e-programs: $(BUILD)/bench/words

@@ -52,13 +52,6 @@ const struct fde_index *finder_fdes(const struct finder *finder)
 	return &finder->fdes;
 }
 
-/* Where the frame pointer is not the CFA's base, a table says where it is saved but not when it is set. */
-static bool is_before_link(const struct image *image, uint64_t address, const struct rule *rule)
-{
-	return image->machine->has_link_register && rule->flags & RULE_FRAME_POINTER &&
-	       !trace_frame_is_linked(image, address);
-}
-
 /* In a function that realigns its stack, GCC's table finds the saved frame pointer through the frame pointer even
  * after that has been restored. */
 static const struct rule_step *find_doubtful_step(const struct machine *machine, const struct rule *rule)
@@ -82,13 +75,7 @@ bool finder_row(const struct finder *finder, uint64_t address, struct rule *ret,
 		*ret_end = range.end;
 		return false;
 	}
-	if (find_doubtful_step(finder->image->machine, ret))
-		return false;
-	if (is_before_link(finder->image, address, ret)) {
-		ret->flags &= ~RULE_FRAME_POINTER;
-		*ret_end = (address | (sizeof(uint32_t) - 1)) + 1;
-	}
-	return true;
+	return !find_doubtful_step(finder->image->machine, ret);
 }
 
 static bool find_in(const struct finder *finder, const struct cfi *cfi, uint64_t address, struct rule *ret)
@@ -97,8 +84,6 @@ static bool find_in(const struct finder *finder, const struct cfi *cfi, uint64_t
 
 	if (!cfi_find(cfi, finder->image->machine, address, ret, &end))
 		return false;
-	if (is_before_link(finder->image, address, ret))
-		ret->flags &= ~RULE_FRAME_POINTER;
 
 	const struct rule_step *step = find_doubtful_step(finder->image->machine, ret);
 	if (step && !trace_frame_is_linked(finder->image, address)) {
@@ -117,6 +102,35 @@ static bool find_in_debug_frame(struct finder *finder, uint64_t address, struct 
 			cfi_open_debug_frame(&finder->debug_frame, names_debug_elf(finder->names));
 	}
 	return find_in(finder, &finder->debug_frame, address, ret);
+}
+
+static bool begins_without_frame(const struct finder *finder, struct fde_range function)
+{
+	struct rule rule;
+	return find_in(finder, &finder->eh_frame, function.start, &rule) && rule.kind == RULE_STEPS &&
+	       !rule.cfa.operand;
+}
+
+/* On arm64, tables say where the frame pointer is saved but not when it is set, and those of LLVM before 15 leave out
+ * prologues and epilogues altogether. There the instructions know better. */
+static void correct_edges(const struct finder *finder, uint64_t address, struct rule *rule)
+{
+	struct fde_range function;
+	struct rule traced;
+
+	if (rule->kind != RULE_STEPS || rule->flags & RULE_INTERRUPTS)
+		return;
+	if (!trace_frame_is_linked(finder->image, address))
+		rule->flags &= ~RULE_FRAME_POINTER;
+	if (!fde_index_at(&finder->fdes, address, &function))
+		return;
+
+	if (begins_without_frame(finder, function) && trace_near_start(&finder->fdes, function, address, &traced)) {
+		*rule = traced;
+	} else if (trace_near_return(&finder->fdes, function, address, &traced)) {
+		traced.flags = rule_find_step(&traced, finder->image->machine->fp) ? rule->flags : 0;
+		*rule = traced;
+	}
 }
 
 enum go_role {
@@ -272,6 +286,8 @@ void finder_rule(struct finder *finder, uint64_t address, bool is_return, struct
 		rule_reset(ret, RULE_ROOT);
 	} else {
 		find(finder, address, is_return, ret);
+		if (image->machine->has_link_register && !is_return)
+			correct_edges(finder, address, ret);
 	}
 	if (after_no_call)
 		ret->flags |= RULE_AFTER_NO_CALL;

@@ -39,6 +39,7 @@ static pid_t start_worker(int socket, const struct wire_start *start)
 
 	close(CONTROL_FD);
 	close(STDOUT_FILENO);
+	signal(SIGBUS, SIG_DFL); /* a file that shrinks is nothing for a sanitizer to report */
 	prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0);
 	prctl(PR_SET_NAME, "ebprofd-reader", 0, 0, 0);
 	worker_serve(socket, start);

@@ -203,7 +203,7 @@ void object_free(struct object *object)
 
 	struct channel *channel = &object->objects->channel;
 	if (object->generation == channel->generation && channel->worker_fd >= 0)
-		channel_call(channel, &(struct call){ .request = { WIRE_CLOSE, object->id } });
+		channel_call(channel, &(struct call){ .request = { .type = WIRE_CLOSE, .object = object->id } });
 	release_fds(object);
 	free(object->name);
 	free(object);

@@ -1,6 +1,8 @@
 /* A round trip to the helper costs more than a few dozen rules do, so the rules of .eh_frame come by the block of code.
  * Those from other sources come one address at a time. */
 
+#include <elf.h>
+
 #include "object/handle.h"
 #include "object/rule.h"
 
@@ -150,7 +152,8 @@ int object_rule(struct object *object, uint64_t offset, bool is_return, const st
 	size_t position = offset % WIRE_BLOCK_BYTES;
 	struct key key = { object->id, TOPIC_BLOCK, offset - position };
 
-	if (object->outline.facts.is_go)
+	/* Go has no .eh_frame, and on arm64 it is sure to be right only at calls. */
+	if (object->outline.facts.is_go || (!is_return && object->outline.facts.machine == EM_AARCH64))
 		return find_by_address(object, offset, is_return, ret);
 
 	const struct cached_block *block = table_find(&cache->blocks, &key);

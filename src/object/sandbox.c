@@ -77,6 +77,7 @@ int sandbox_seal(size_t max_heap_bytes)
 		ALLOW(clock_gettime),
 		ALLOW(sysinfo),
 		ALLOW(rt_sigprocmask),
+		ALLOW(sigaltstack),
 		ALLOW(restart_syscall),
 		ALLOW(exit_group),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EACCES),

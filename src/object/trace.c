@@ -4,6 +4,7 @@
 #include "base/units.h"
 
 #define MAX_INSTRUCTIONS 8192
+#define MAX_EDGE_INSTRUCTIONS 48
 #define MAX_STORES 24
 #define MAX_PROLOGUE_INSTRUCTIONS 12
 #define MAX_PROLOGUE_DISTANCE (16 * KIB)
@@ -38,6 +39,7 @@ struct path {
 struct trace {
 	const struct fde_index *fdes;
 	const struct machine *machine;
+	struct fde_range function; /* the one with a table that may be entered; its calls are not followed */
 	ARRAY(struct path) pending;
 	struct table visited;
 };
@@ -121,11 +123,15 @@ static void apply(struct path *path, const struct machine *machine, const struct
 	path->address += instruction->size;
 }
 
-static bool begin(struct trace *trace, const struct fde_index *fdes, uint64_t address, bool after_call)
+static struct trace trace_of(const struct fde_index *fdes, struct fde_range function)
+{
+	return (struct trace){ fdes, fdes->image->machine, function, .visited = TABLE_OF(uint64_t, bool) };
+}
+
+static bool begin(struct trace *trace, uint64_t address, bool after_call)
 {
 	struct path path = { .address = address };
 
-	*trace = (struct trace){ .fdes = fdes, .machine = fdes->image->machine, .visited = TABLE_OF(uint64_t, bool) };
 	for (unsigned number = 0; number < RULE_REGISTERS; number++)
 		path.registers[number] = (struct value){ VALUE_SUM, number, 0 };
 	if (after_call)
@@ -154,12 +160,14 @@ static enum progress advance(struct trace *trace, struct path *path)
 	struct fde_range range;
 	bool is_new = false;
 
-	if (trace->visited.count >= MAX_INSTRUCTIONS || !table_insert(&trace->visited, &path->address, &is_new) ||
-	    !is_new)
+	if (trace->visited.count >= (trace->function.end ? MAX_EDGE_INSTRUCTIONS : MAX_INSTRUCTIONS) ||
+	    !table_insert(&trace->visited, &path->address, &is_new) || !is_new)
 		return PROGRESS_LOST;
 	/* Code with a table is another function's, reached past a call that never returns. */
-	if (fde_index_at(trace->fdes, path->address, &range) ||
-	    !image_decode(trace->fdes->image, path->address, &instruction))
+	if (fde_index_at(trace->fdes, path->address, &range) && range.end != trace->function.end)
+		return PROGRESS_LOST;
+	if (!image_decode(trace->fdes->image, path->address, &instruction) ||
+	    (trace->function.end && instruction.flow == FLOW_CALL))
 		return PROGRESS_LOST;
 
 	apply(path, trace->machine, &instruction);
@@ -218,10 +226,11 @@ static bool rule_of_path(const struct path *path, const struct machine *machine,
 	return add_step(ret, RULE_PC, pc);
 }
 
-bool trace_to_return(const struct fde_index *fdes, uint64_t address, bool after_call, struct rule *ret)
+static bool follow_to_return(const struct fde_index *fdes, struct fde_range function, uint64_t address, bool after_call,
+			     struct rule *ret)
 {
-	CLEANUP(trace_release) struct trace trace;
-	if (!begin(&trace, fdes, address, after_call))
+	CLEANUP(trace_release) struct trace trace = trace_of(fdes, function);
+	if (!begin(&trace, address, after_call))
 		return false;
 
 	while (trace.pending.count) {
@@ -277,10 +286,11 @@ static bool rule_of_prologue(const struct path *path, const struct machine *mach
 	return true;
 }
 
-bool trace_from_start(const struct fde_index *fdes, uint64_t start, uint64_t address, struct rule *ret)
+static bool follow_from_start(const struct fde_index *fdes, struct fde_range function, uint64_t start, uint64_t address,
+			      struct rule *ret)
 {
-	CLEANUP(trace_release) struct trace trace;
-	if (!begin(&trace, fdes, start, false))
+	CLEANUP(trace_release) struct trace trace = trace_of(fdes, function);
+	if (!begin(&trace, start, false))
 		return false;
 
 	while (trace.pending.count) {
@@ -291,6 +301,26 @@ bool trace_from_start(const struct fde_index *fdes, uint64_t start, uint64_t add
 		} while (path.address >= start && advance(&trace, &path) == PROGRESS_ONWARD);
 	}
 	return false;
+}
+
+bool trace_to_return(const struct fde_index *fdes, uint64_t address, bool after_call, struct rule *ret)
+{
+	return follow_to_return(fdes, (struct fde_range){ 0 }, address, after_call, ret);
+}
+
+bool trace_from_start(const struct fde_index *fdes, uint64_t start, uint64_t address, struct rule *ret)
+{
+	return follow_from_start(fdes, (struct fde_range){ 0 }, start, address, ret);
+}
+
+bool trace_near_start(const struct fde_index *fdes, struct fde_range function, uint64_t address, struct rule *ret)
+{
+	return follow_from_start(fdes, function, function.start, address, ret);
+}
+
+bool trace_near_return(const struct fde_index *fdes, struct fde_range function, uint64_t address, struct rule *ret)
+{
+	return follow_to_return(fdes, function, address, false, ret);
 }
 
 bool trace_from_prologue(const struct fde_index *fdes, uint64_t address, struct rule *ret)

@@ -14,6 +14,10 @@ bool trace_from_start(const struct fde_index *fdes, uint64_t start, uint64_t add
 /* The same where the start is not known, but the nearest prologue that sets the frame pointer leads to the address. */
 bool trace_from_prologue(const struct fde_index *fdes, uint64_t address, struct rule *ret);
 
+/* For a function whose table is in doubt: these look only a few instructions far, and past no call. */
+bool trace_near_start(const struct fde_index *fdes, struct fde_range function, uint64_t address, struct rule *ret);
+bool trace_near_return(const struct fde_index *fdes, struct fde_range function, uint64_t address, struct rule *ret);
+
 /* For a function that sets the frame pointer: false at the few instructions before it does, and after it is restored.
  */
 bool trace_frame_is_linked(const struct image *image, uint64_t address);

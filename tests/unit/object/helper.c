@@ -242,6 +242,7 @@ TEST(the_worker_has_no_privileges)
 	CLEANUP(object_free) struct object *object = open_fd(objects, copy_of_self());
 	pid_t pid = worker();
 
+	assert_int_equal(read_greeting(object), 0);
 	assert_true(status_field(pid, "Uid:") > 0);
 	assert_int_equal(status_field(pid, "CapPrm:"), 0);
 	assert_int_equal(status_field(pid, "CapAmb:"), 0);

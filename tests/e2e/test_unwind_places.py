@@ -1,0 +1,119 @@
+"""Stacks from the places that are hard to unwind from: whole and true, or marked."""
+
+import re
+
+import pytest
+
+from profiles import Folded
+from support import ROOT, workload
+
+TRUNCATED = "[truncated]"
+ANY = re.compile(".*")
+
+
+@pytest.fixture
+def record(ebprofd, spawn):
+    """Returns the window, and the stacks in `function` both on and off the CPU."""
+
+    def run(*arguments, program=None, function="work"):
+        process = spawn(program or workload("depths"), *arguments).ready()
+        daemon = ebprofd("-F", 499, "-p", process.pid)
+        process.send()
+        daemon.finish()
+        on, off = (daemon.folded(kind).where(function) for kind in ("cpu", "offcpu"))
+        assert on.total > 20 and (off.total or function != "work"), daemon.folded()
+        return daemon.windows()[-1], on + off
+
+    return run
+
+
+def callers(stacks: Folded, function="work"):
+    """The distinct ways into the function, without the process and the inlined frames."""
+    return {tuple(frame for frame in stack[1:stack.index(function)] if not frame.endswith("_[i]"))
+            for stack in stacks.stacks}
+
+
+@pytest.mark.parametrize("depth", [pytest.param(100, marks=pytest.mark.guest), 1024])
+def test_deep_recursion_is_whole(record, depth):
+    _, stacks = record("recursion", depth)
+    [chain] = callers(stacks)
+    assert chain[0] == "_start"
+    assert chain[chain.index("main"):] == ("main", "recursion", *["recurse"] * depth)
+
+
+def test_recursion_that_can_fill_the_ring_is_whole_or_marked(record):
+    _, stacks = record("recursion", 5000)
+    [chain] = callers(stacks.without(TRUNCATED))
+    assert chain[chain.index("main"):] == ("main", "recursion", *["recurse"] * 5000)
+    assert {frame for chain in callers(stacks.where(TRUNCATED)) for frame in chain[1:]} <= {"recurse", *chain}
+
+
+def test_recursion_past_the_limit_is_marked(record):
+    window, stacks = record("recursion", 20_000)
+    assert {chain[0] for chain in callers(stacks)} == {TRUNCATED}
+    assert {frame for chain in callers(stacks) for frame in chain[1:]} == {"recurse"}
+    assert window.kinds["cpu"]["unwind_ends"]["too_deep"] > 0
+
+
+def test_a_frame_with_untouched_pages_is_crossed(record):
+    _, stacks = record("large_frame", 250_000)
+    [chain] = callers(stacks) - {(TRUNCATED, "large_frame")}
+    assert chain[0] == "_start" and chain[-2:] == ("main", "large_frame")
+
+
+def test_a_stack_larger_than_the_copy_is_marked_and_blamed(record):
+    window, stacks = record("large_frame", 2_000_000)
+    assert callers(stacks) == {(TRUNCATED, "large_frame")}
+    assert window.kinds["cpu"]["unwind_ends"]["past_copy"] > 20
+    assert any(name.endswith("depths") for name in window.kinds["cpu"]["truncated_by"])
+
+
+@pytest.mark.guest
+def test_a_signal_handler_has_the_interrupted_code_above_it(record):
+    _, stacks = record("handler")
+    assert stacks.share("_start", "main", "handler", "raise", ANY, "on_signal", "work") == 1
+
+
+def test_a_handler_on_its_own_stack_is_whole_or_marked(record):
+    _, stacks = record("alternate_stack")
+    for chain in callers(stacks):
+        assert chain[-1] == "on_signal"
+        assert chain[0] == TRUNCATED or {"_start", "main", "alternate_stack"} <= set(chain)
+
+
+@pytest.mark.guest
+def test_a_call_that_never_returns_has_its_caller(record):
+    _, stacks = record("no_return")
+    assert {chain[-3:] for chain in callers(stacks)} == {("main", "no_return", "leave")}
+
+
+@pytest.mark.guest
+def test_the_vdso_has_its_callers(record):
+    _, stacks = record("vdso", function="vdso")
+    assert stacks.share("_start", "main", "vdso") == 1
+    assert stacks.share("vdso", re.compile(".*clock_gettime"), ANY) > 0.3
+
+
+@pytest.mark.guest
+def test_a_coroutine_begins_at_its_own_root(record):
+    _, stacks = record("coroutine")
+    [(root,)] = callers(stacks)
+    assert root != TRUNCATED
+
+
+@pytest.mark.guest
+def test_a_corrupt_stack_is_marked_and_has_no_false_caller(record):
+    window, stacks = record("corrupt")
+    assert callers(stacks) == {(TRUNCATED, "corrupt")}
+    assert window.kinds["cpu"]["unwind_ends"]["bad_stack"] > 20
+
+
+@pytest.mark.parametrize("compiler, flags", [("gcc", "-static"), ("musl-gcc", "-static"), ("musl-gcc", "-pie"),
+                                             ("gcc", "-m32")])
+def test_other_c_libraries_and_word_sizes(record, compile_c, compiler, flags):
+    program = compile_c("depths", ROOT / "tests/workloads/depths.c", "-fno-optimize-sibling-calls", flags,
+                        compiler=compiler)
+    _, stacks = record("recursion", 3, program=program)
+    [chain] = callers(stacks)
+    assert TRUNCATED not in chain
+    assert chain[-5:] == ("main", "recursion", "recurse", "recurse", "recurse")
