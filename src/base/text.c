@@ -51,7 +51,9 @@ void text_make_printable(char *text)
 	const char *end = text + strlen(text);
 	char *out = text;
 
-	for (const char *in = text; in < end;) {
+	while ((unsigned char)*out >= ' ' && (unsigned char)*out < DELETE)
+		out++;
+	for (const char *in = out; in < end;) {
 		uint32_t code_point = 0;
 		size_t length = text_decode_utf8(in, end - in, &code_point);
 		if (length && is_printable(code_point)) {

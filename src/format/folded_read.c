@@ -1,9 +1,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/array.h"
 #include "format/count.h"
 #include "format/folded.h"
+#include "format/stack_parser.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define END_OF_FILE_MARK '\x1a'
@@ -26,18 +26,13 @@ struct parser {
 	/* Skipped lines below the first stack, comments apart. */
 	uint64_t stray_lines;
 	struct folded_skipped skipped;
-	/* The previous stack. Sorted lines share most of it, and those frames need no look-up. */
-	ARRAY(char) text;
-	ARRAY(uint32_t) frames;
-	ARRAY(uint32_t) frame_ends;
+	struct stack_parser stacks;
 };
 
 static void parser_release_cleanup(struct parser *parser)
 {
 	profile_free(parser->profile);
-	free(parser->text.items);
-	free(parser->frames.items);
-	free(parser->frame_ends.items);
+	stack_parser_release(&parser->stacks);
 }
 
 static size_t span_length(struct span span)
@@ -94,69 +89,6 @@ static bool is_remark(struct span line)
 	return false;
 }
 
-static size_t common_length(const char *left, const char *right, size_t limit)
-{
-	size_t length = 0;
-
-	while (length + sizeof(uint64_t) <= limit && memcmp(left + length, right + length, sizeof(uint64_t)) == 0)
-		length += sizeof(uint64_t);
-	while (length < limit && left[length] == right[length])
-		length++;
-	return length;
-}
-
-static size_t next_frame_start(const struct parser *parser)
-{
-	return parser->frames.count ? parser->frame_ends.items[parser->frames.count - 1] + 1 : 0;
-}
-
-/* Reads one batch. */
-static int parse_frames(struct parser *parser, struct span text)
-{
-	size_t start = next_frame_start(parser), length = span_length(text), count = 0;
-	struct intern_key frames[INTERN_BATCH];
-
-	if (ARRAY_RESERVE(parser->frames, INTERN_BATCH) || ARRAY_RESERVE(parser->frame_ends, INTERN_BATCH))
-		return -ENOMEM;
-	do {
-		const char *semicolon = memchr(text.start + start, ';', length - start);
-		size_t end = semicolon ? (size_t)(semicolon - text.start) : length;
-
-		frames[count++] = (struct intern_key){ text.start + start, end - start };
-		parser->frame_ends.items[parser->frame_ends.count++] = end;
-		start = end + 1;
-	} while (start < length && count < INTERN_BATCH);
-
-	parser->frames.count += count;
-	if (parser->frames.count > SOURCE_MAX_DEPTH)
-		return -E2BIG;
-	return profile_add_folded_frames(parser->profile, frames, count,
-					 parser->frames.items + parser->frames.count - count);
-}
-
-static int parse_stack(struct parser *parser, struct span text, uint32_t *ret_id)
-{
-	size_t length = span_length(text);
-	size_t common = common_length(parser->text.items, text.start, MIN(length, parser->text.count));
-
-	while (parser->frames.count && parser->frame_ends.items[parser->frames.count - 1] >= common)
-		parser->frames.count--;
-	parser->frame_ends.count = parser->frames.count;
-	parser->text.count = common;
-	if (ARRAY_RESERVE(parser->text, length - common + 1))
-		return -ENOMEM;
-	memcpy(parser->text.items + common, text.start + common, length - common);
-	parser->text.count = length;
-
-	/* A last ';' with nothing after it is not a frame. */
-	while (next_frame_start(parser) < length || !parser->frames.count) {
-		int err = parse_frames(parser, text);
-		if (err)
-			return err;
-	}
-	return profile_add_stack(parser->profile, parser->frames.items, parser->frames.count, ret_id);
-}
-
 /* Weights keep as many decimals as the counts have had, for as long as the total has room for them. */
 static int make_weight(struct profile *profile, struct count count, uint64_t *ret)
 {
@@ -190,7 +122,7 @@ static int add_stack_line(struct parser *parser, struct span stack, struct count
 	int err = make_weight(parser->profile, count, &sample.weight);
 	if (err || !sample.weight)
 		return err;
-	err = parse_stack(parser, stack, &sample.stack);
+	err = stack_parser_add(&parser->stacks, parser->profile, stack.start, span_length(stack), &sample.stack);
 	return err ? err : profile_add_sample(parser->profile, &sample);
 }
 

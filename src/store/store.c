@@ -283,3 +283,17 @@ int store_read_profile(const struct store *store, uint64_t stem, const json_t *m
 			       problem);
 	return err ?: profile_absorb(into, profile, filter, problem);
 }
+
+bool store_add_folded(const struct store *store, uint64_t stem, const json_t *metadata, enum kind kind,
+		      const struct profile_filter *filter, struct folded_sum *sum)
+{
+	struct description description = metadata_describe(metadata, kind);
+	CLEANUP(fclose) FILE *stream = NULL;
+
+	if (!folded_suffices(&description, filter))
+		return false;
+	for (enum stem_file file = STEM_FOLDED; file <= STEM_FOLDED_GZIP && !stream; file++)
+		open_file(store, stem, stem_file_name(stem, kind, file).text, UINT64_MAX, &stream, NULL);
+	return stream &&
+	       !folded_sum_add(sum, stream, &description, metadata_count(metadata_kind(metadata, kind), "total"));
+}

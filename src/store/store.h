@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/array.h"
+#include "format/folded_sum.h"
 #include "profile/merge.h"
 #include "store/metadata.h"
 #include "store/stem.h"
@@ -36,6 +37,10 @@ int store_read_metadata(const struct store *store, uint64_t stem, json_t **ret, 
  * folded file where that gives the same. filter may be NULL. -ENODATA if the window lacks the kind; else as above. */
 int store_read_profile(const struct store *store, uint64_t stem, const json_t *metadata, enum kind kind,
 		       const struct profile_filter *filter, struct profile **into, struct problem *problem);
+
+/* A faster way to sum many windows. False if this one has to go through store_read_profile(), for any reason. */
+bool store_add_folded(const struct store *store, uint64_t stem, const json_t *metadata, enum kind kind,
+		      const struct profile_filter *filter, struct folded_sum *sum);
 
 /* A result other than 0 ends the visit and is returned. */
 typedef int store_visitor(const struct store *store, uint64_t stem, const json_t *metadata, void *context,

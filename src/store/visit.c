@@ -98,18 +98,26 @@ struct sum {
 	enum kind kind;
 	const struct profile_filter *filter;
 	struct profile **into;
+	struct folded_sum *folded;
 };
 
 static int add_window(const struct store *store, uint64_t stem, const json_t *metadata, void *context,
 		      struct problem *problem)
 {
 	const struct sum *sum = context;
+	if (store_add_folded(store, stem, metadata, sum->kind, sum->filter, sum->folded))
+		return 0;
 	return store_read_profile(store, stem, metadata, sum->kind, sum->filter, sum->into, problem);
 }
 
 int store_sum(const struct store *store, enum kind kind, const struct profile_filter *filter, struct profile **into,
 	      struct problem *problem)
 {
-	return store_visit(store, kind, filter ? filter->since_ns : 0, filter ? filter->until_ns : 0, add_window,
-			   &(struct sum){ kind, filter, into }, problem);
+	CLEANUP(folded_sum_free) struct folded_sum *folded = NULL;
+	if (folded_sum_new(&folded))
+		return problem_set(problem, -ENOMEM, "out of memory");
+
+	int err = store_visit(store, kind, filter ? filter->since_ns : 0, filter ? filter->until_ns : 0, add_window,
+			      &(struct sum){ kind, filter, into, folded }, problem);
+	return err || !filter ? err : folded_sum_finish(folded, into, filter, problem);
 }

@@ -1,0 +1,166 @@
+#include "format/folded_sum.h"
+
+#include <string.h>
+#include <sys/random.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "base/clock.h"
+#include "base/table.h"
+#include "format/folded.h"
+#include "format/stack_parser.h"
+
+/* So many always fit 64 bits. */
+#define MAX_COUNT_DIGITS 19
+
+struct line {
+	uint32_t stack;
+	uint64_t weight;
+};
+
+struct folded_sum {
+	struct profile *profile;
+	bool described;
+	/* Secret, since a profiled process chooses its names and could otherwise aim two stacks at one digest. */
+	uint64_t seed;
+	struct table stacks_by_digest;
+	struct stack_parser parser;
+	/* Of the file being read; they count only once it has proved whole. */
+	ARRAY(struct line) lines;
+	uint64_t lines_total;
+	/* By stack. */
+	ARRAY(uint64_t) weights;
+	uint64_t total;
+};
+
+int folded_sum_new(struct folded_sum **ret)
+{
+	CLEANUP(folded_sum_free) struct folded_sum *sum = calloc(1, sizeof(*sum));
+
+	if (!sum || profile_new(NULL, &sum->profile))
+		return -ENOMEM;
+	sum->stacks_by_digest = TABLE_OF(XXH128_hash_t, uint32_t);
+	if (getrandom(&sum->seed, sizeof(sum->seed), GRND_NONBLOCK) != sizeof(sum->seed))
+		sum->seed = clock_monotonic_ns();
+	*ret = TAKE(sum);
+	return 0;
+}
+
+void folded_sum_free(struct folded_sum *sum)
+{
+	if (!sum)
+		return;
+	profile_free(sum->profile);
+	table_release(&sum->stacks_by_digest);
+	stack_parser_release(&sum->parser);
+	free(sum->lines.items);
+	free(sum->weights.items);
+	free(sum);
+}
+
+static int find_stack(struct folded_sum *sum, const char *text, size_t length, uint32_t *ret_id)
+{
+	XXH128_hash_t digest = XXH3_128bits_withSeed(text, length, sum->seed);
+	uint32_t *known = table_find(&sum->stacks_by_digest, &digest);
+
+	if (known) {
+		*ret_id = *known;
+		return 0;
+	}
+	int err = stack_parser_add(&sum->parser, sum->profile, text, length, ret_id);
+	if (err) {
+		stack_parser_release(&sum->parser);
+		return err;
+	}
+	while (sum->weights.count <= *ret_id)
+		if (ARRAY_PUSH(sum->weights, 0))
+			return -ENOMEM;
+	known = table_insert(&sum->stacks_by_digest, &digest, NULL);
+	if (!known)
+		return -ENOMEM;
+	*known = *ret_id;
+	return 0;
+}
+
+static int read_line(struct folded_sum *sum, const char *text, size_t length)
+{
+	struct line line = { 0 };
+	uint64_t place = 1;
+
+	for (int digits = 0; length && digits < MAX_COUNT_DIGITS && text[length - 1] >= '0' && text[length - 1] <= '9';
+	     digits++, place *= 10)
+		line.weight += (text[--length] - '0') * place;
+	if (!line.weight || length < 2 || text[length - 1] != ' ' ||
+	    __builtin_add_overflow(sum->lines_total, line.weight, &sum->lines_total))
+		return -EBADMSG;
+	/* Stray spaces and a byte order mark are for the reader that expects them. */
+	if (text[0] == ' ' || text[0] == '\t' || text[0] == '\xef' || text[length - 2] == ' ' ||
+	    text[length - 2] == '\t')
+		return -EBADMSG;
+
+	int err = find_stack(sum, text, length - 1, &line.stack);
+	return err ? err : ARRAY_PUSH(sum->lines, line);
+}
+
+static int read_lines(struct folded_sum *sum, FILE *stream)
+{
+	CLEANUP(source_free) struct source *source = NULL;
+	struct source_view view = { 0 };
+
+	sum->lines.count = sum->lines_total = 0;
+	int err = source_new(stream, &source, NULL);
+	for (size_t searched = 0; !err;) {
+		err = source_peek(source, searched + 1, &view, NULL);
+		if (err || !view.size)
+			break;
+		if (view.size == searched || searched > FOLDED_MAX_LINE_BYTES)
+			return -EBADMSG;
+
+		const char *end = memchr(view.bytes + searched, '\n', view.size - searched);
+		searched = end ? 0 : view.size;
+		if (end) {
+			err = read_line(sum, view.bytes, end - view.bytes);
+			source_consume(source, end + 1 - view.bytes);
+		}
+	}
+	return err;
+}
+
+int folded_sum_add(struct folded_sum *sum, FILE *stream, const struct description *description, uint64_t total)
+{
+	struct description *so_far = profile_edit_description(sum->profile), combined = *description;
+
+	if (sum->described && (description_combine(so_far, sum->total, description, total, &combined, NULL) ||
+			       combined.unit != so_far->unit || combined.unit != description->unit))
+		return -EBADMSG;
+	int err = read_lines(sum, stream);
+	if (err || sum->lines_total != total || total > UINT64_MAX - sum->total)
+		return err == -ENOMEM ? err : -EBADMSG;
+
+	ARRAY_FOREACH(line, sum->lines)
+		sum->weights.items[line->stack] += line->weight;
+	sum->total += total;
+	sum->described = true;
+	*so_far = combined;
+	so_far->group_by[0] = '\0';
+	return 0;
+}
+
+int folded_sum_finish(struct folded_sum *sum, struct profile **into, const struct profile_filter *filter,
+		      struct problem *problem)
+{
+	struct profile_filter timeless = *filter;
+
+	if (!sum->described)
+		return 0;
+	for (size_t stack = 0; stack < sum->weights.count; stack++)
+		if (profile_add_sample(sum->profile,
+				       &(struct sample){ .stack = stack, .weight = sum->weights.items[stack] }))
+			return problem_set(problem, -ENOMEM, "out of memory");
+
+	/* Copied, never taken over: a file that was refused may have left frames that no sample has. */
+	timeless.since_ns = timeless.until_ns = 0;
+	if (!*into && profile_new(NULL, into))
+		return problem_set(problem, -ENOMEM, "out of memory");
+	return profile_merge(*into, sum->profile, &timeless, problem);
+}
