@@ -1,9 +1,14 @@
 /* Walking over the windows of a range, and saying what a directory holds when the range is empty. */
+#include <sched.h>
 #include <string.h>
 
+#include "base/thread.h"
 #include "store/store.h"
 
 #define MAX_WARNINGS 5
+/* Each part of a sum holds its own copy of the stacks. */
+#define MAX_PARTS 8
+#define MIN_WINDOWS_IN_PART 10
 
 struct visit {
 	enum kind kind;
@@ -67,6 +72,32 @@ static int explain_nothing(const struct store *store, const struct visit *visit,
 			   kind_info(visit->kind)->name, kinds);
 }
 
+static int visit_windows(const struct store *store, const uint64_t *stems, size_t count, struct visit *visit,
+			 struct problem *cause)
+{
+	int err = 0;
+	for (size_t i = 0; !err && i < count; i++) {
+		err = visit_window(store, stems[i], visit, cause);
+		if (err == -EBADMSG && visit->damaged++ < MAX_WARNINGS)
+			log_warning("%s; that window is left out", cause->text);
+		if (err == -EBADMSG || err == -ENOENT) {
+			err = 0;
+			cause->text[0] = '\0';
+		}
+	}
+	return err;
+}
+
+static int conclude(const struct store *store, const struct visit *visit, int err, const struct problem *cause,
+		    struct problem *problem)
+{
+	if (visit->damaged > MAX_WARNINGS)
+		log_warning("%zu damaged windows are left out in all", visit->damaged);
+	if (err)
+		return problem_set(problem, err, "%s", cause->text[0] ? cause->text : strerror(abs(err)));
+	return visit->visited ? 0 : explain_nothing(store, visit, problem);
+}
+
 int store_visit(const struct store *store, enum kind kind, uint64_t since_ns, uint64_t until_ns, store_visitor *visitor,
 		void *context, struct problem *problem)
 {
@@ -76,48 +107,96 @@ int store_visit(const struct store *store, enum kind kind, uint64_t since_ns, ui
 	store_stems stems = { 0 };
 	struct problem cause = { "" };
 	int err = store_list(store, since_ns, until_ns, &stems, &cause);
-	for (size_t i = 0; !err && i < stems.count; i++) {
-		err = visit_window(store, stems.items[i], &visit, &cause);
-		if (err == -EBADMSG && visit.damaged++ < MAX_WARNINGS)
-			log_warning("%s; that window is left out", cause.text);
-		if (err == -EBADMSG || err == -ENOENT) {
-			err = 0;
-			cause.text[0] = '\0';
-		}
-	}
+	if (!err)
+		err = visit_windows(store, stems.items, stems.count, &visit, &cause);
 	free(stems.items);
-
-	if (visit.damaged > MAX_WARNINGS)
-		log_warning("%zu damaged windows are left out in all", visit.damaged);
-	if (err)
-		return problem_set(problem, err, "%s", cause.text[0] ? cause.text : strerror(abs(err)));
-	return visit.visited ? 0 : explain_nothing(store, &visit, problem);
+	return conclude(store, &visit, err, &cause, problem);
 }
 
-struct sum {
-	enum kind kind;
+/* A run of windows that one thread sums. */
+struct part {
+	const struct store *store;
 	const struct profile_filter *filter;
-	struct profile **into;
+	const uint64_t *stems;
+	size_t count;
+	struct visit visit;
 	struct folded_sum *folded;
+	struct profile *sum;
+	struct problem cause;
+	int err;
+	bool has_thread;
+	pthread_t thread;
 };
 
 static int add_window(const struct store *store, uint64_t stem, const json_t *metadata, void *context,
 		      struct problem *problem)
 {
-	const struct sum *sum = context;
-	if (store_add_folded(store, stem, metadata, sum->kind, sum->filter, sum->folded))
+	struct part *part = context;
+	if (store_add_folded(store, stem, metadata, part->visit.kind, part->filter, part->folded))
 		return 0;
-	return store_read_profile(store, stem, metadata, sum->kind, sum->filter, sum->into, problem);
+	return store_read_profile(store, stem, metadata, part->visit.kind, part->filter, &part->sum, problem);
+}
+
+static void *sum_part(void *context)
+{
+	struct part *part = context;
+	part->visit.visitor = add_window;
+	part->visit.context = part;
+	part->err = folded_sum_new(&part->folded)
+			    ?: visit_windows(part->store, part->stems, part->count, &part->visit, &part->cause)
+			    ?: folded_sum_finish(part->folded, &part->sum, part->filter, &part->cause);
+	folded_sum_free(part->folded);
+	return NULL;
+}
+
+static size_t count_parts(size_t windows)
+{
+	cpu_set_t cpus;
+	size_t usable = sched_getaffinity(0, sizeof(cpus), &cpus) ? MAX_PARTS : CPU_COUNT(&cpus);
+	return MAX(MIN(MIN(usable, MAX_PARTS), windows / MIN_WINDOWS_IN_PART), 1);
+}
+
+/* Waits for the part, and takes its result over unless an earlier one has failed. */
+static int collect_part(struct part *part, int err, struct visit *whole, struct profile **into, struct problem *cause)
+{
+	if (part->has_thread)
+		pthread_join(part->thread, NULL);
+	CLEANUP(profile_free) struct profile *sum = part->sum;
+	whole->visited += part->visit.visited;
+	whole->damaged += part->visit.damaged;
+	for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+		whole->kinds_seen[kind] |= part->visit.kinds_seen[kind];
+
+	if (err)
+		return err;
+	*cause = part->cause;
+	return part->err || !sum ? part->err : profile_absorb(into, TAKE(sum), NULL, cause);
 }
 
 int store_sum(const struct store *store, enum kind kind, const struct profile_filter *filter, struct profile **into,
 	      struct problem *problem)
 {
-	CLEANUP(folded_sum_free) struct folded_sum *folded = NULL;
-	if (folded_sum_new(&folded))
-		return problem_set(problem, -ENOMEM, "out of memory");
+	const struct profile_filter *wanted = filter ?: &(struct profile_filter){ 0 };
+	struct visit whole = { .kind = kind, .since_ns = wanted->since_ns, .until_ns = wanted->until_ns };
+	struct part parts[MAX_PARTS];
+	struct problem cause = { "" };
+	store_stems stems = { 0 };
 
-	int err = store_visit(store, kind, filter ? filter->since_ns : 0, filter ? filter->until_ns : 0, add_window,
-			      &(struct sum){ kind, filter, into, folded }, problem);
-	return err || !filter ? err : folded_sum_finish(folded, into, filter, problem);
+	int err = store_list(store, whole.since_ns, whole.until_ns, &stems, &cause);
+	size_t count = err || !stems.count ? 0 : count_parts(stems.count);
+	for (size_t i = 0; i < count; i++) {
+		size_t first = stems.count * i / count, end = stems.count * (i + 1) / count;
+		parts[i] = (struct part){ .store = store,
+					  .filter = wanted,
+					  .stems = stems.items + first,
+					  .count = end - first,
+					  .visit = whole };
+		parts[i].has_thread = i + 1 < count && !thread_start(&parts[i].thread, "sum", sum_part, &parts[i]);
+		if (!parts[i].has_thread)
+			sum_part(&parts[i]);
+	}
+	for (size_t i = 0; i < count; i++)
+		err = collect_part(&parts[i], err, &whole, into, &cause);
+	free(stems.items);
+	return conclude(store, &whole, err, &cause, problem);
 }

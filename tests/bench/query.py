@@ -33,8 +33,8 @@ def call_paths(chance: random.Random) -> list[tuple[str, str]]:
     """Grown as a tree, so that paths share their roots as real ones do."""
     names = [f"{chance.choice(['net', 'storage', 'query', 'runtime'])}::Class{i % 300}::method{i}"
              for i in range(FUNCTIONS)]
-    paths = [(f"service{i}", ("_start", "__libc_start_main", "main")) for i in range(PROCESSES)]
-    grown: list[tuple[str, tuple[str, ...]]] = list(paths)
+    roots: tuple[str, ...] = ("_start", "__libc_start_main", "main")
+    grown = [(f"service{i}", roots) for i in range(PROCESSES)]
     while len(grown) < CALL_PATHS:
         process, stack = chance.choice(grown)
         grown.append((process, stack + tuple(chance.choices(names, k=chance.randint(1, 5)))))
@@ -88,6 +88,9 @@ def main(folder: Path) -> None:
     cpus, paths = bench.size(CPUS, 2), call_paths(chance)
     for start in NOON, NOON + HOUR_S:
         write_window(folder / "edges", start, start + WINDOW_S, cpu=draw_samples(chance, paths, start, cpus))
+        # Written again by our own encoder, as the daemon would.
+        pprof = f"{stem(folder / 'edges', start)}.cpu.pb.gz"
+        subprocess.run([EBPROF, "convert", "-", "-o", pprof], input=Path(pprof).read_bytes(), check=True)
     for index in range(DIFFERENT_WINDOWS):
         text = fold(draw_samples(chance, paths, NOON, cpus))
         (folder / f"{index}.folded").write_bytes(text)

@@ -8,7 +8,7 @@ import zlib
 import pytest
 
 from reports import ebprof, refusal, save, top
-from serving import NOON, message, write_four_minutes
+from serving import NOON, message, write_four_minutes, write_window
 from support import EBPROF
 
 CLEAN = "app;main;größe 🔥 7\napp;main;read;vfs_read_[k] 30\nmy app;main 12\n"
@@ -124,6 +124,22 @@ def test_only_the_period_asked_for_is_read(tmp_path):
         path.write_text("ruined")
     result = ebprof("convert", tmp_path, "--since", NOON + 60, "--until", NOON + 120)
     assert (result.stdout, result.stderr) == ("db;main;query 300\nshop;main;render 600\n", "")
+
+
+def test_many_windows_add_up_whatever_state_their_files_are_in(tmp_path):
+    for second in range(45):
+        samples = [(NOON + second, {"process": "db"}, f"main;f{second % 7}", 1 + second),
+                   (NOON + second, {"process": "db"}, "main", 100)]
+        path = write_window(tmp_path, NOON + second, NOON + second + 1, cpu=samples).with_suffix(".cpu.folded")
+        text = path.read_bytes()
+        if second % 5 == 1:
+            path.with_suffix(".folded.gz").write_bytes(gzip.compress(text))
+            path.unlink()
+        elif second % 5:
+            path.write_bytes([text.replace(b"\n", b"\r\n"), b"db;stray 1\n" + text, text[:-2]][second % 5 - 2])
+    assert top(tmp_path) == (5535, {"db": (0, 5535), "main": (4500, 5535)} | {
+        f"f{rest}": (sum(range(rest + 1, 46, 7)),) * 2 for rest in range(7)})
+    assert top(tmp_path, "--focus", "f0", "--since", NOON + 1)[0] == sum(range(8, 46, 7))
 
 
 def test_a_selection_that_cannot_be_honoured_is_refused(store):

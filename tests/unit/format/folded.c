@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "allocation.h"
+#include "format/folded_sum.h"
 #include "profiles.h"
 
 static void assert_reads_as(const char *input, const char *expected, uint64_t skipped, uint64_t first_skipped)
@@ -167,8 +168,44 @@ static int convert_through(void *suffix)
 	return err;
 }
 
+static int add_to_sum(struct folded_sum *sum, const char *text, uint32_t rate_hz, uint64_t total)
+{
+	CLEANUP(fclose) FILE *stream = fmemopen((void *)text, strlen(text), "r");
+	assert_non_null(stream);
+	return folded_sum_add(sum, stream, &(struct description){ .unit = UNIT_SAMPLES, .rate_hz = rate_hz }, total);
+}
+
+TEST(a_sum_takes_nothing_from_a_file_that_it_refuses)
+{
+	CLEANUP(folded_sum_free) struct folded_sum *sum = NULL;
+	CLEANUP(profile_free) struct profile *profile = NULL;
+
+	assert_int_equal(folded_sum_new(&sum), 0);
+	assert_int_equal(add_to_sum(sum, "a;b 1\na;c 20\n", 99, 21), 0);
+	assert_int_equal(add_to_sum(sum, "a;b 1\na;x 1\n", 99, 3), -EBADMSG);
+	assert_int_equal(add_to_sum(sum, "a;b 1\na;x 1", 99, 2), -EBADMSG);
+	assert_int_equal(add_to_sum(sum, "a;b 1\n", 999, 1), -EBADMSG);
+	assert_int_equal(add_to_sum(sum, "a;b 300\n", 99, 300), 0);
+	assert_int_equal(folded_sum_finish(sum, &profile, &(struct profile_filter){ 0 }, NULL), 0);
+	assert_folded(profile, "a;b 301\na;c 20\n");
+	assert_int_equal(profile_frame_count(profile), 3);
+}
+
+static int sum_two_files(UNUSED void *context)
+{
+	CLEANUP(folded_sum_free) struct folded_sum *sum = NULL;
+	CLEANUP(profile_free) struct profile *profile = NULL;
+
+	int err = folded_sum_new(&sum) ?: add_to_sum(sum, "a;b 1\n", 99, 1) ?: add_to_sum(sum, "a;b 1\na;c 2\n", 99, 3);
+	err = err ?: folded_sum_finish(sum, &profile, &(struct profile_filter){ 0 }, NULL);
+	if (!err)
+		assert_int_equal(profile_total(profile), 4);
+	return err;
+}
+
 TEST(any_allocation_may_fail)
 {
+	assert_true(fail_each_allocation(sum_two_files, NULL) > 20);
 	assert_true(fail_each_allocation(convert_through, ".folded.gz") > 100);
 	assert_true(fail_each_allocation(convert_through, ".pb.gz") > 100);
 }
@@ -183,6 +220,7 @@ int main(void)
 		cmocka_unit_test(limits_are_where_they_are_said_to_be),
 		cmocka_unit_test(folded_to_pprof_to_folded_is_identical),
 		cmocka_unit_test(a_full_disk_is_reported),
+		cmocka_unit_test(a_sum_takes_nothing_from_a_file_that_it_refuses),
 		cmocka_unit_test(any_allocation_may_fail),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
