@@ -190,7 +190,9 @@ static int open_by_build_id(const char *path, UNUSED size_t directory, void *con
 		return -ENOENT;
 	if (!best_of(search, &id).debug && look_further(search, &id))
 		return -ENOMEM;
-	return best_of(search, &id).debug ? open_regular(best_of(search, &id).debug) : -ENOENT;
+
+	const char *found = best_of(search, &id).debug;
+	return found ? open_regular(found) : -ENOENT;
 }
 
 static int open_program(struct build build, uint64_t *ret_certain_end)

@@ -37,9 +37,10 @@ struct source {
 
 struct decoded_unit {
 	int err;
-	Dwarf_Die entry;
+	bool scopes_read;
 	bool has_namespaces;
 	struct dwarf_scopes scopes;
+	Dwarf_Die entry; /* zeroed when libdw's handle is closed */
 };
 
 struct inlines {
@@ -50,17 +51,19 @@ struct inlines {
 	size_t charged_bytes;
 	size_t resident_bytes; /* of the file, since its pages were last dropped */
 
-	/* The cache, which is emptied whole, because libdw can free its part in no other way. */
-	struct table decoded;        /* Dwarf_Off -> struct decoded_unit */
+	struct table decoded; /* Dwarf_Off -> struct decoded_unit */
+	size_t scope_bytes;
+
+	/* These go with libdw's handle, and closing it is the only way to free what libdw keeps. */
 	struct table function_names; /* address of an entry -> const char * */
 	struct intern strings;
-	size_t decoded_bytes;
+	size_t libdw_bytes;
 };
 
 static size_t cache_bytes(const struct inlines *inlines)
 {
-	return inlines->decoded_bytes + table_bytes(&inlines->decoded) + table_bytes(&inlines->function_names) +
-	       intern_bytes(&inlines->strings);
+	return table_bytes(&inlines->decoded) + inlines->scope_bytes + table_bytes(&inlines->function_names) +
+	       intern_bytes(&inlines->strings) + inlines->libdw_bytes;
 }
 
 static void update_charge(struct inlines *inlines)
@@ -69,14 +72,21 @@ static void update_charge(struct inlines *inlines)
 		      inlines->image_bytes + dwarf_units_bytes(&inlines->units) + cache_bytes(inlines));
 }
 
-static void close_dwarf(struct inlines *inlines)
+static void forget_units(struct inlines *inlines)
 {
 	TABLE_FOREACH(struct decoded_unit, unit, &inlines->decoded)
 		dwarf_scopes_release(&unit->scopes);
 	table_release(&inlines->decoded);
+	inlines->scope_bytes = 0;
+}
+
+static void close_dwarf(struct inlines *inlines)
+{
+	TABLE_FOREACH(struct decoded_unit, unit, &inlines->decoded)
+		unit->entry = (Dwarf_Die){ 0 };
 	table_release(&inlines->function_names);
 	intern_release(&inlines->strings);
-	inlines->decoded_bytes = 0;
+	inlines->libdw_bytes = 0;
 
 	for (int i = 0; i < SOURCE_COUNT; i++)
 		dwarf_end(TAKE(inlines->sources[i].dwarf));
@@ -160,6 +170,7 @@ void inlines_free(struct inlines *inlines)
 	if (!inlines)
 		return;
 
+	forget_units(inlines);
 	close_dwarf(inlines);
 	for (int i = 0; i < SOURCE_COUNT; i++)
 		debug_file_release(&inlines->sources[i].image);
@@ -174,33 +185,44 @@ static bool has_namespaces(int language)
 	       language == DW_LANG_C_plus_plus_11 || language == DW_LANG_C_plus_plus_14 || language == DW_LANG_Rust;
 }
 
-static int decode_unit(struct inlines *inlines, Dwarf_Off offset, struct decoded_unit *decoded)
+static int read_scopes(struct inlines *inlines, struct dwarf_unit *unit, struct decoded_unit *decoded)
 {
-	struct dwarf_unit unit;
-	int err = dwarf_units_open(&inlines->units, offset, &unit);
-	if (err)
-		return err;
-	if (inlines->options.budget->paced && unit.size > MAX_PACED_UNIT_BYTES)
+	if (inlines->options.budget->paced && unit->size > MAX_PACED_UNIT_BYTES)
 		return -EFBIG;
 
-	inlines->resident_bytes += unit.size;
-	decoded->entry = unit.entry;
-	decoded->has_namespaces = has_namespaces(dwarf_srclang(&unit.entry));
-	err = dwarf_scopes_read(&decoded->scopes, &unit.entry);
+	inlines->resident_bytes += unit->size;
+	int err = dwarf_scopes_read(&decoded->scopes, &unit->entry);
 	if (err) {
 		dwarf_scopes_release(&decoded->scopes);
 		return err;
 	}
 
-	Dwarf_Lines *lines = NULL;
-	size_t line_count = 0;
-	if (inlines->options.lines && !dwarf_getsrclines(&unit.entry, &lines, &line_count))
-		inlines->decoded_bytes += line_count * LIBDW_BYTES_PER_LINE;
-	inlines->decoded_bytes += dwarf_scopes_bytes(&decoded->scopes) + LIBDW_BYTES_PER_DECODED_UNIT;
+	decoded->scopes_read = true;
+	decoded->has_namespaces = has_namespaces(dwarf_srclang(&unit->entry));
+	inlines->scope_bytes += dwarf_scopes_bytes(&decoded->scopes);
 	return 0;
 }
 
-/* A file may fill half the budget, and less while others are using it. */
+static int decode_unit(struct inlines *inlines, Dwarf_Off offset, struct decoded_unit *decoded)
+{
+	struct dwarf_unit unit;
+	int err = dwarf_units_open(&inlines->units, offset, &unit);
+	if (!err && !decoded->scopes_read)
+		err = read_scopes(inlines, &unit, decoded);
+	if (err)
+		return err;
+
+	Dwarf_Lines *lines = NULL;
+	size_t line_count = 0;
+	if (inlines->options.lines && !dwarf_getsrclines(&unit.entry, &lines, &line_count))
+		inlines->libdw_bytes += line_count * LIBDW_BYTES_PER_LINE;
+	inlines->libdw_bytes += LIBDW_BYTES_PER_DECODED_UNIT;
+	decoded->entry = unit.entry;
+	return 0;
+}
+
+/* A file may fill half the budget, and less while others are using it. Scopes are small and dear to read, so they go
+ * last. */
 static int make_room(struct inlines *inlines)
 {
 	const struct names_budget *budget = inlines->options.budget;
@@ -210,6 +232,8 @@ static int make_room(struct inlines *inlines)
 	    (budget->used_bytes < budget->max_bytes || bytes < MIN(MIN_CACHE_BYTES, budget->max_bytes / 16)))
 		return 0;
 
+	if (inlines->scope_bytes > bytes / 2)
+		forget_units(inlines);
 	close_dwarf(inlines);
 	return open_dwarf(inlines);
 }
@@ -222,7 +246,7 @@ static int find_unit(struct inlines *inlines, uint64_t address, struct decoded_u
 		return err;
 
 	struct decoded_unit *unit = table_find(&inlines->decoded, &offset);
-	if (!unit) {
+	if (!unit || (!unit->err && !unit->entry.addr)) {
 		err = budget_has_time(inlines->options.budget) ? make_room(inlines) : -ETIME;
 		if (err)
 			return err;

@@ -47,7 +47,8 @@ def build(folder: Path, least_bytes: float) -> Path:
     (folder / "unit.c").write_text(unit_source())
     subprocess.run(["gcc", "-O2", "-g", "-fno-eliminate-unused-debug-types", "-c", "unit.c"], cwd=folder, check=True)
     copies = int(least_bytes / dwarf_bytes(folder / "unit.o")) + 1
-    subprocess.run(["gcc", "-O2", "-fuse-ld=lld", "main.c", *["unit.o"] * copies, "-o", "large"], cwd=folder, check=True)
+    subprocess.run(["gcc", "-O2", "-fuse-ld=lld", "main.c", *["unit.o"] * copies, "-o", "large"],
+                   cwd=folder, check=True)
     print(f"   {dwarf_bytes(folder / 'large') / MB:.0f} MB of DWARF in {copies} units")
     return folder / "large"
 
@@ -67,10 +68,11 @@ def record(program: Path, windows: int, *flags: str) -> Figures:
             cost = measure(daemon.pid)
             seconds = time.monotonic() - started
             folded = daemon.stop().folded()
+            delays = [window.path.stat().st_mtime - window.end_ns / 1e9 for window in written]
             return {
                 "peak MB, with the helper": cost.peak_bytes / MB,
                 "CPU ms a second": cost.cpu_ns / 1e6 / seconds,
-                "latest window, s after its end": max(each.path.stat().st_mtime - each.end_ns / 1e9 for each in written),
+                "latest window, s after its end": max(delays),
                 "% named": 100 * folded.share(re.compile(r"outer\d+.*")),
                 "% with inlines": 100 * folded.share(re.compile(r".*_\[i\]")),
             }

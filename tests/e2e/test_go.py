@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from naming import NAMED, PROGRAMS, draw_addresses, functions, llvm_symbolize, run, symbolize
+from naming import NAMED, PROGRAMS, draw_addresses, functions, llvm_symbolize, run, source_line, symbolize
 
 GO = os.environ.get("EBPROFD_GO", "go")
 BUILDS = {
@@ -48,3 +48,18 @@ def test_agrees_with_the_unstripped_build_and_with_go_and_llvm(tmp_path, build):
                     env={"GOCACHE": str(NAMED / "go-cache")}).splitlines()
         assert [(frames[-1].name, f"{frames[0].file}:{frames[0].line}") for frames in ours] == \
             [(name, os.path.basename(place)) for name, place in zip(lines[::2], lines[1::2])]
+
+
+def test_the_daemon_names_inlines_and_lines(ebprofd, build):
+    _, stripped, variant = build
+    folded = ebprofd("-f", "-F", 999, "--lines", "--", stripped, 60).finish().folded()
+
+    def at(name, text, suffix=""):
+        return f"{name} (main.go:{source_line(PROGRAMS / 'gopher/main.go', text)}){suffix}"
+
+    callers = [at("main.main", "\t\touter()"), at("main.outer", "middle(sink)"),
+               at("main.middle", "inner(value) +", "_[i]")]
+    assert folded.share(*callers, at("main.inner", "% 1000003", "_[i]")) > 0.05, folded
+    if "cgo" in variant:
+        in_c = folded.select(lambda stack: any(frame.startswith("main._Cfunc_spin_in_c") for frame in stack))
+        assert in_c.total > 0.03 * folded.total, folded
