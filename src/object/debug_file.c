@@ -161,13 +161,20 @@ static bool belongs(Elf *elf, struct link link)
 	return link.path && checksum_file(elf) == link.checksum;
 }
 
+/* A link may well lead to the file itself, or to a copy, and that must not end the search. */
+static bool adds_to(Elf *elf, Elf *owner)
+{
+	return (debug_file_has_dwarf(elf) && !debug_file_has_dwarf(owner)) ||
+	       (sections_has(elf, ".symtab") && !sections_has(owner, ".symtab"));
+}
+
 int debug_file_open(Elf *owner, enum names_role role, int fd, struct debug_file *ret)
 {
 	CLEANUP(elf_end) Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
 	if (!elf || elf_kind(elf) != ELF_K_ELF || elf_cntl(elf, ELF_C_FDREAD))
 		return -ENOEXEC;
 
-	if (role == NAMES_ROLE_DEBUG && !debug_file_has_dwarf(elf) && !sections_has(elf, ".symtab"))
+	if (role == NAMES_ROLE_DEBUG && !adds_to(elf, owner))
 		return -ENODATA;
 	if (!belongs(elf, role == NAMES_ROLE_DEBUG ? read_debug_link(owner) : read_supplement_link(owner)))
 		return -ESTALE;

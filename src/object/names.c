@@ -73,7 +73,7 @@ Elf *names_debug_elf(const struct names *names)
 
 static Elf *dwarf_holder(const struct names *names)
 {
-	return names_debug_elf(names) ?: names->elf;
+	return names_debug_elf(names) && !debug_file_has_dwarf(names->elf) ? names_debug_elf(names) : names->elf;
 }
 
 static bool wants(const struct names *names, enum names_role role)

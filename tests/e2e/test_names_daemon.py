@@ -51,6 +51,14 @@ def test_debuglink_without_a_build_id(tmp_path, ebprofd, compile_c, place):
     assert_named(profile(ebprofd, program, SPIN_MS))
 
 
+def test_a_debuglink_with_the_programs_own_name(tmp_path, ebprofd, compile_c):
+    program = compile_c("inlined", INLINED, "-g", "-Wl,--build-id")
+    (tmp_path / ".debug").mkdir()
+    run("objcopy", "--only-keep-debug", program, tmp_path / ".debug/inlined")
+    run("objcopy", "--strip-debug", f"--add-gnu-debuglink={tmp_path}/.debug/inlined", program)
+    assert_named(profile(ebprofd, program, SPIN_MS))
+
+
 def test_debug_dir_with_a_dwz_file(tmp_path, ebprofd, compile_c):
     program, other = (compile_c(name, INLINED, "-g", "-Wl,--build-id", f"-frandom-seed={name}") for name in "ab")
     (tmp_path / "debug/.dwz").mkdir(parents=True)
