@@ -20,6 +20,7 @@
 
 #define PROC_PATH_BYTES 96
 #define MAX_ROOTS 6
+#define OWN_ROOTS 2
 /* The two clocks are not read at the same instant. */
 #define CLOCK_SLACK_NS NS_PER_MS
 
@@ -27,8 +28,11 @@ struct open_job {
 	/* The process, a thread of it, and its ancestors; 0 where there is none. */
 	uint32_t pids[MAX_ROOTS - 1];
 	struct mapping mapping;
+	/* With mapping_path, for a job that opens another file than the mapped one. */
+	struct file_hint mapped_file;
 	struct opened_file result;
 	char directory[PATH_MAX];
+	char mapping_path[PATH_MAX];
 	char path[PATH_MAX];
 };
 
@@ -148,12 +152,33 @@ static int run_open_mapping(void *data)
 	return first_err == -ESRCH ? -ENOENT : first_err;
 }
 
+static bool shows_mapped_file(struct open_job *job, const char *root)
+{
+	if (files_open_blocking(root, job->mapping_path, &job->result))
+		return false;
+
+	bool is_same = has_hinted_inode(&job->result, &job->mapped_file);
+	close(TAKE_FD(job->result.fd));
+	return is_same;
+}
+
+/* A process that has ended has no root. Its ancestor's, or ours, stands in if the mapped file is in its place there. */
 static int run_open_in_root(void *data)
 {
 	struct open_job *job = data;
-	int err = open_in_root_of(job->pids[0], job->path, &job->result);
 
-	return err && job->pids[1] ? open_in_root_of(job->pids[1], job->path, &job->result) : err;
+	for (size_t i = 0; i < MAX_ROOTS; i++) {
+		char root[PROC_PATH_BYTES] = "/";
+		if (i < LENGTH(job->pids))
+			snprintf(root, sizeof(root), "/proc/%" PRIu32 "/root", job->pids[i]);
+		if (i >= OWN_ROOTS && !shows_mapped_file(job, root))
+			continue;
+
+		int err = files_open_blocking(root, job->path, &job->result);
+		if (!err || !access(root, F_OK))
+			return err;
+	}
+	return -ENOENT;
 }
 
 static int run_open_beneath(void *data)
@@ -224,9 +249,16 @@ int files_open_mapping(struct access *access, const struct process *process, con
 	return run_job(access, job, run_open_mapping, ret);
 }
 
-int files_open_in_root(struct access *access, const struct process *process, const char *path, struct opened_file *ret)
+int files_open_in_root(struct access *access, const struct process *process, const struct mapping *mapping,
+		       const char *path, struct opened_file *ret)
 {
-	return run_job(access, job_new(process, path), run_open_in_root, ret);
+	struct open_job *job = job_new(process, path);
+
+	if (job) {
+		job->mapped_file = mapping->file;
+		snprintf(job->mapping_path, sizeof(job->mapping_path), "%s", mapping->path);
+	}
+	return run_job(access, job, run_open_in_root, ret);
 }
 
 int files_open_beneath(struct access *access, const char *directory, const char *path, struct opened_file *ret)

@@ -16,8 +16,9 @@ struct opened_file {
 int files_open_mapping(struct access *access, const struct process *process, const struct mapping *mapping,
 		       struct opened_file *ret);
 
-/* By a path as the process sees it. */
-int files_open_in_root(struct access *access, const struct process *process, const char *path, struct opened_file *ret);
+/* By a path as the process sees it. One of its mappings tells which root it had, should it have ended. */
+int files_open_in_root(struct access *access, const struct process *process, const struct mapping *mapping,
+		       const char *path, struct opened_file *ret);
 
 /* By a path beneath one of our own directories. */
 int files_open_beneath(struct access *access, const char *directory, const char *path, struct opened_file *ret);

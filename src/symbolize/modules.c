@@ -33,6 +33,7 @@ struct modules {
 struct debug_search {
 	struct modules *modules;
 	const struct process *process;
+	const struct mapping *mapping;
 };
 
 int modules_new(struct objects *objects, struct access *access, const char *const *debug_directories,
@@ -120,7 +121,7 @@ static int open_debug_file(const char *path, size_t directory, void *context)
 		CLEANUP(free) char *absolute = NULL;
 		if (asprintf(&absolute, "%s/%s", path[0] == '/' ? "" : standard, path) < 0)
 			return -ENOMEM;
-		err = files_open_in_root(modules->access, search->process, absolute, &file);
+		err = files_open_in_root(modules->access, search->process, search->mapping, absolute, &file);
 	} else {
 		err = files_open_beneath(modules->access,
 					 directory == 1 ? standard : modules->debug_directories[directory - 2], path,
@@ -135,9 +136,10 @@ static bool may_pass(int err)
 	return err == -ETIMEDOUT || err == -EMFILE || err == -ENFILE || err == -ENOMEM;
 }
 
-static void read_file(struct modules *modules, const struct process *process, struct module *module, int fd)
+static void read_file(struct modules *modules, const struct process *process, const struct mapping *mapping,
+		      struct module *module, int fd)
 {
-	struct debug_search search = { modules, process };
+	struct debug_search search = { modules, process, mapping };
 	struct debug_opener opener = { open_debug_file, modules->directory_count + 2, &search };
 
 	module->error = object_open(modules->objects, fd, module->path, &module->object);
@@ -161,7 +163,7 @@ static struct module *open_vdso(struct modules *modules, const struct process *p
 		int fd = is_32_bit ? -EOPNOTSUPP : files_open_vdso();
 		module->error = fd;
 		if (fd >= 0)
-			read_file(modules, process, module, fd);
+			read_file(modules, process, mapping, module, fd);
 	}
 	return module;
 }
@@ -187,7 +189,7 @@ static struct module *open_file(struct modules *modules, const struct process *p
 	module = find_or_add(modules, identity, mapping->path);
 	if (module && !module->object && (!module->error || is_due(module))) {
 		module->file = file;
-		read_file(modules, process, module, file.fd);
+		read_file(modules, process, mapping, module, file.fd);
 	} else {
 		access_close(modules->access, file.fd);
 	}

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import signal
 
 import pytest
 
@@ -49,6 +50,16 @@ def test_debuglink_without_a_build_id(tmp_path, ebprofd, compile_c, place):
     program = compile_c("inlined", INLINED, "-g", "-Wl,--build-id=none")
     split(program, tmp_path / place)
     assert_named(profile(ebprofd, program, SPIN_MS))
+
+
+def test_debuglink_of_a_process_that_ended_before_it_was_seen(tmp_path, ebprofd, spawn, cgroup, compile_c):
+    program = compile_c("inlined", INLINED, "-g")
+    split(program, tmp_path / "inlined.debug")
+    daemon = ebprofd("--cpu", "-F", 999, "--unwind", "dwarf", "--cgroup", cgroup.path)
+    daemon.signal(signal.SIGSTOP)
+    assert spawn(*cgroup.wrap(program, SPIN_MS)).wait() == 0
+    daemon.signal(signal.SIGCONT)
+    assert_named(daemon.stop())
 
 
 def test_a_debuglink_with_the_programs_own_name(tmp_path, ebprofd, compile_c):
