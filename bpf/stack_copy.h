@@ -13,11 +13,12 @@ struct {
 	__type(value, struct hint);
 } hints SEC(".maps");
 
-static __always_inline bool needs_more_stack(const struct origin *origin)
+static __always_inline const struct hint *find_hint(const struct origin *origin)
 {
-	struct hint *hint = bpf_map_lookup_elem(&hints, &origin->pid);
-	return hint && hint->process_start_ns == origin->process_start_ns && hint->exec_count == origin->exec_count &&
-	       hint->needs_more_stack;
+	const struct hint *hint = bpf_map_lookup_elem(&hints, &origin->pid);
+	return hint && hint->process_start_ns == origin->process_start_ns && hint->exec_count == origin->exec_count
+		       ? hint
+		       : NULL;
 }
 
 static __always_inline __u64 thread_pointer(struct task_struct *task)
@@ -57,7 +58,8 @@ static __always_inline bool stack_copy_plan(struct scratch *scratch, struct task
 	struct stack_record *record = &scratch->record;
 	__u64 sp = record->registers[REGISTER_SP];
 	__u64 live = live_stack_bytes(task, sp);
-	bool wants_more = needs_more_stack(&record->origin), wants_chain = wants_more;
+	const struct hint *hint = find_hint(&record->origin);
+	bool wants_more = hint && hint->needs_more_stack, wants_chain = wants_more || (hint && hint->needs_chain);
 
 	record->stack_address = sp - RED_ZONE_BYTES;
 	if (live > STACK_PART_BYTES) {

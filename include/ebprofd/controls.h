@@ -101,5 +101,7 @@ struct hint {
 	__u64 process_start_ns;
 	__u32 exec_count;
 	/* Unwinds have run past the copy: send more, and the frame-pointer chain too. */
-	__u32 needs_more_stack;
+	__u16 needs_more_stack;
+	/* Go has left a goroutine for the thread's stack, as in a cgo call, and only the chain leads back. */
+	__u16 needs_chain;
 };

@@ -34,6 +34,7 @@ struct tracer {
 struct process_notes {
 	struct proofs *proofs;
 	bool needs_more_stack;
+	bool needs_chain;
 };
 
 int tracer_new(const struct options *options, const struct settings *settings, struct probes *probes,

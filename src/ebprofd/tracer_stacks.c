@@ -90,14 +90,20 @@ static int add_spliced_frame(const struct lookup *lookup, struct book *book, con
 	return book_add_named(book, &named, ret_place);
 }
 
-static void ask_for_more_stack(const struct lookup *lookup)
+static void ask_for_more(const struct lookup *lookup, const struct unwind_result *result)
 {
 	struct process_notes *notes = lookup->process->notes;
 	const struct origin *origin = &lookup->record->origin;
+	if (!notes || result->end == UNWIND_END_ROOT)
+		return;
 
-	if (notes && !TAKE_OR(notes->needs_more_stack, true))
+	bool in_go = result->blame.object && object_facts(result->blame.object)->is_go;
+	bool is_new = result->end == UNWIND_END_PAST_COPY ? !TAKE_OR(notes->needs_more_stack, true)
+							  : in_go && !TAKE_OR(notes->needs_chain, true);
+	if (is_new)
 		probes_set_hint(lookup->tracer->probes, origin->pid,
-				&(struct hint){ origin->process_start_ns, origin->exec_count, true });
+				&(struct hint){ origin->process_start_ns, origin->exec_count, notes->needs_more_stack,
+						notes->needs_chain });
 }
 
 /* A chain stops at libc's start frame. What copies have shown beyond it is added, so that both routes agree. */
@@ -140,8 +146,7 @@ static void unwind(struct lookup *lookup, const struct stack_view *view, const s
 
 	input.stack = *stack;
 	unwind_copy(&input, tracer->unwound);
-	if (tracer->unwound->end == UNWIND_END_PAST_COPY)
-		ask_for_more_stack(lookup);
+	ask_for_more(lookup, tracer->unwound);
 }
 
 /* A stack with interpreter frames is never proven, since a count has no room for them. */

@@ -1,11 +1,13 @@
 """Stripped Go programs. EBPROFD_GO names a toolchain other than the distribution's."""
 
 import os
+import re
 import shutil
 
 import pytest
 
 from naming import NAMED, PROGRAMS, draw_addresses, functions, llvm_symbolize, run, source_line, symbolize
+from support import stat_fields, wait_until
 
 GO = os.environ.get("EBPROFD_GO", "go")
 BUILDS = {
@@ -50,9 +52,23 @@ def test_agrees_with_the_unstripped_build_and_with_go_and_llvm(tmp_path, build):
             [(name, os.path.basename(place)) for name, place in zip(lines[::2], lines[1::2])]
 
 
-def test_the_daemon_names_inlines_and_lines(ebprofd, build):
+def let_run(pid, ticks=20):
+    def used():
+        return int(stat_fields(pid)[11])
+
+    start = used()
+    wait_until(lambda: used() >= start + ticks, "the program to use the CPU")
+
+
+def test_the_daemon_names_inlines_and_lines_and_goes_through_cgo(ebprofd, spawn, build):
     _, stripped, variant = build
-    folded = ebprofd("-f", "-F", 999, "--lines", "--", stripped, 60).finish().folded()
+    pid = spawn(stripped, 10**9).pid
+    daemon = ebprofd("--cpu", "-F", 999, "--lines", "--interval", "24h", "-p", pid)
+    # The daemon learns from the first cgo samples that it needs the frame-pointer chain.
+    let_run(pid, ticks=10)
+    daemon.cut()
+    let_run(pid)
+    folded = daemon.cut().folded()
 
     def at(name, text, suffix=""):
         return f"{name} (main.go:{source_line(PROGRAMS / 'gopher/main.go', text)}){suffix}"
@@ -61,5 +77,5 @@ def test_the_daemon_names_inlines_and_lines(ebprofd, build):
                at("main.middle", "inner(value) +", "_[i]")]
     assert folded.share(*callers, at("main.inner", "% 1000003", "_[i]")) > 0.05, folded
     if "cgo" in variant:
-        in_c = folded.select(lambda stack: any(frame.startswith("main._Cfunc_spin_in_c") for frame in stack))
-        assert in_c.total > 0.03 * folded.total, folded
+        in_c = folded.where(re.compile(r"runtime\.asmcgocall .*"))
+        assert in_c.share(at("main.main", "\t\tforeign()"), re.compile(r"main\._Cfunc_spin_in_c .*")) > 0.9, in_c
