@@ -85,6 +85,8 @@ struct jit_chunk jit_file_read(struct jit_file *file, int tmp_fd)
 
 	uint64_t size = status.st_size;
 	uint64_t modified_ns = clock_from_timespec(status.st_mtim);
+	if (size == file->offset && modified_ns == file->modified_ns)
+		return chunk;
 	if (file->offset && was_rewritten(file, size, modified_ns))
 		file->offset = 0;
 	file->modified_ns = modified_ns;

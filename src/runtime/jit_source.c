@@ -147,19 +147,26 @@ int jit_source_open(void *data)
 	return 0;
 }
 
-int jit_source_poll(void *data)
+/* Returns the process's /tmp, or -1. */
+static int visit_process(struct jit_source *source)
 {
-	struct jit_source *source = data;
-
 	/* Opened before anything is learnt of the process, so that a signal reaches that one or none. */
 	CLEANUP(close) int proc_fd = source->asks_jvm ? open_proc(source->pid, "") : -1;
-	CLEANUP(close) int tmp_fd = source->has_ended ? -1 : identify(source);
+	int tmp_fd = source->has_ended ? -1 : identify(source);
+
 	if (proc_fd >= 0 && tmp_fd >= 0)
 		ask_jvm(source, proc_fd, tmp_fd);
 	else
 		source->asks_jvm = false;
-	if (tmp_fd < 0)
-		tmp_fd = find_tmp_again(source);
+	return tmp_fd >= 0 ? tmp_fd : find_tmp_again(source);
+}
+
+int jit_source_poll(void *data)
+{
+	struct jit_source *source = data;
+	struct stat status;
+	bool is_in_place = source->file.fd >= 0 && !fstat(source->file.fd, &status) && status.st_nlink;
+	CLEANUP(close) int tmp_fd = is_in_place && !source->asks_jvm ? -1 : visit_process(source);
 
 	free(source->chunk.bytes);
 	source->chunk = source->asks_jvm ? (struct jit_chunk){ 0 } : jit_file_read(&source->file, tmp_fd);
