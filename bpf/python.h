@@ -137,7 +137,8 @@ __noinline int python_append(__u32 slot)
 		return 0;
 
 	walk->context = slot;
-	python_begin_search(walk, thread_pointer(task));
+	scratch->record.thread_pointer = thread_pointer(task);
+	python_begin_search(walk, scratch->record.thread_pointer);
 	if (!python_find_thread(walk, task->pid))
 		return 0;
 

@@ -42,6 +42,14 @@ struct python_layout {
 	__u16 unused[2];
 };
 
+/* How far pthread_self() may lie below the thread pointer. On arm64 that is a struct pthread, whose size depends on the
+ * C library; glibc's is the largest, and another thread's is at least two of those away. */
+#if defined(__aarch64__) || defined(__TARGET_ARCH_arm64)
+#define PYTHON_MAX_DESCRIPTOR_BYTES 3072
+#else
+#define PYTHON_MAX_DESCRIPTOR_BYTES 0
+#endif
+
 /* One process's interpreter. */
 struct python_process {
 	__u64 runtime;   /* &_PyRuntime */

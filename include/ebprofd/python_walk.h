@@ -20,14 +20,6 @@
 #define PYTHON_POINTER_TAGS 3
 #define PYTHON_OBJECT_ALIGNMENT 16
 
-/* How far pthread_self() may lie below the thread pointer. On arm64 that is a struct pthread, whose size depends on the
- * C library; glibc's is the largest, and another thread's is at least two of those away. */
-#if defined(__aarch64__) || defined(__TARGET_ARCH_arm64)
-#define PYTHON_MAX_DESCRIPTOR_BYTES 3072
-#else
-#define PYTHON_MAX_DESCRIPTOR_BYTES 0
-#endif
-
 #define PYTHON_STRING_KIND 7
 #define PYTHON_STRING_COMPACT 8
 #define PYTHON_STRING_ASCII 16

@@ -174,7 +174,8 @@ static void *resolve(void *argument)
 	struct feed_item item;
 
 	for (;;) {
-		feed_wait(feed, CHORES_INTERVAL_NS);
+		uint64_t idle_ns = runtimes_tick(resolver->tracer->runtimes);
+		feed_wait(feed, MIN(idle_ns, CHORES_INTERVAL_NS));
 		uint64_t now_ns = clock_monotonic_ns();
 		bool has_chores = now_ns >= resolver->next_chores_ns && feed_is_batch_done(feed);
 		if (has_chores)

@@ -163,6 +163,9 @@ static int splice(const struct lookup *lookup, const struct stack_view *view, bo
 		.record_bytes = record->runtime_bytes,
 		.sleeper_tid = record->origin.source == SOURCE_LISTED ? record->origin.tid : 0,
 		.thread_pointer = record->thread_pointer,
+		.wait_start_ns = record->origin.source == SOURCE_WAIT || record->origin.source == SOURCE_LISTED
+					 ? record->wait_start_ns
+					 : 0,
 	};
 
 	int err = runtimes_see_stack(tracer->runtimes, &sample, ret);

@@ -83,7 +83,7 @@ void jits_forget(struct jits *jits, const struct process *process)
 	table_remove(&jits->by_serial, &process->serial);
 }
 
-size_t jits_bytes(const struct jits *jits)
+static size_t jits_bytes(const struct jits *jits)
 {
 	size_t bytes = table_bytes(&jits->by_serial);
 	TABLE_FOREACH(struct jit, jit, &jits->by_serial)

@@ -15,5 +15,4 @@ void jits_forget(struct jits *jits, const struct process *process);
 bool jits_name(struct jits *jits, struct process *process, uint64_t address, uint64_t time_ns, bool is_last,
 	       struct runtime_name *ret);
 struct runtime_advice jits_advise(struct jits *jits, struct process *process);
-size_t jits_bytes(const struct jits *jits);
 void jits_shed(struct jits *jits);

@@ -8,14 +8,22 @@
 #include "runtime/python_file.h"
 #include "runtime/python_names.h"
 #include "runtime/python_reader.h"
+#include "runtime/python_snapshot.h"
 
 #define MAX_FILES 8192
 #define MAX_REPORTS 256
+#define FIRST_SNAPSHOT_NS (100 * NS_PER_MS)
+#define MAX_SNAPSHOT_INTERVAL_NS (10 * NS_PER_SECOND)
 
 struct interpreter {
 	struct python_file file; /* with the process's addresses */
 	uint64_t published_ns;
 	struct python_threads threads;
+
+	const struct process *process;
+	uint64_t found_ns;
+	uint64_t next_snapshot_ns;
+	struct python_snapshot *snapshot;
 };
 
 struct sleeper_job {
@@ -54,6 +62,12 @@ int pythons_new(const struct runtimes_options *options, struct pythons **ret)
 	return 0;
 }
 
+static void interpreter_release(struct interpreter *interpreter)
+{
+	free(interpreter->threads.threads.items);
+	python_snapshot_free(interpreter->snapshot);
+}
+
 static void forget_files(struct pythons *pythons)
 {
 	TABLE_FOREACH(struct python_file *, file, &pythons->files)
@@ -67,7 +81,7 @@ void pythons_free(struct pythons *pythons)
 		return;
 
 	TABLE_FOREACH(struct interpreter, interpreter, &pythons->interpreters)
-		free(interpreter->threads.threads.items);
+		interpreter_release(interpreter);
 	table_release(&pythons->interpreters);
 	pythons_shed(pythons);
 	intern_release(&pythons->reports);
@@ -82,9 +96,33 @@ void pythons_shed(struct pythons *pythons)
 	free(TAKE(pythons->sleeper));
 }
 
-size_t pythons_bytes(const struct pythons *pythons)
+/* Ever more seldom, so that a short run gets one and a long run pays little. */
+static void take_snapshot(struct pythons *pythons, struct interpreter *interpreter, uint64_t now_ns)
 {
-	return table_bytes(&pythons->files) + table_bytes(&pythons->interpreters) + python_names_bytes(&pythons->names);
+	struct python_snapshot *snapshot = NULL;
+	if (process_is_alive(interpreter->process))
+		snapshot = python_snapshot_take(pythons->options->access, interpreter->process,
+						&interpreter->file.process);
+	if (snapshot)
+		python_snapshot_free(TAKE_OR(interpreter->snapshot, snapshot));
+
+	uint64_t age_ns = now_ns - interpreter->found_ns;
+	interpreter->next_snapshot_ns = now_ns + MIN(age_ns / 2, MAX_SNAPSHOT_INTERVAL_NS);
+}
+
+uint64_t pythons_tick(struct pythons *pythons)
+{
+	uint64_t now_ns = clock_monotonic_ns();
+	uint64_t next_ns = UINT64_MAX;
+	if (!pythons->options->snapshots)
+		return next_ns;
+
+	TABLE_FOREACH(struct interpreter, interpreter, &pythons->interpreters) {
+		if (interpreter->next_snapshot_ns <= now_ns)
+			take_snapshot(pythons, interpreter, now_ns);
+		next_ns = MIN(next_ns, interpreter->next_snapshot_ns);
+	}
+	return next_ns - now_ns;
 }
 
 void pythons_forget(struct pythons *pythons, const struct process *process)
@@ -93,7 +131,7 @@ void pythons_forget(struct pythons *pythons, const struct process *process)
 	if (!interpreter)
 		return;
 
-	free(interpreter->threads.threads.items);
+	interpreter_release(interpreter);
 	table_remove(&pythons->interpreters, &process->serial);
 }
 
@@ -153,6 +191,9 @@ static struct interpreter *add_interpreter(struct pythons *pythons, const struct
 		return NULL;
 
 	uint64_t bias = mapping->start + into_mapping - file->evaluator.address;
+	interpreter->process = process;
+	interpreter->found_ns = clock_monotonic_ns();
+	interpreter->next_snapshot_ns = interpreter->found_ns + FIRST_SNAPSHOT_NS;
 	interpreter->file = *file;
 	interpreter->file.process.runtime += bias;
 	interpreter->file.process.code_type += bias;
@@ -279,6 +320,11 @@ int pythons_see_stack(struct pythons *pythons, const struct runtime_sample *samp
 		record = python_record_of(sample->record, sample->record_bytes);
 	else if (sample->sleeper_tid && (evaluators || !pythons->splice.native_is_whole))
 		record = read_sleeper(pythons, sample, interpreter);
+	if (evaluators && record.end != PYTHON_END_ROOT) {
+		struct python_record earlier = python_snapshot_find(interpreter->snapshot, sample->thread_pointer,
+								    sample->wait_start_ns, sample->time_ns);
+		record = earlier.end == PYTHON_END_ROOT ? earlier : record;
+	}
 
 	/* BPF keeps only so many processes in mind. */
 	if (evaluators && record.end == PYTHON_END_NO_FRAMES && sample->time_ns > interpreter->published_ns)

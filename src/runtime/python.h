@@ -14,5 +14,5 @@ void pythons_see_mapping(struct pythons *pythons, struct process *process, struc
 void pythons_forget(struct pythons *pythons, const struct process *process);
 int pythons_see_stack(struct pythons *pythons, const struct runtime_sample *sample, struct runtime_stack *ret);
 void pythons_name(struct pythons *pythons, const struct splice_frame *frame, struct runtime_name *ret);
-size_t pythons_bytes(const struct pythons *pythons);
+uint64_t pythons_tick(struct pythons *pythons);
 void pythons_shed(struct pythons *pythons);

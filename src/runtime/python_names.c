@@ -59,7 +59,7 @@ void python_names_release(struct python_names *names)
 	names->detail_bytes = 0;
 }
 
-size_t python_names_bytes(const struct python_names *names)
+static size_t python_names_bytes(const struct python_names *names)
 {
 	return table_bytes(&names->details) + names->detail_bytes;
 }

@@ -20,8 +20,6 @@ struct python_names python_names_of(struct access *access, bool lines);
 /* It can be used again afterwards. */
 void python_names_release(struct python_names *names);
 
-size_t python_names_bytes(const struct python_names *names);
-
 /* A record, and where it came from. */
 struct python_source {
 	const struct process *process;

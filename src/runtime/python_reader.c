@@ -89,6 +89,16 @@ static bool find_thread(struct python_walk *walk, struct python_threads *index)
 	return claim_from_index(walk, index);
 }
 
+static size_t read_frames(struct python_walk *walk, bool has_thread)
+{
+	if (has_thread) {
+		python_begin_frames(walk);
+		for (size_t step = 0; step < PYTHON_MAX_FRAME_STEPS && python_frame_step(walk);)
+			step++;
+	}
+	return python_finish(walk);
+}
+
 size_t python_read_stack(pid_t pid, const struct python_process *process, uint64_t thread_pointer,
 			 struct python_threads *index, void *output)
 {
@@ -96,12 +106,23 @@ size_t python_read_stack(pid_t pid, const struct python_process *process, uint64
 	struct python_walk walk = { .process = *process, .context = (uintptr_t)&target };
 
 	python_begin_search(&walk, thread_pointer);
-	if (find_thread(&walk, index)) {
-		python_begin_frames(&walk);
-		for (size_t step = 0; step < PYTHON_MAX_FRAME_STEPS && python_frame_step(&walk);)
-			step++;
-	}
-	return python_finish(&walk);
+	return read_frames(&walk, find_thread(&walk, index));
+}
+
+void python_read_threads(pid_t pid, const struct python_process *process, struct python_threads *index)
+{
+	struct target target = { pid, NULL };
+	read_index(&(struct python_walk){ .process = *process, .context = (uintptr_t)&target }, index);
+}
+
+size_t python_read_state(pid_t pid, const struct python_process *process, struct python_thread thread, void *output)
+{
+	struct target target = { pid, output };
+	struct python_walk walk = { .process = *process, .context = (uintptr_t)&target };
+
+	python_begin_search(&walk, thread.id);
+	walk.thread = thread.state;
+	return read_frames(&walk, python_claim_thread(&walk));
 }
 
 static struct python_record finish_record(struct python_walk *walk)

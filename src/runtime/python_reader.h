@@ -24,6 +24,10 @@ struct python_threads {
 size_t python_read_stack(pid_t pid, const struct python_process *process, uint64_t thread_pointer,
 			 struct python_threads *index, void *output);
 
+/* The same in two steps, for every thread. */
+void python_read_threads(pid_t pid, const struct python_process *process, struct python_threads *index);
+size_t python_read_state(pid_t pid, const struct python_process *process, struct python_thread thread, void *output);
+
 /* A code object as a record saw it, which may since have been freed. */
 struct python_code {
 	struct python_code_item item;

@@ -84,9 +84,9 @@ struct runtime_advice runtimes_advise(struct runtimes *runtimes, struct process 
 	return jits_advise(runtimes->jits, process);
 }
 
-size_t runtimes_bytes(const struct runtimes *runtimes)
+uint64_t runtimes_tick(struct runtimes *runtimes)
 {
-	return pythons_bytes(runtimes->pythons) + jits_bytes(runtimes->jits);
+	return pythons_tick(runtimes->pythons);
 }
 
 void runtimes_shed(struct runtimes *runtimes)

@@ -12,6 +12,7 @@
 struct runtimes_options {
 	bool lines;
 	bool jvm_maps;
+	bool snapshots; /* see runtime/python_snapshot.h */
 	struct access *access;
 
 	/* The mapping's file, or NULL. It sets mapping->module_id, which stands for that file alone. */
@@ -45,6 +46,7 @@ struct runtime_sample {
 	size_t record_bytes;
 	uint32_t sleeper_tid;
 	uint64_t thread_pointer;
+	uint64_t wait_start_ns; /* of a wait that ended at time_ns; else 0 */
 };
 
 struct runtime_stack {
@@ -74,7 +76,8 @@ struct runtime_advice {
 /* Why a process's JIT code has no names, and what would give it some. process may be NULL. */
 struct runtime_advice runtimes_advise(struct runtimes *runtimes, struct process *process);
 
-size_t runtimes_bytes(const struct runtimes *runtimes);
+/* Does what is due. Returns how long it may be until the next call. */
+uint64_t runtimes_tick(struct runtimes *runtimes);
 
 /* Drops all that can be read again. */
 void runtimes_shed(struct runtimes *runtimes);

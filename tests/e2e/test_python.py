@@ -81,6 +81,16 @@ def test_each_thread_has_its_own_frames_with_or_without_the_gil(play):
 
 
 @each_python
+def test_a_daemon_thread_keeps_its_frames_when_the_interpreter_shuts_down(python, spawn, ebprofd):
+    shop = spawn(python.path, SHOP, "business:2").ready()
+    daemon = ebprofd("--offcpu", "-f", "-p", shop.pid)
+    shop.go()
+    shop.send()
+    threads = daemon.finish().folded().without("Py_BytesMain")
+    assert rooted(threads).weight(py("hibernate")) > 0.99 * threads.total > 900_000, threads
+
+
+@each_python
 def test_the_oldest_of_many_threads_are_found(play):
     daemon = play("business:1500", "--cpu", "--offcpu")
     cpu, offcpu = daemon.folded(), daemon.folded("offcpu")
