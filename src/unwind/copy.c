@@ -91,7 +91,7 @@ static enum unwind_end end_of_fault(const struct walk *walk, const struct cursor
 		return UNWIND_END_BAD_RULE;
 	if (fault == FAULT_UNKNOWN_REGISTER)
 		return UNWIND_END_NO_FRAME_POINTER;
-	if (sp && sp - stack->start > stack->size)
+	if (!walk->at_return && walk->result->count > 1 && sp - stack->start > stack->size)
 		return UNWIND_END_STACK_SWITCH;
 	return fault == FAULT_PAST_COPY ? UNWIND_END_PAST_COPY : UNWIND_END_BAD_STACK;
 }
@@ -128,9 +128,9 @@ static enum unwind_end apply(struct walk *walk, struct cursor *cursor, const str
 	/* A caller's frame is further up, unless the way to it changes stacks. This is also what ends a loop. */
 	bool may_switch = flags & (RULE_INTERRUPTS | RULE_ONLY_FRAME_POINTER);
 	uint64_t sp = cursor_value(cursor, machine->sp);
-	if (sp < frame->sp + walk->at_return && !(may_switch && sp != frame->sp))
+	if (sp < walk->floor + walk->at_return && !(may_switch && sp != walk->floor))
 		return UNWIND_END_BAD_STACK;
-	frame->cfa = sp;
+	frame->cfa = walk->floor = sp;
 	if (flags & RULE_ONLY_FRAME_POINTER)
 		forget_all_but_frame(cursor);
 
@@ -145,7 +145,7 @@ static enum unwind_end step_generated(struct walk *walk, struct cursor *cursor)
 	uint64_t fp = cursor_value(cursor, walk->machine->fp);
 	struct rule rule;
 
-	if (fp % walk->machine->word_bytes || fp < walk_frame(walk)->sp)
+	if (fp % walk->machine->word_bytes || fp < walk->floor)
 		return UNWIND_END_NO_FRAME_POINTER;
 	if (!find_frameless_rule(walk, cursor, &rule))
 		machine_frame_pointer_rule(walk->machine, &rule);
@@ -163,8 +163,9 @@ void unwind_copy(const struct unwind_input *input, struct unwind_result *ret)
 	enum unwind_end end = walk_begin(&walk, input, input->registers->pc, ret);
 	cursor_init(&cursor, walk.machine, input->registers, &input->stack);
 
+	walk.floor = cursor_value(&cursor, walk.machine->sp);
 	if (ret->count)
-		ret->frames[0].sp = cursor_value(&cursor, walk.machine->sp);
+		ret->frames[0].sp = walk.floor;
 
 	while (end == WALK_ON) {
 		if (walk_in_generated_code(&walk))

@@ -61,7 +61,7 @@ struct unwind_input {
 
 struct unwind_frame {
 	/* The address to look up: already less one where it is a return address. It is 0, with UNWIND_CODE_NONE, for
-	 * the one frame that is known to be there but cannot be read: the caller of a stack switch in Go before 1.21.
+	 * the one frame that is known to be there but cannot be read: the caller of a stack switch in older Go.
 	 */
 	uint64_t address;
 	struct unwind_code code;

@@ -16,6 +16,7 @@ struct walk {
 	/* Of the newest frame. The rule is NULL for JIT code, and does not outlive the next call on an object. */
 	const struct rule *rule;
 	bool at_return;
+	uint64_t floor; /* its stack pointer, or where that is unknown, the least that it can be */
 };
 
 /* Adds the leaf. */

@@ -44,8 +44,8 @@ def test_stacks_reach_the_root(ebprofd, name, monkeypatch):
         daemon = ebprofd("-F", 999, "--cgroup", load.cgroup.path, prefix=stacks.NO_DEBUG_FILES)
         # By the end of a window it has read the mappings of the shell, which is about to be replaced.
         daemon.cut()
-        load.work(1)
-        wait_until(lambda: load.cgroup.cpu_ns() > LEAST_CPU_NS, "the program to get enough CPU time")
+        enough_ns = load.cgroup.cpu_ns() + LEAST_CPU_NS
+        wait_until(lambda: load.work(0.5) >= 0 and load.cgroup.cpu_ns() > enough_ns, "enough CPU time")
         pause_all(load.cgroup)
         daemon.stop()
 

@@ -120,10 +120,12 @@ static void assert_frames_are_true(size_t depth)
 
 static uint64_t *return_slot(size_t frame)
 {
-	uint64_t *slot = copy + (result.frames[frame].cfa - input.stack.start) / sizeof(uint64_t) - 1;
+	if (!machine_of_host()->has_link_register)
+		return copy + (result.frames[frame].cfa - input.stack.start) / sizeof(uint64_t) - 1;
 
+	uint64_t *slot = copy + (result.frames[frame].sp - input.stack.start) / sizeof(uint64_t);
 	while ((*slot & machine_of_host()->address_mask) != returns[frame])
-		slot--;
+		slot++;
 	return slot;
 }
 
