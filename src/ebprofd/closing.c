@@ -3,12 +3,12 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "ebprofd/insist.h"
 #include "ebprofd/usage.h"
 #include "store/metadata.h"
 
 /* The trap cannot be timed from inside it. */
 #define UPROBE_COST_NS 1200
-#define MEMORY_RETRY_US 10000
 
 void closing_init(struct closer *closer, struct accounts *accounts, struct cgroups *cgroups,
 		  bool (*read_ahead)(void *context), void *context)
@@ -105,8 +105,7 @@ void closing_run(struct closer *closer, const struct harvest *harvest, struct wi
 	struct accounts *accounts = closer->accounts;
 
 	/* The kernel has tallied this window's weight, so it must be written whatever else is not. */
-	while (!accounts_ledger(accounts, harvest->start_ns) || !accounts_ledger(accounts, harvest->end_ns))
-		usleep(MEMORY_RETRY_US);
+	INSIST(!accounts_ledger(accounts, harvest->start_ns) || !accounts_ledger(accounts, harvest->end_ns));
 
 	HARVEST_FOREACH(record, harvest)
 	{

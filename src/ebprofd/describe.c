@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "ebprofd/insist.h"
 #include "store/metadata.h"
 #include "store/window.h"
 
@@ -69,9 +70,9 @@ json_t *describe_window(const struct options *options, const struct plan *plan, 
 
 	uname(&host);
 	for (enum kind kind = 0; kind < KIND_COUNT; kind++)
-		if (plan->kinds[kind])
-			json_object_set_new(kinds, kind_info(kind)->name,
-					    describe_kind(kind, options, plan, facts->steps));
+		if (kinds && plan->kinds[kind])
+			INSIST(json_object_set_new(kinds, kind_info(kind)->name,
+						   describe_kind(kind, options, plan, facts->steps)));
 	ARRAY_FOREACH(label, options->group_by)
 		json_array_append_new(group_by, json_string(*label));
 

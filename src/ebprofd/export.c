@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "ebprofd/blame.h"
+#include "ebprofd/insist.h"
 #include "ebprofd/locks.h"
 #include "store/metadata.h"
 
@@ -197,9 +198,9 @@ static json_t *counts_to_json(const uint64_t *counts, const char *const *names, 
 {
 	json_t *object = json_object();
 
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; object && i < count; i++)
 		if (counts[i] || keeps_zeroes)
-			json_object_set_new(object, names[i], json_integer((json_int_t)counts[i]));
+			INSIST(json_object_set_new(object, names[i], json_integer((json_int_t)counts[i])));
 	return object;
 }
 
@@ -219,9 +220,9 @@ static void write_figures(const struct builder *builder, const struct kind_figur
 	description->whole_share = total ? (double)builder->whole_weight / (double)total : 1;
 	description->named_share = total ? MIN(builder->named_weight / (double)total, 1) : 1;
 
-	json_object_set_new(json, "total", json_integer((json_int_t)total));
-	json_object_set_new(json, "taken", json_integer((json_int_t)figures->taken));
-	json_object_set_new(json, "lost", counts_to_json(figures->lost, loss_names, LOST_COUNT, false));
+	INSIST(json_object_set_new(json, "total", json_integer((json_int_t)total)));
+	INSIST(json_object_set_new(json, "taken", json_integer((json_int_t)figures->taken)));
+	INSIST(json_object_set_new(json, "lost", counts_to_json(figures->lost, loss_names, LOST_COUNT, false)));
 	json_object_set_new(json, "whole_share", json_real(description->whole_share));
 	json_object_set_new(json, "named_share", json_real(description->named_share));
 	json_object_set_new(json, "routes", counts_to_json(figures->routes, route_names, ROUTE_COUNT, true));
@@ -240,10 +241,13 @@ static void add_lost_sample(struct builder *builder, const struct kind_figures *
 		sample.second = description->start_ns / NS_PER_SECOND;
 		sample.span = (description->end_ns - 1) / NS_PER_SECOND - sample.second + 1;
 	}
-	builder->frames.count = 0;
-	if (sample.weight && !push_marker(builder, "[lost]") &&
-	    !profile_add_stack(builder->profile, builder->frames.items, 1, &sample.stack))
-		profile_add_sample(builder->profile, &sample);
+	if (!sample.weight)
+		return;
+
+	uint32_t frame;
+	INSIST(profile_add_frame(builder->profile, &(struct frame){ .name = "[lost]", .type = FRAME_MARKER }, &frame) ||
+	       profile_add_stack(builder->profile, &frame, 1, &sample.stack) ||
+	       profile_add_sample(builder->profile, &sample) == -ENOMEM);
 }
 
 static void *allocate_not_yet(size_t count, size_t size)
@@ -283,12 +287,14 @@ void export_window(const struct export *export, struct window *window)
 
 	ledger->max_bytes = SIZE_MAX;
 	ledger_spread_running(ledger);
+	/* A place that is left without a name costs the stacks through it, as [lost]. */
 	book_name_all(ledger->book);
 	blame_init(&blame, export->accounts->tracer, ledger->book);
 	for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
 		struct builder builder = { .export = export, .ledger = ledger, .kind = kind, .blame = &blame };
-		if (!export->accounts->kinds[kind] || profile_new(&export->descriptions[kind], &builder.profile))
+		if (!export->accounts->kinds[kind])
 			continue;
+		INSIST(profile_new(&export->descriptions[kind], &builder.profile));
 		export_kind(&builder, metadata_kind(window->metadata, kind));
 		window->profiles[kind] = builder.profile;
 	}

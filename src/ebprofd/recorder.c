@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "ebprofd/describe.h"
+#include "ebprofd/insist.h"
 
 /* Time for the kernel to learn of a cut before it is due. It also keeps two windows from having one name. */
 #define CUT_LEAD_NS (2 * NS_PER_MS)
@@ -143,7 +144,8 @@ uint64_t recorder_close_window(struct recorder *recorder, bool keeps_it)
 	harvest_window(recorder->probes, &harvest);
 	governor_take_steps(&recorder->governor, facts.steps);
 
-	json_t *metadata = keeps_it ? describe_window(recorder->options, &recorder->plan, &facts) : NULL;
+	json_t *metadata = NULL;
+	INSIST(keeps_it && !(metadata = describe_window(recorder->options, &recorder->plan, &facts)));
 	governor_take_notes(&recorder->governor, metadata);
 	resolver_close_window(recorder->resolver, &harvest, metadata);
 	recorder->window_start_ns = TAKE_OR(recorder->cut_ns, 0);

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/thread.h"
 #include "ebprofd/closing.h"
+#include "ebprofd/insist.h"
 #include "ebprofd/selection.h"
 #include "ebprofd/stack_parts.h"
 
@@ -14,7 +15,6 @@
 /* No record comes later than this after the ring has been emptied. */
 #define SETTLED_NS (250 * NS_PER_MS)
 #define MAX_OPEN_MODULES 512
-#define POST_RETRY_US 10000
 
 enum message_type {
 	MESSAGE_MEET,
@@ -244,16 +244,13 @@ int resolver_new(const struct resolver_parts *parts, struct resolver **ret, stru
 	return 0;
 }
 
-/* A message cannot be dropped, and the resolver frees memory as it works. */
 static void post(struct resolver *resolver, const struct message *message)
 {
 	struct message *copy;
 
-	while (!(copy = malloc(sizeof(*copy))))
-		usleep(POST_RETRY_US);
+	INSIST(!(copy = malloc(sizeof(*copy))));
 	*copy = *message;
-	while (feed_post(resolver->parts.feed, copy))
-		usleep(POST_RETRY_US);
+	INSIST(feed_post(resolver->parts.feed, copy));
 }
 
 void resolver_free(struct resolver *resolver)

@@ -8,7 +8,6 @@
 
 #define NAME_BYTES 64
 #define HEXADECIMAL 16
-#define MAX_RAW_DIGITS 16
 #define CACHE_OPERATION_SHIFT 8
 #define CACHE_RESULT_SHIFT 16
 
@@ -75,10 +74,11 @@ static bool find_raw_event(const char *name, uint64_t *ret_config)
 {
 	char *end;
 
-	if (name[0] != 'r' || !isxdigit((unsigned char)name[1]) || strlen(name) > strlen("r0x") + MAX_RAW_DIGITS)
+	if (name[0] != 'r' || !isxdigit((unsigned char)name[1]))
 		return false;
+	errno = 0;
 	*ret_config = strtoull(name + 1, &end, HEXADECIMAL);
-	return !*end;
+	return !*end && !errno;
 }
 
 int perf_event_find(const char *name, struct perf_event_choice *choice, struct problem *problem)

@@ -70,8 +70,13 @@ static struct process *add(struct processes *processes, uint32_t pid, uint64_t f
 {
 	CLEANUP(free) struct process *process = calloc(1, sizeof(*process));
 	struct process **link = process ? table_insert(&processes->by_pid, &pid, NULL) : NULL;
-	if (!link)
+	if (!link) {
+		/* Its samples must not be read against the program before it. */
+		link = table_find(&processes->by_pid, &pid);
+		if (link && (*link)->from_ns <= from_ns)
+			(*link)->until_ns = MIN((*link)->until_ns, from_ns);
 		return NULL;
+	}
 
 	*process = (struct process){ .serial = ++processes->last_serial, .pid = pid, .tid = pid, .references = 1 };
 	process->from_ns = from_ns;
