@@ -64,22 +64,13 @@ void accounts_drop_oldest(struct accounts *accounts)
 	accounts->ledger_count--;
 }
 
-enum kind accounts_kind_of(enum stack_source source)
-{
-	static const enum kind kinds[SOURCE_WEIGHTED] = {
-		[SOURCE_CPU] = KIND_CPU,           [SOURCE_EVENT] = KIND_EVENT,  [SOURCE_WAIT] = KIND_OFFCPU,
-		[SOURCE_KERNEL_LOCK] = KIND_LOCKS, [SOURCE_FAULT] = KIND_FAULTS, [SOURCE_ALLOC] = KIND_ALLOC,
-	};
-	return kinds[source];
-}
-
 static void charge_weight(struct accounts *accounts, struct ledger *ledger, const struct stack_view *view,
 			  const struct unwind_stack *stack)
 {
 	const struct stack_record *record = view->record;
 	struct trace trace = tracer_trace(accounts->tracer, ledger, view, stack);
 	struct charge charge = {
-		.kind = accounts_kind_of(record->origin.source),
+		.kind = plan_kind_of(record->origin.source),
 		.origin = &record->origin,
 		.trace = &trace,
 		.lock = lock_name(&accounts->lock_names, accounts->tracer, record),

@@ -3,6 +3,7 @@
 
 #include "ebprofd/allocators.h"
 #include "ebprofd/live_blocks.h"
+#include "ebprofd/plan.h"
 #include "kernel/harvest.h"
 
 /* The one being closed, the next, and a third if that has ended too. */
@@ -59,9 +60,6 @@ void accounts_charge(struct accounts *accounts, const struct stack_view *view, c
 
 /* Frees the oldest window, once it has been exported. The next must be open. */
 void accounts_drop_oldest(struct accounts *accounts);
-
-/* The kind to which a source's weight goes first, and whose `taken` the kernel counts. */
-enum kind accounts_kind_of(enum stack_source source);
 
 /* Waits: waits.c */
 void waits_charge(struct accounts *accounts, struct ledger *ledger, const struct stack_view *view,

@@ -42,19 +42,19 @@ static json_t *describe_kind(enum kind kind, const struct options *options, cons
 	const struct probes_plan *probes = &plan->probes;
 	json_t *json = json_pack("{ss}", "unit", unit_name(kind_info(kind)->unit));
 
-	if (kind == KIND_CPU || kind == KIND_EVENT)
-		set_count(json, "step_samples", steps[kind == KIND_CPU ? SOURCE_CPU : SOURCE_EVENT]);
-	else if (kind == KIND_FAULTS || kind == KIND_ALLOC)
-		set_count(json, "step_bytes", steps[kind == KIND_FAULTS ? SOURCE_FAULT : SOURCE_ALLOC]);
-	else
-		set_count(json, "step_us", steps[SOURCE_WAIT] / NS_PER_US);
+	for (enum stack_source source = 0; source < SOURCE_WEIGHTED; source++) {
+		const struct source_info *info = source_info(source);
+		bool is_wait_kind = source == SOURCE_WAIT && kind_info(kind)->unit == UNIT_MICROSECONDS;
+		if (probes->sources[source] && (plan_kind_of(source) == kind || is_wait_kind))
+			set_count(json, info->step_key, steps[source] / info->step_divisor);
+	}
 
-	if (kind == KIND_CPU && probes->cpu_event.period)
-		set_count(json, "period_ns", probes->cpu_event.period);
+	if (kind == KIND_CPU && probes->events[SOURCE_CPU].period)
+		set_count(json, "period_ns", probes->events[SOURCE_CPU].period);
 	if (kind == KIND_EVENT)
 		json_object_set_new(json, "event", printable(options->event));
-	if (kind == KIND_EVENT && probes->other_event.period)
-		set_count(json, "period_events", probes->other_event.period);
+	if (kind == KIND_EVENT && probes->events[SOURCE_EVENT].period)
+		set_count(json, "period_events", probes->events[SOURCE_EVENT].period);
 	if (kind == KIND_ALLOC)
 		json_object_set_new(json, "live", json_boolean(probes->settings.live_allocations));
 	return json;
@@ -64,7 +64,7 @@ json_t *describe_window(const struct options *options, const struct plan *plan, 
 {
 	/* In a pod the host name is the pod's. */
 	const char *host_name = getenv("EBPROFD_HOST");
-	const struct perf_event_choice *clock = &plan->probes.cpu_event;
+	const struct perf_event_choice *clock = &plan->probes.events[SOURCE_CPU];
 	struct utsname host = { 0 };
 	json_t *kinds = json_object(), *group_by = json_array();
 

@@ -169,19 +169,15 @@ static int add_entry(struct builder *builder, const struct entry *entry, uint64_
 	return 0;
 }
 
-static bool is_made_of_waits(enum kind kind)
-{
-	return kind == KIND_OFFCPU || kind == KIND_WALL || kind == KIND_WAKERS || kind == KIND_LOCKS;
-}
-
 static void add_kernel_figures(const struct export *export, enum kind kind, struct kind_figures *figures)
 {
 	const struct tally *tally = &export->harvest->tally;
 
 	for (enum stack_source source = 0; source < SOURCE_WEIGHTED; source++) {
-		bool is_own = accounts_kind_of(source) == kind &&
+		bool is_own = plan_kind_of(source) == kind &&
 			      !(kind == KIND_ALLOC && export->accounts->tracer->settings->live_allocations);
-		if (!is_own && accounts_kind_of(source) != kind && !(source == SOURCE_WAIT && is_made_of_waits(kind)))
+		if (!is_own && plan_kind_of(source) != kind &&
+		    !(source == SOURCE_WAIT && kind_info(kind)->unit == UNIT_MICROSECONDS))
 			continue;
 
 		uint64_t lost = export->harvest->dropped[source] + export->accounts->dropped[source];

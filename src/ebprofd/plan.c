@@ -16,9 +16,6 @@
 #define STACK_SLOT_BYTES (WINDOW_SLOTS * (MAX_CHAIN_FRAMES * sizeof(uint64_t) + COUNTS_PER_STACK_SLOT * 200))
 #define COPY_BYTES_PER_SECOND (256 * MIB)
 #define LEDGER_BYTES_PER_SHARE (64 * MIB)
-#define KERNEL_LOCK_STEP_NS (100 * NS_PER_US)
-#define FAULT_STEP_BYTES (64 * KIB)
-#define ALLOC_STEP_BYTES (16 * KIB)
 /* Under --max-memory, the parts of the budget that each of these may take. */
 #define RING_SHARE 32
 #define MAPS_SHARE 16
@@ -29,6 +26,11 @@
 const char *plan_resume_hook_name(enum resume_hook hook)
 {
 	return options_resume_hook_names[OPTIONS_RESUME_TRACEPOINT + hook];
+}
+
+enum kind plan_kind_of(enum stack_source source)
+{
+	return kind_find(source_info(source)->kind);
 }
 
 static void add_note(struct plan *plan, const char *note)
@@ -73,22 +75,23 @@ static void choose_kinds(const struct options *options, const struct features *f
 	kinds[KIND_WALL] = options->wall;
 	kinds[KIND_WAKERS] = options->wakers;
 	kinds[KIND_LOCKS] = options->locks;
-	kinds[KIND_FAULTS] = sources[SOURCE_FAULT] = options->faults;
-	kinds[KIND_ALLOC] = sources[SOURCE_ALLOC] = options->alloc != OPTIONS_ALLOC_OFF;
-	kinds[KIND_EVENT] = sources[SOURCE_EVENT] = options->event;
-	sources[SOURCE_CPU] = options->cpu || options->wall;
-	sources[SOURCE_WAIT] = options->offcpu || options->wall || options->wakers || options->locks;
-	sources[SOURCE_KERNEL_LOCK] = options->locks && features->has_contention_hooks;
+	kinds[KIND_FAULTS] = options->faults;
+	kinds[KIND_ALLOC] = options->alloc != OPTIONS_ALLOC_OFF;
+	kinds[KIND_EVENT] = options->event;
+	for (enum stack_source source = 0; source < SOURCE_WEIGHTED; source++) {
+		sources[source] = kinds[plan_kind_of(source)];
+		plan->least_steps[source] = source_info(source)->least_step;
+	}
+
+	sources[SOURCE_CPU] |= options->wall;
+	sources[SOURCE_WAIT] |= options->wall || options->wakers || options->locks;
+	sources[SOURCE_KERNEL_LOCK] &= features->has_contention_hooks;
 	if (options->locks && !features->has_contention_hooks)
 		add_note(
 			plan,
 			"this kernel has no contention tracepoints, so only futexes are shown as locks; Linux 5.19 has them");
 
-	plan->least_steps[SOURCE_CPU] = plan->least_steps[SOURCE_EVENT] = 1;
 	plan->least_steps[SOURCE_WAIT] = options->offcpu_step_ns / NS_PER_US * NS_PER_US;
-	plan->least_steps[SOURCE_KERNEL_LOCK] = KERNEL_LOCK_STEP_NS;
-	plan->least_steps[SOURCE_FAULT] = FAULT_STEP_BYTES;
-	plan->least_steps[SOURCE_ALLOC] = ALLOC_STEP_BYTES;
 }
 
 static struct settings settings_of(const struct options *options)
@@ -168,13 +171,14 @@ static void guard_against_freeze(const struct options *options, const struct fea
 
 static int choose_events(const struct options *options, struct probes_plan *probes, struct problem *problem)
 {
-	probes->cpu_event = (struct perf_event_choice){ "cpu-clock", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, 0,
-							options->rate_hz };
-	struct perf_event_choice *counted = options->event ? &probes->other_event : &probes->cpu_event;
+	probes->events[SOURCE_CPU] = (struct perf_event_choice){ "cpu-clock", PERF_TYPE_SOFTWARE,
+								 PERF_COUNT_SW_CPU_CLOCK, 0, options->rate_hz };
+	struct perf_event_choice *counted =
+		options->event ? &probes->events[SOURCE_EVENT] : &probes->events[SOURCE_CPU];
 
 	counted->period = options->period;
 	counted->rate_hz = options->period ? 0 : options->rate_hz;
-	return options->event ? perf_event_find(options->event, &probes->other_event, problem) : 0;
+	return options->event ? perf_event_find(options->event, &probes->events[SOURCE_EVENT], problem) : 0;
 }
 
 static uint64_t power_of_two_below(uint64_t number)

@@ -9,15 +9,11 @@
 
 #include "ebprofd.skel.h"
 
-enum {
-	MAX_SAMPLERS = 5,
-};
-
 struct probes {
 	struct probes_plan plan;
 	struct programs *skeleton;
 	ARRAY(struct bpf_link *) links;
-	struct perf_events *samplers[MAX_SAMPLERS];
+	struct perf_events *samplers[SOURCE_WEIGHTED * MAX_SOURCE_EVENTS];
 	size_t sampler_count;
 	struct bpf_link *listing;
 	int stack_maps[WINDOW_SLOTS];

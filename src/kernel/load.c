@@ -4,36 +4,31 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "kernel/uprobe_link.h"
 
 #define FDINFO_BYTES 512
 
 static void choose_programs(struct programs *skeleton, const struct probes_plan *plan)
 {
-	const bool *sources = plan->sources, waits = sources[SOURCE_WAIT];
+	const bool waits = plan->sources[SOURCE_WAIT];
 	const struct {
 		struct bpf_program *program;
 		bool is_needed;
 	} optional[] = {
 		{ skeleton->progs.on_exec, plan->settings.selection == SELECT_DESCENDANTS },
-		{ skeleton->progs.on_cpu_sample, sources[SOURCE_CPU] },
-		{ skeleton->progs.on_event, sources[SOURCE_EVENT] },
-		{ skeleton->progs.on_switch, waits },
 		{ skeleton->progs.list_threads, waits },
 		{ skeleton->progs.on_waking, waits && plan->settings.has_waking_hook },
 		{ skeleton->progs.on_resume_tracepoint, waits && plan->resume_hook == RESUME_TRACEPOINT },
 		{ skeleton->progs.on_resume_fentry, waits && plan->resume_hook == RESUME_FENTRY },
 		{ skeleton->progs.on_resume_kprobe, waits && plan->resume_hook == RESUME_KPROBE },
-		{ skeleton->progs.on_contention_begin, sources[SOURCE_KERNEL_LOCK] },
-		{ skeleton->progs.on_contention_end, sources[SOURCE_KERNEL_LOCK] },
-		{ skeleton->progs.on_allocator_call, sources[SOURCE_ALLOC] },
-		{ skeleton->progs.on_allocator_return, sources[SOURCE_ALLOC] },
-		{ skeleton->progs.on_allocating_fork, sources[SOURCE_ALLOC] },
-		{ skeleton->progs.on_allocating_exec, sources[SOURCE_ALLOC] },
-		{ skeleton->progs.on_fault_begin, sources[SOURCE_FAULT] },
-		{ skeleton->progs.on_fault_end, sources[SOURCE_FAULT] },
 	};
+	struct bpf_program *program;
 
+	bpf_object__for_each_program(program, skeleton->obj)
+		for (enum stack_source source = 0; source < SOURCE_WEIGHTED; source++)
+			if (text_starts_with(bpf_program__name(program), source_info(source)->program_prefix))
+				bpf_program__set_autoload(program, plan->sources[source]);
 	for (size_t i = 0; i < LENGTH(optional); i++)
 		bpf_program__set_autoload(optional[i].program, optional[i].is_needed);
 	if (plan->has_uprobe_links) {
@@ -44,21 +39,12 @@ static void choose_programs(struct programs *skeleton, const struct probes_plan 
 
 static uint32_t scratch_slots_needed(const struct probes_plan *plan)
 {
-	const bool used[SCRATCH_SLOTS] = {
-		[SCRATCH_LIST] = true,
-		[SCRATCH_CPU] = plan->sources[SOURCE_CPU],
-		[SCRATCH_WAIT] = plan->sources[SOURCE_WAIT],
-		[SCRATCH_EVENT] = plan->sources[SOURCE_EVENT],
-		[SCRATCH_WAKER] = plan->settings.wakers,
-		[SCRATCH_LOCK] = plan->sources[SOURCE_KERNEL_LOCK],
-		[SCRATCH_FAULT] = plan->sources[SOURCE_FAULT],
-		[SCRATCH_ALLOC] = plan->sources[SOURCE_ALLOC],
-	};
-	uint32_t count = SCRATCH_SLOTS;
+	uint32_t last = plan->settings.wakers ? SCRATCH_WAKER : SCRATCH_LIST;
 
-	while (!used[count - 1])
-		count--;
-	return count;
+	for (enum stack_source source = 0; source < SOURCE_WEIGHTED; source++)
+		if (plan->sources[source])
+			last = MAX(last, source_info(source)->scratch);
+	return last + 1;
 }
 
 static int create_window_maps(struct probes *probes)

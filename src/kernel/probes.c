@@ -1,8 +1,8 @@
 #include "kernel/probes.h"
 
-#include <linux/perf_event.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "base/units.h"
 #include "kernel/load.h"
 
@@ -49,8 +49,8 @@ int probes_new(const struct probes_plan *plan, struct probes **ret, struct probl
 		return err;
 
 	struct programs *skeleton = probes->skeleton;
-	struct bpf_program *lifecycle[] = { skeleton->progs.on_fork, skeleton->progs.on_exec, skeleton->progs.on_cgroup,
-					    skeleton->progs.on_allocating_fork, skeleton->progs.on_allocating_exec };
+	struct bpf_program *lifecycle[] = { skeleton->progs.on_fork, skeleton->progs.on_exec,
+					    skeleton->progs.on_cgroup };
 	err = attach_loaded(probes, lifecycle, LENGTH(lifecycle), problem);
 	if (err)
 		return err;
@@ -83,29 +83,16 @@ void probes_free(struct probes *probes)
 	free(probes);
 }
 
-static int attach_samplers(struct probes *probes, struct problem *problem)
+static int attach_events(struct probes *probes, enum stack_source source, struct problem *problem)
 {
-	const struct programs *skeleton = probes->skeleton;
-	const struct {
-		struct bpf_program *program;
-		struct perf_event_choice event;
-	} samplers[MAX_SAMPLERS] = {
-		{ skeleton->progs.on_cpu_sample, probes->plan.cpu_event },
-		{ skeleton->progs.on_event, probes->plan.other_event },
-		{ skeleton->progs.on_fault_begin,
-		  { "page-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS, 1, 0 } },
-		{ skeleton->progs.on_fault_end,
-		  { "minor-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MIN, 1, 0 } },
-		{ skeleton->progs.on_fault_end,
-		  { "major-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MAJ, 1, 0 } },
-	};
+	const struct source_event *events = source_info(source)->events;
 
-	for (size_t i = 0; i < LENGTH(samplers); i++) {
-		if (!bpf_program__autoload(samplers[i].program))
-			continue;
-		int err = perf_events_new(&samplers[i].event, bpf_program__fd(samplers[i].program),
-					  probes->plan.settings.only_cpu, &probes->samplers[probes->sampler_count],
-					  problem);
+	for (size_t i = 0; i < MAX_SOURCE_EVENTS && events[i].program; i++) {
+		struct bpf_program *program =
+			bpf_object__find_program_by_name(probes->skeleton->obj, events[i].program);
+		int err = perf_events_new(events[i].choice.name ? &events[i].choice : &probes->plan.events[source],
+					  bpf_program__fd(program), probes->plan.settings.only_cpu,
+					  &probes->samplers[probes->sampler_count], problem);
 		if (err)
 			return err;
 		probes->sampler_count++;
@@ -113,18 +100,27 @@ static int attach_samplers(struct probes *probes, struct problem *problem)
 	return 0;
 }
 
+static int attach_source(struct probes *probes, enum stack_source source, struct problem *problem)
+{
+	struct bpf_program *program;
+
+	bpf_object__for_each_program(program, probes->skeleton->obj) {
+		if (bpf_program__type(program) != BPF_PROG_TYPE_TRACING ||
+		    !text_starts_with(bpf_program__name(program), source_info(source)->program_prefix))
+			continue;
+		int err = attach_loaded(probes, &program, 1, problem);
+		if (err)
+			return err;
+	}
+	return attach_events(probes, source, problem);
+}
+
 int probes_attach(struct probes *probes, struct problem *problem)
 {
 	const struct programs *skeleton = probes->skeleton;
 	struct bpf_program *kprobe = skeleton->progs.on_resume_kprobe;
-	struct bpf_program *hooks[] = {
-		skeleton->progs.on_resume_tracepoint,
-		skeleton->progs.on_resume_fentry,
-		skeleton->progs.on_waking,
-		skeleton->progs.on_switch,
-		skeleton->progs.on_contention_end,
-		skeleton->progs.on_contention_begin,
-	};
+	struct bpf_program *hooks[] = { skeleton->progs.on_resume_tracepoint, skeleton->progs.on_resume_fentry,
+					skeleton->progs.on_waking };
 
 	int err = attach_loaded(probes, hooks, LENGTH(hooks), problem);
 	if (!err && bpf_program__autoload(kprobe))
@@ -135,7 +131,10 @@ int probes_attach(struct probes *probes, struct problem *problem)
 		/* The last window is listed after the other links have gone. */
 		probes->listing = err ? NULL : probes->links.items[--probes->links.count];
 	}
-	return err ? err : attach_samplers(probes, problem);
+	for (enum stack_source source = 0; !err && source < SOURCE_WEIGHTED; source++)
+		if (probes->plan.sources[source])
+			err = attach_source(probes, source, problem);
+	return err;
 }
 
 int probes_iterate(struct bpf_link *link, byte_buffer *output)

@@ -8,14 +8,14 @@
 #include "ebprofd/controls.h"
 #include "ebprofd/python.h"
 #include "kernel/features.h"
-#include "kernel/perf_event.h"
+#include "kernel/sources.h"
 
 struct probes_plan {
 	struct settings settings;
 	/* Which weighted sources are wanted. */
 	bool sources[SOURCE_WEIGHTED];
-	struct perf_event_choice cpu_event;
-	struct perf_event_choice other_event;
+	/* For the sources whose event the user chooses. */
+	struct perf_event_choice events[SOURCE_WEIGHTED];
 	enum resume_hook resume_hook;
 	const char *resume_symbol;
 	bool has_uprobe_links;

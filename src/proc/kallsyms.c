@@ -1,5 +1,6 @@
 #include "proc/kallsyms.h"
 
+#include <ctype.h>
 #include <limits.h>
 #include <string.h>
 
@@ -18,7 +19,8 @@ struct symbol {
 	uint64_t address;
 	uint32_t name;
 	bool is_code;
-	bool is_global;
+	/* Among several names for one address. */
+	uint8_t rank;
 };
 
 struct made_symbol {
@@ -110,6 +112,14 @@ static bool is_landmark(struct kallsyms *kallsyms, const char *name, uint64_t ad
 	return true;
 }
 
+/* A system call goes by several names, of which the one for 32-bit programs would mislead. */
+static uint8_t rank_of(const char *name, char type)
+{
+	if (text_starts_with(name, "__ia32_"))
+		return 0;
+	return isupper((unsigned char)type) ? 2 : 1;
+}
+
 /* "address type name", and perhaps a tab and the module. */
 static int add_line(struct kallsyms *kallsyms, char *line)
 {
@@ -125,7 +135,7 @@ static int add_line(struct kallsyms *kallsyms, char *line)
 	if (is_landmark(kallsyms, name, address) || (!is_code && !kallsyms->with_data))
 		return 0;
 
-	struct symbol symbol = { address, kallsyms->names.count, is_code, type < 'a' };
+	struct symbol symbol = { address, kallsyms->names.count, is_code, rank_of(name, type) };
 	if (ARRAY_RESERVE(kallsyms->names, length + 1) || ARRAY_PUSH(kallsyms->symbols, symbol))
 		return -ENOMEM;
 	memcpy(kallsyms->names.items + symbol.name, name, length + 1);
@@ -133,15 +143,15 @@ static int add_line(struct kallsyms *kallsyms, char *line)
 	return 0;
 }
 
-/* Of several at one address the last is taken: a global one, and then the one listed first. */
+/* Of several at one address the last is taken: the best ranked, and then the one listed first. */
 static int compare_symbols(const void *left, const void *right)
 {
 	const struct symbol *a = left, *b = right;
 
 	if (a->address != b->address)
 		return a->address < b->address ? -1 : 1;
-	if (a->is_global != b->is_global)
-		return a->is_global ? 1 : -1;
+	if (a->rank != b->rank)
+		return a->rank - b->rank;
 	return a->name < b->name ? 1 : -1;
 }
 

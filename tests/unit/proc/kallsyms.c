@@ -4,6 +4,7 @@
 
 static const char symbols[] = "ffffffff81000000 T _stext\n"
 			      "ffffffff81000100 t local_alias\n"
+			      "ffffffff81000100 T __ia32_first\n"
 			      "ffffffff81000100 T first\n"
 			      "ffffffff810001f0 t __pfx_last\n"
 			      "ffffffff81000200 t last\n"

@@ -1,0 +1,28 @@
+/* The sources of weighted stacks. One that is not wanted loads none of its programs. */
+#pragma once
+
+#include "ebprofd/controls.h"
+#include "kernel/perf_event.h"
+
+#define MAX_SOURCE_EVENTS 3
+
+struct source_event {
+	const char *program;
+	/* Without a name, it is the one that the user chose for this source. */
+	struct perf_event_choice choice;
+};
+
+struct source_info {
+	/* The name of the kind that gets its weight. */
+	const char *kind;
+	/* How the names of its programs begin. Those on tracepoints are attached with no more said. */
+	const char *program_prefix;
+	enum scratch_slot scratch;
+	/* The least that one stack stands for, and how a window's metadata gives that. */
+	uint64_t least_step;
+	const char *step_key;
+	uint64_t step_divisor;
+	struct source_event events[MAX_SOURCE_EVENTS];
+};
+
+const struct source_info *source_info(enum stack_source source);
