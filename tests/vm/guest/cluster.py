@@ -58,8 +58,9 @@ def api(path):
     """The answer to a GET, or None. Starting kubectl for each poll would take much of an emulated CPU."""
     token = (STATE / "tokens").read_text().partition(",")[0]
     request = urllib.request.Request(SERVER + path, headers={"Authorization": f"Bearer {token}"})
+    trust = ssl.create_default_context(cafile=STATE / "certificate")
     try:
-        with urllib.request.urlopen(request, context=ssl.create_default_context(cafile=STATE / "certificate")) as answer:
+        with urllib.request.urlopen(request, context=trust) as answer:
             return answer.read()
     except OSError:
         return None

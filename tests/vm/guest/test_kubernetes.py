@@ -80,7 +80,8 @@ def test_serve_answers_on_the_pods_address_to_its_token_alone(pod):
 
 def test_push_sends_the_pod_and_keeps_its_cursor_on_the_node(pod, pushed):
     until(lambda: any(b"checkout" in body for _, body in pushed[1]), "a push of the busy pod", START_TIMEOUT_S)
-    assert {(headers["Authorization"], headers["X-Scope-OrgID"]) for headers, _ in pushed[1]} == {("Bearer secret", "7")}
+    for headers, _ in pushed[1]:
+        assert (headers["Authorization"], headers["X-Scope-OrgID"]) == ("Bearer secret", "7")
     until(Path("/var/lib/ebprofd/push/cursor").exists, "the cursor")
 
 
