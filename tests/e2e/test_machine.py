@@ -21,6 +21,8 @@ CPU_FOLDER = Path("/sys/devices/system/cpu")
 RATE_HZ = 499
 ONE_WINDOW = ("--interval", "1d")
 HOUR_S = 3600
+# The daemon looks at the CPUs once a second, and takes two looks to tell that an event is dead.
+CPU_NOTICE_S = 2.5
 
 
 @pytest.fixture
@@ -48,8 +50,12 @@ def assert_sampled(daemon, alpha, cpu):
 
 
 def wait_for_cpu(daemon, alpha, cpu):
-    """The daemon takes a moment to notice a CPU."""
-    wait_until(lambda: work_on(cpu, alpha) and daemon.cut().folded().weight("alpha_work"), f"a sample from CPU {cpu}")
+    def is_sampled():
+        time.sleep(CPU_NOTICE_S)
+        work_on(cpu, alpha)
+        return daemon.cut().folded().weight("alpha_work")
+
+    wait_until(is_sampled, f"a sample from CPU {cpu}")
 
 
 def test_sampling_resumes_on_a_cpu_that_left_and_returned(ebprofd, spawn, setting):
