@@ -56,6 +56,15 @@ __noinline int python_look_up(__u64 key, struct python_process *ret)
 	return found && ret && !bpf_probe_read_kernel(ret, sizeof(*ret), found);
 }
 
+/* Linux 6.1 lets no map helper read through a global function's argument, hence the copy. */
+__noinline int python_note_process(__u64 key, const struct python_process *process)
+{
+	struct python_process copy = {};
+
+	return process && !bpf_probe_read_kernel(&copy, sizeof(copy), process) &&
+	       !bpf_map_update_elem(&pythons, &key, &copy, BPF_ANY);
+}
+
 __noinline int python_find_process(struct python_process *process, __u64 pid)
 {
 	if (!process)
@@ -68,12 +77,12 @@ __noinline int python_find_process(struct python_process *process, __u64 pid)
 	__u64 space_key = mix(mix(program_key, start), memory->start_stack);
 
 	if (python_look_up(pid, process)) {
-		bpf_map_update_elem(&pythons, &space_key, process, BPF_ANY);
+		python_note_process(space_key, process);
 		bpf_map_delete_elem(&pythons, &pid);
 		if (process->code_type < start || process->code_type >= memory->end_data)
 			return true;
 		python_move(process, -start);
-		bpf_map_update_elem(&pythons, &program_key, process, BPF_ANY);
+		python_note_process(program_key, process);
 	} else if (python_look_up(space_key, process)) {
 		return true;
 	} else if (!python_look_up(program_key, process)) {

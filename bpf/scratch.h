@@ -77,5 +77,10 @@ static __always_inline struct scratch *scratch_begin(enum scratch_slot slot, enu
 static __always_inline __u64 scratch_record_bytes(const struct scratch *scratch)
 {
 	__u64 used = scratch->used;
-	return sizeof(scratch->record) + (used <= SCRATCH_DATA_BYTES ? used : 0);
+
+	if (used > SCRATCH_DATA_BYTES)
+		used = 0;
+	/* Or clang adds first, and older verifiers do not carry the bound over to the sum. */
+	barrier_var(used);
+	return sizeof(scratch->record) + used;
 }
