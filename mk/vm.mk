@@ -16,6 +16,9 @@ guest-programs: all guest-workloads $(VM_PROGRAMS)
 test-vm: ## run the known-answer tests on Linux 6.1 and 6.12, x86-64 and arm64 (ONLY=PATTERN picks guests)
 	+$(VM_TEST) kernels --only '$(ONLY)'
 
+test-vm-full: ## run every test that is marked for a guest, hotplug and suspend included, on those four
+	+$(VM_TEST) kernels-full --only '$(ONLY)'
+
 test-packages: deb ## install the Debian package under systemd in a guest, and profile podman's containers
 	lintian --fail-on error,warning build/ebprofd_*.deb
 	+$(VM_TEST) packages --only '$(ONLY)'

@@ -18,34 +18,36 @@ from qemu import Machine
 
 BUILD = CHECKOUT / "build"
 SHOWN_LINES = 200
+TIMEOUT_S = 3600
 ENDED_EARLY = '<testcase name="guest"><failure>the guest ended before its tests did</failure></testcase>'
 
-# The resume hooks that each kernel has. The first is the one that the daemon should choose.
-HOOKS = {
-    ("6.1", "amd64"): ["kprobe", "none"],
-    ("6.12", "amd64"): ["kprobe", "none"],
-    ("6.1", "arm64"): ["kprobe", "none"],
-    ("6.12", "arm64"): ["kprobe", "none"],
-}
-HOOK_TESTS = "tests/e2e/test_offcpu.py tests/e2e/test_whole_host.py"
+GUESTS = [("6.1", "amd64"), ("6.12", "amd64"), ("6.1", "arm64"), ("6.12", "arm64")]
+# Sets $usual and $others to the resume hooks that the kernel has. All of these kernels have kprobes.
+FIND_HOOKS = """read -r usual others <<<"$(ebprofd --check | sed -n 's/^ok.*resume hooks: //p' | tr -d ,) none"
+[[ "$usual $others" = *kprobe* ]] || { ebprofd --check; exit 1; }
+"""
+# What fits in CI, as pytest's -k: with the usual hook, and with each of the others.
+QUICK = ("(60_30_10 and auto) or each_threads_waits or everyone_is_profiled or short_processes or test_python.py",
+         "each_threads_waits or everyone_is_profiled")
+FULL = ("test_", "test_offcpu.py or test_whole_host.py")
 
 
 def pytest(report: str, arguments: str, **variables: str) -> str:
     """A line of a job's script. A failure does not stop the later lines, but fails the job."""
     settings = "".join(f"{name}={value} " for name, value in variables.items())
-    return f"{settings}python3 -m pytest -q -ra --durations 8 --junitxml out/{report}.xml {arguments} || status=1\n"
+    options = f"-v --tb short --color no --durations 8 --junitxml out/{report}.xml"
+    return f"{settings}python3 -m pytest {options} {arguments} || status=1\n"
 
 
 def script(*lines: str) -> str:
     return "".join([*lines, "exit ${status:-0}"])
 
 
-def kernel_jobs() -> dict[str, Job]:
-    jobs = {}
-    for (version, architecture), (usual, *others) in HOOKS.items():
-        lines = [pytest(usual, "-m guest tests/e2e", EBPROFD_RESUME_HOOK=usual)]
-        lines += [pytest(hook, f"-m guest {HOOK_TESTS}", EBPROFD_RESUME_HOOK=hook) for hook in others]
-        jobs[f"{version}-{architecture}"] = Job(version, Machine(architecture), script(*lines))
+def kernel_jobs(usual: str, others: str) -> dict[str, Job]:
+    lines = script(FIND_HOOKS, pytest("$usual", f"-m guest -k '{usual}'", EBPROFD_RESUME_HOOK="$usual"),
+                   "for hook in $others; do\n", pytest("$hook", f"-m guest -k '{others}'", EBPROFD_RESUME_HOOK="$hook"),
+                   "done\n")
+    jobs = {f"{version}-{each}": Job(version, Machine(each), lines, timeout_s=TIMEOUT_S) for version, each in GUESTS}
     jobs["5.10-amd64"] = Job("5.10", Machine("amd64"), script(pytest("refusal", "tests/vm/guest/test_old_kernel.py")))
     return jobs
 
@@ -53,7 +55,7 @@ def kernel_jobs() -> dict[str, Job]:
 def systemd_job(version: str, test: str, extra: list[Path], **variables: str) -> Job:
     lines = script(pytest(test, f"tests/vm/guest/test_{test}.py", **variables), "journalctl --boot >out/journal\n")
     machine = Machine("amd64", memory_mb=3072, counted_time=False)
-    return Job(version, machine, lines, systemd=True, extra=extra, timeout_s=3600)
+    return Job(version, machine, lines, systemd=True, extra=extra, timeout_s=TIMEOUT_S)
 
 
 def package_jobs() -> dict[str, Job]:
@@ -73,7 +75,8 @@ def kubernetes_jobs() -> dict[str, Job]:
 
 
 SUITES: dict[str, Callable[[], dict[str, Job]]] = {
-    "kernels": kernel_jobs,
+    "kernels": lambda: kernel_jobs(*QUICK),
+    "kernels-full": lambda: kernel_jobs(*FULL),
     "packages": package_jobs,
     "kubernetes": kubernetes_jobs,
 }
