@@ -110,7 +110,7 @@ def test_code_that_is_freed_never_lends_its_name(play):
 
 @each_python
 def test_deep_recursion_is_whole_or_marked(play):
-    cpu = play("recursion", seconds=0.2).folded().where(py("count"))
+    cpu = play("recursion", "-F", 199, seconds=0.4).folded().where(py("count"))
     shallow = cpu.where(py("shallow"))
     assert shallow.total > 20 and shallow.share(py("<module>")) == 1 and not shallow.weight(MISSING), shallow
     assert {stack.count(py("descend")) for stack in shallow.stacks} == {301}
