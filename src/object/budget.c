@@ -2,8 +2,9 @@
 
 #include "base/clock.h"
 
-/* Decoding may take a second of CPU at a stretch, and a quarter of the time in the long run. */
-#define BURST_NS NS_PER_SECOND
+/* By the clock and not by CPU time, because it is on a busy host that a window is in danger of being late.
+ * Time is earned back during the work too, so a stretch can last a third longer than the burst. */
+#define BURST_NS (300 * NS_PER_MS)
 #define TIME_PER_WORK 4
 
 void budget_charge(struct names_budget *budget, size_t *charged_bytes, size_t bytes)
@@ -24,15 +25,9 @@ bool budget_has_time(const struct names_budget *budget)
 	return !budget->paced || budget->busy_until_ns < clock_monotonic_ns() + BURST_NS * TIME_PER_WORK;
 }
 
-uint64_t budget_start_work(void)
+void budget_spend_time(struct names_budget *budget, uint64_t started_ns)
 {
-	return clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-}
+	uint64_t work_ns = clock_monotonic_ns() - started_ns;
 
-void budget_end_work(struct names_budget *budget, uint64_t started_ns)
-{
-	uint64_t work_ns = budget_start_work() - started_ns;
-	uint64_t now_ns = clock_monotonic_ns();
-
-	budget->busy_until_ns = MAX(budget->busy_until_ns, now_ns) + work_ns * TIME_PER_WORK;
+	budget->busy_until_ns = MAX(budget->busy_until_ns, started_ns) + work_ns * TIME_PER_WORK;
 }

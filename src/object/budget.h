@@ -11,6 +11,5 @@ bool budget_admits(const struct names_budget *budget, uint64_t bytes);
 
 bool budget_has_time(const struct names_budget *budget);
 
-/* Bracket a piece of work with these two. */
-uint64_t budget_start_work(void);
-void budget_end_work(struct names_budget *budget, uint64_t started_ns);
+/* Charges the time since a reading of the monotonic clock. */
+void budget_spend_time(struct names_budget *budget, uint64_t started_ns);

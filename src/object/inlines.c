@@ -3,6 +3,7 @@
 #include <dwarf.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/intern.h"
 #include "base/table.h"
 #include "object/budget.h"
@@ -15,6 +16,9 @@
 
 /* About half a second of decoding. */
 #define MAX_PACED_UNIT_BYTES (32 * MIB)
+/* Up to these sizes a file is decoded whatever the time, so that load or a huge neighbour costs it no inlines. */
+#define UNPACED_IMAGE_BYTES (12 * MIB)
+#define UNPACED_DECODED_BYTES (4 * MIB)
 #define MIN_CACHE_BYTES (4 * MIB)
 #define DROP_PAGES_EVERY_BYTES (8 * MIB)
 /* One fault maps the pages around it too. */
@@ -49,7 +53,8 @@ struct inlines {
 	struct dwarf_units units;
 	size_t image_bytes;
 	size_t charged_bytes;
-	size_t resident_bytes; /* of the file, since its pages were last dropped */
+	uint64_t decoded_bytes; /* ever */
+	size_t resident_bytes;  /* of the file, since its pages were last dropped */
 
 	struct table decoded; /* Dwarf_Off -> struct decoded_unit */
 	size_t scope_bytes;
@@ -128,23 +133,22 @@ static int inflate_sources(struct inlines *inlines)
 	}
 	if (!budget_admits(inlines->options.budget, inlines->image_bytes))
 		return -EFBIG;
+	if (inlines->image_bytes > UNPACED_IMAGE_BYTES && !budget_has_time(inlines->options.budget))
+		return -ETIME;
 
 	int err = 0;
-	uint64_t started_ns = budget_start_work();
+	uint64_t started_ns = clock_monotonic_ns();
 	for (int i = 0; i < SOURCE_COUNT && !err; i++)
 		if (bytes[i])
 			err = dwarf_image_build(inlines->sources[i].elf, inlines->options.lines,
 						&inlines->sources[i].image);
-	budget_end_work(inlines->options.budget, started_ns);
+	budget_spend_time(inlines->options.budget, started_ns);
 	drop_pages(inlines);
 	return err;
 }
 
 int inlines_open(Elf *elf, Elf *supplement, const struct names_options *options, struct inlines **ret)
 {
-	if (!budget_has_time(options->budget))
-		return -ETIME;
-
 	CLEANUP(inlines_free) struct inlines *inlines = calloc(1, sizeof(*inlines));
 	if (!inlines)
 		return -ENOMEM;
@@ -217,6 +221,7 @@ static int decode_unit(struct inlines *inlines, Dwarf_Off offset, struct decoded
 	if (inlines->options.lines && !dwarf_getsrclines(&unit.entry, &lines, &line_count))
 		inlines->libdw_bytes += line_count * LIBDW_BYTES_PER_LINE;
 	inlines->libdw_bytes += LIBDW_BYTES_PER_DECODED_UNIT;
+	inlines->decoded_bytes += unit.size;
 	decoded->entry = unit.entry;
 	return 0;
 }
@@ -247,7 +252,9 @@ static int find_unit(struct inlines *inlines, uint64_t address, struct decoded_u
 
 	struct decoded_unit *unit = table_find(&inlines->decoded, &offset);
 	if (!unit || (!unit->err && !unit->entry.addr)) {
-		err = budget_has_time(inlines->options.budget) ? make_room(inlines) : -ETIME;
+		bool may_decode =
+			inlines->decoded_bytes < UNPACED_DECODED_BYTES || budget_has_time(inlines->options.budget);
+		err = may_decode ? make_room(inlines) : -ETIME;
 		if (err)
 			return err;
 
@@ -255,9 +262,9 @@ static int find_unit(struct inlines *inlines, uint64_t address, struct decoded_u
 		if (!unit)
 			return -ENOMEM;
 
-		uint64_t started_ns = budget_start_work();
+		uint64_t started_ns = clock_monotonic_ns();
 		unit->err = decode_unit(inlines, offset, unit);
-		budget_end_work(inlines->options.budget, started_ns);
+		budget_spend_time(inlines->options.budget, started_ns);
 	}
 
 	*ret = unit;

@@ -72,7 +72,7 @@ def record(program: Path, windows: int, *flags: str) -> Figures:
             return {
                 "peak MB, with the helper": cost.peak_bytes / MB,
                 "CPU ms a second": cost.cpu_ns / 1e6 / seconds,
-                "latest window, s after its end": max(delays),
+                "longest window delay, s": max(delays),
                 "% named": 100 * folded.share(re.compile(r"outer\d+.*")),
                 "% with inlines": 100 * folded.share(re.compile(r".*_\[i\]")),
             }
@@ -92,7 +92,7 @@ def main() -> None:
         }
         results = bench.compare(rivals)
 
-    for figure, bound in ("peak MB, with the helper", 150), ("latest window, s after its end", INTERVAL_S):
+    for figure, bound in ("peak MB, with the helper", 150), ("longest window delay, s", INTERVAL_S):
         bench.goal(f"{figure}, worst", max(max(results.values(figure, name)) for name in rivals), at_most=bound)
 
 

@@ -83,17 +83,14 @@ TEST(compressed_dwarf_past_the_budget_costs_only_the_inlines)
 	assert_non_null(advice_note_text(NAMES_NOTE_DWARF_TOO_LARGE));
 }
 
-TEST(inlines_pause_while_the_time_budget_is_spent)
+TEST(a_small_file_keeps_its_inlines_when_the_time_budget_is_spent)
 {
-	CLEANUP(file_close) struct file *file = file_open(PLAIN, NAMES_DEFAULT_BUDGET_BYTES);
+	CLEANUP(file_close) struct file *file = file_open(PACKED, NAMES_DEFAULT_BUDGET_BYTES);
 
 	file->budget.paced = true;
 	file->budget.busy_until_ns = clock_monotonic_ns() + 3600 * NS_PER_SECOND;
-	assert_int_equal(count_inlines(file), 0);
-	assert_int_equal(names_notes(file->names), NAMES_NOTE_DWARF_TOO_SLOW);
-
-	file->budget.busy_until_ns = 0;
 	assert_int_not_equal(count_inlines(file), 0);
+	assert_int_equal(names_notes(file->names), 0);
 }
 
 TEST(long_work_spends_the_time_budget)
@@ -101,7 +98,7 @@ TEST(long_work_spends_the_time_budget)
 	struct names_budget budget = { .paced = true };
 
 	assert_true(budget_has_time(&budget));
-	budget_end_work(&budget, budget_start_work() - 100 * NS_PER_SECOND);
+	budget_spend_time(&budget, clock_monotonic_ns() - 10 * NS_PER_SECOND);
 	assert_false(budget_has_time(&budget));
 }
 
@@ -182,6 +179,31 @@ TEST(emptying_the_cache_keeps_to_the_budget_and_changes_no_answer)
 		assert_in_range(tight->budget.used_bytes, 0, 19 * MIB);
 	}
 	assert_in_range(roomy->budget.used_bytes, 20 * MIB, GIB);
+}
+
+TEST(a_large_file_waits_for_time_and_then_goes_on)
+{
+	CLEANUP(file_close) struct file *file = file_open(libc_path(), GIB);
+	struct names_frames found;
+	struct section text;
+
+	attach_system_debug_file(file);
+	assert_true(sections_find(file->elf, ".text", &text));
+	file->budget.paced = true;
+	file->budget.busy_until_ns = clock_monotonic_ns() + 3600 * NS_PER_SECOND;
+
+	uint64_t address = text.header.sh_addr;
+	while (!names_notes(file->names)) {
+		address += 64;
+		assert_in_range(address - text.header.sh_addr, 0, text.header.sh_size);
+		assert_int_equal(names_lookup(file->names, address, &found), 0);
+	}
+	assert_int_equal(names_notes(file->names), NAMES_NOTE_DWARF_TOO_SLOW);
+	assert_true(found.count == 1 && !found.frames[0].file);
+
+	file->budget.busy_until_ns = 0;
+	assert_int_equal(names_lookup(file->names, address, &found), 0);
+	assert_non_null(found.frames[0].file);
 }
 
 TEST(only_a_debug_file_of_the_same_build_is_attached)
@@ -282,7 +304,8 @@ int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(compressed_dwarf_past_the_budget_costs_only_the_inlines),
-		cmocka_unit_test(inlines_pause_while_the_time_budget_is_spent),
+		cmocka_unit_test(a_small_file_keeps_its_inlines_when_the_time_budget_is_spent),
+		cmocka_unit_test(a_large_file_waits_for_time_and_then_goes_on),
 		cmocka_unit_test(long_work_spends_the_time_budget),
 		cmocka_unit_test(an_exported_function_has_one_name_with_or_without_its_debug_file),
 		cmocka_unit_test(emptying_the_cache_keeps_to_the_budget_and_changes_no_answer),
