@@ -54,7 +54,8 @@ class Results:
             for rival in rivals:
                 values = self.values(figure, rival)
                 spread = f"{number(min(values))} to {number(max(values))}"
-                ratio = "" if rival == rivals[0] else f"{self.ratio(figure, rival, rivals[0]):.2f}"
+                ratio = "" if rival == rivals[0] or not self.median(figure, rivals[0]) else \
+                    f"{self.ratio(figure, rival, rivals[0]):.2f}"
                 print(f"  {figure if rival == rivals[0] else '':30}{rival:26}"
                       f"{number(statistics.median(values)):>10}  {spread:24}{ratio:>8}", flush=True)
 

@@ -59,11 +59,8 @@ class Perf(Process):
         self.send()
         assert self.wait() == 0
 
-    def script(self) -> str:
-        """Without inlines, for which perf would start addr2line and be slower still."""
-        if self.popen.returncode is None:
-            self.stop()
-        return subprocess.run([*OWN_MOUNTS, "perf", "script", "--no-inline", "-F", "comm,ip,sym,dso", "-i", self.data],
+    def script(self, *options: str) -> str:
+        return subprocess.run([*OWN_MOUNTS, "perf", "script", *options, "-F", "comm,ip,sym,dso", "-i", self.data],
                               check=True, capture_output=True, text=True, errors="replace").stdout
 
     def close(self) -> None:

@@ -25,10 +25,14 @@ def count_switches(pid: int) -> int:
 
 def serve(load: loads.Load, seconds: float, options: list[str] | None, timed: bool = False) -> Figures:
     with contextlib.ExitStack() as stack:
-        daemon = None if options is None else stack.enter_context(profilers.ebprofd(*options, "-p", load.pid))
+        daemon = None if options is None else stack.enter_context(
+            profilers.ebprofd(*options, "--interval", "24h", "-p", load.pid))
         if timed:
             stack.enter_context(costs.bpf_time_counted())
         load.work(seconds / 4)
+        # The first window pays for reading symbols, which a service does once.
+        if daemon:
+            daemon.cut()
 
         def read() -> tuple[costs.Cost, int, int]:
             cost = costs.measure(daemon.pid) if daemon else costs.Cost()

@@ -59,7 +59,8 @@ def watch(start: Callable[[], ContextManager[loads.Load]], seconds: float) -> di
             RESIDENT: peak_bytes / costs.MB,
         }}
         for name, peer in peers.items():
-            figures[name] = {WHOLE: whole_percent(profilers.fold_perf_script(peer.script()), reaches_root)}
+            folded = profilers.fold_perf_script(peer.script("--no-inline"))
+            figures[name] = {WHOLE: whole_percent(folded, reaches_root)}
     return figures
 
 

@@ -17,6 +17,8 @@ from support import Process
 
 RATE_HZ = 999
 FIGURE = "CPU, s"
+# By default perf script names inlined functions, as ebprofd does.
+PERF_SCRIPTS: dict[str, list[str]] = {"perf dwarf": [], "perf dwarf, no inlines": ["--no-inline"]}
 
 
 def whole_cost_s(profiler: Process, finish: Callable[[], object]) -> float:
@@ -40,8 +42,12 @@ def watch(seconds: float) -> dict[str, Figures]:
         spent_s = {
             "ebprofd": whole_cost_s(daemon, daemon.stop),
             "bpftrace": whole_cost_s(tracer, partial(profilers.interrupt, tracer)),
-            "perf dwarf": whole_cost_s(perf, perf.script),
         }
+        recording_s = whole_cost_s(perf, perf.stop)
+        for name, options in PERF_SCRIPTS.items():
+            before_s = profilers.reaped_cpu_s()
+            perf.script(*options)
+            spent_s[name] = recording_s + profilers.reaped_cpu_s() - before_s
         assert daemon.folded().share("main", "aeMain") > 0.95
     return {name: {FIGURE: value} for name, value in spent_s.items()}
 

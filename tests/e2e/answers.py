@@ -28,7 +28,7 @@ def start_thread(process, name):
 
 def path_number(stack):
     """Which call path of the `paths` workload this is; None unless it is whole, from main() to leaf()."""
-    if "_start" not in stack or "main" not in stack or "leaf" not in stack:
+    if "[truncated]" in stack or "main" not in stack or "leaf" not in stack:
         return None
     calls = stack[stack.index("main") + 1:stack.index("leaf")]
     calls = [frame for frame in calls if not frame.endswith("_[i]")]

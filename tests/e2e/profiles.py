@@ -51,7 +51,8 @@ class Folded:
 
     @property
     def roots(self) -> set[str]:
-        return {stack[0] for stack in self.stacks}
+        """Whose stacks these are. Lost weight is nobody's."""
+        return {stack[0] for stack in self.stacks} - {"[lost]"}
 
     def select(self, wanted: Callable[[Stack], object]) -> "Folded":
         return Folded({stack: weight for stack, weight in self.stacks.items() if wanted(stack)})

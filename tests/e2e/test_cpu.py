@@ -29,13 +29,13 @@ def test_a_60_30_10_split_is_found_and_no_sample_is_missed(ebprofd, spawn, progr
 
 @pytest.mark.parametrize("program, unwind", [("paths", "dwarf"), ("paths-fp", "fp")])
 def test_tens_of_thousands_of_distinct_stacks_keep_their_frames(ebprofd, spawn, program, unwind):
-    paths = spawn(workload(program), "burn", 22000, 200).ready()
+    paths = spawn(workload(program), "burn", 23000, 200).ready()
     daemon = ebprofd("--cpu", "-F", 4999, "--unwind", unwind, "-p", paths.pid)
     paths.go()
     folded = daemon.stop().folded()
 
-    assert len({path_number(stack) for stack in folded.stacks} & set(range(22000))) >= 20000
-    assert all((path_number(stack) or 0) < 22000 for stack in folded.stacks)
+    assert len({path_number(stack) for stack in folded.stacks} & set(range(23000))) >= 20000
+    assert all((path_number(stack) or 0) < 23000 for stack in folded.stacks)
     # A walk by frame pointers cannot vouch for a sample in libc.
     judged = folded.select(lambda stack: unwind != "fp" or stack[-1] in ("leaf", "spin_[i]", "[lost]"))
     assert judged.total > 0.8 * folded.total

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from answers import CPUS, STATES, path_number, stolen_s, tell
-from profiles import assert_accounted
+from profiles import Folded, assert_accounted
 from support import stat_fields, wait_until, workload
 
 STEP_FUNCTIONS = {"long": "nap_long", "short": "nap_short", "half": "work_half", "holder": "hold_mutex",
@@ -34,14 +34,20 @@ def check_every_thread_in_every_window(ebprofd, spawn, *options):
 
     for window in daemon.windows():
         folded = window.folded("offcpu")
-        assert all(stack[-1] in STATES for stack in folded.stacks), folded
+        assert all(stack[-1] in STATES for stack in folded.without("[lost]").stacks), folded
         for thread in STEP_FUNCTIONS:
             least_us, most_us = off_cpu_bounds_us(readings[thread], window)
             slack_us = max(0.02 * most_us, window.kinds["offcpu"]["step_us"])
             found_us = folded.select(lambda stack: stack[0] == thread).total
-            assert least_us - slack_us - stolen_us <= found_us <= most_us + slack_us, (thread, window)
+            assert least_us - slack_us - stolen_us - folded.weight("[lost]") <= found_us, (thread, window)
+            assert found_us <= most_us + slack_us, (thread, window)
+    assert daemon.folded("offcpu").share("[lost]") < 0.01
+
+    # The first window may mark stacks as truncated: with no resume hook, those of waits that began before it,
+    # and on a loaded machine those of sleepers, if reading symbols holds it up until the next one ends.
+    later = sum((window.folded("offcpu") for window in daemon.windows()[1:]), Folded())
     for thread, function in STEP_FUNCTIONS.items():
-        blocked = daemon.folded("offcpu").where(thread, "[sleeping]")
+        blocked = later.where(thread, "[sleeping]")
         assert blocked.share("run_waiter", function) >= 0.99, blocked
     assert_accounted(daemon.windows())
 
@@ -105,7 +111,7 @@ def test_a_sleeper_a_vfork_parent_a_stopped_process_and_rivals_have_four_states(
         assert folded.weight(name, "main", function, state) == pytest.approx(elapsed_us, rel=0.02), folded
     rivals = folded.select(lambda stack: stack[0] in ("left", "right"))
     assert rivals.share("main", "stay_busy", "[runnable]") > 0.99, rivals
-    assert 0.98 * elapsed_us <= rivals.total <= 2 * elapsed_us
+    assert 0.98 * elapsed_us - folded.weight("[lost]") <= rivals.total <= 2 * elapsed_us
 
 
 @pytest.mark.parametrize("selection, names", [("2", {"vfork"}), ("5", {"sleep", "stop"}), ("0", {"left", "right"}),

@@ -39,7 +39,7 @@ def test_kernel_threads_and_the_idle_can_be_asked_for(ebprofd):
 
     assert cpu.weight(IDLE_TASK, "do_idle_[k]"), cpu
     assert waits.weight("kthread_[k]", "worker_thread_[k]"), waits
-    for stack in (cpu + waits).stacks:
+    for stack in (cpu + waits).without("[lost]").stacks:
         assert all(KERNEL_FRAME.fullmatch(frame) or frame in STATES for frame in stack[1:]), stack
 
 

@@ -5,7 +5,7 @@
 #include "workload.h"
 
 #define BITS 16
-#define SPINS_PER_STEP 2000
+#define SPINS_PER_STEP 40000
 
 static bool napping;
 static long long leaf_ns;
