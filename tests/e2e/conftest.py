@@ -13,6 +13,9 @@ pytest.register_assert_rewrite("profiles", "support")
 
 import support  # noqa: E402
 
+# A guest has no Selenium to import.
+collect_ignore = ["test_browser.py"] if support.IN_GUEST else []
+
 
 def pytest_collection_modifyitems(config, items):
     if not support.IN_GUEST:

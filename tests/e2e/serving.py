@@ -7,6 +7,7 @@ import json
 import re
 import subprocess
 import time
+from pathlib import Path
 
 from support import EBPROF, PATIENCE_S, Process
 
@@ -44,7 +45,8 @@ def pprof(samples, kind, unit, start, end):
     return gzip.compress(message(*fields, *((6, text.encode()) for text in strings)))
 
 
-def write_window(directory, start, end, lost=None, **kinds):
+def write_window(directory: Path, start: int, end: int, lost: dict[str, int] | None = None,
+                 **kinds: list[tuple[int, dict[str, str], str, int]]) -> Path:
     """Each kind is a list of (Unix second, labels, stack, weight). Returns the path of the metadata."""
     stem = directory / time.strftime("%Y-%m-%d/%Y%m%dT%H%M%S.000Z", time.gmtime(start))
     stem.parent.mkdir(parents=True, exist_ok=True)
