@@ -210,6 +210,21 @@ static int load_one(struct loader *loader, const char *path)
 	return err;
 }
 
+/* A pattern such as "*.cpu.*" names each window twice, side by side. */
+static void warn_of_twins(const char *const *paths, size_t count)
+{
+	for (size_t i = 1; i < count; i++) {
+		struct stem_parts parts;
+		if (stem_parse_file_name(text_base_name(paths[i - 1]), &parts) && parts.kind &&
+		    parts.file != STEM_PPROF && strcmp(sibling(paths[i - 1], &parts, STEM_PPROF).text, paths[i]) == 0) {
+			log_warning(
+				"%s holds the same samples as the folded file beside it, so they count twice; give one of them, or the directory",
+				paths[i]);
+			return;
+		}
+	}
+}
+
 static bool narrows(const struct profile_filter *filter)
 {
 	return filter->since_ns || filter->until_ns || filter->where_count || filter->focus || filter->ignore;
@@ -221,6 +236,7 @@ int input_load(const struct selection *selection, const char *const *paths, size
 	struct loader loader = { .selection = selection, .filter = selection->filter };
 	int err = 0;
 
+	warn_of_twins(paths, count);
 	loader.filter.flatten = loader.filter.drop_time = flags & INPUT_FLAT;
 	for (size_t i = 0; i < count && !err; i++)
 		err = load_one(&loader, paths[i]);

@@ -44,12 +44,20 @@ void output_release_cleanup(struct output *output)
 	free(output->final_path);
 }
 
-static bool is_an_argument(const struct invocation *invocation, const struct stat *file)
+static bool leads_to(const char *path, const struct stat *file)
 {
 	struct stat status;
+	return stat(path, &status) == 0 && status.st_dev == file->st_dev && status.st_ino == file->st_ino;
+}
 
+static bool is_an_argument(const struct invocation *invocation, const struct stat *file)
+{
 	ARRAY_FOREACH(argument, invocation->arguments)
-		if (stat(*argument, &status) == 0 && status.st_dev == file->st_dev && status.st_ino == file->st_ino)
+		if (leads_to(*argument, file))
+			return true;
+	ARRAY_FOREACH(given, invocation->options)
+		if (given->option->value && text_starts_with(given->option->value, "INPUT") &&
+		    leads_to(given->value, file))
 			return true;
 	return false;
 }

@@ -12,6 +12,7 @@
 #define MAX_BANNER_LINES 10000
 /* A few stray lines prove nothing about a small file. */
 #define MIN_STRAY_LINES_TO_REFUSE 10
+#define MIN_SPACES_IN_SENTENCE 3
 
 struct span {
 	const char *start;
@@ -75,8 +76,22 @@ static int take_count(struct span *line, struct count *ret)
 	return err;
 }
 
+/* Above the first stack, a sentence or a "Key: value" line is taken for a banner. */
+static bool is_prose(struct span line)
+{
+	size_t spaces = 0;
+
+	for (const char *next = line.start; next < line.end; next++) {
+		if (*next == ';' || *next == '(' || *next == '<' || *next == '[')
+			return false;
+		spaces += *next == ' ' && next[-1] != ' ';
+	}
+	return memmem(line.start, span_length(line), ": ", 2) ||
+	       (*line.start >= 'A' && *line.start <= 'Z' && spaces >= MIN_SPACES_IN_SENTENCE);
+}
+
 /* Comments and tools' banners can end in a number too: "Samples: 500 Errors: 0". */
-static bool is_remark(struct span line)
+static bool is_known_remark(struct span line)
 {
 	static const char *const openings[] = { "#",          "// ",      "Sampling ", "Tracing ",  "Profiling ",
 						"Attaching ", "py-spy> ", "WARNING: ", "Warning: ", "warning: " };
@@ -138,7 +153,7 @@ static int parse_line(struct parser *parser, struct span whole)
 	if (!span_length(line))
 		return 0;
 
-	bool remark = is_remark(line);
+	bool remark = is_known_remark(line) || (!parser->stack_lines && is_prose(line));
 	int err = remark ? -EINVAL : take_count(&stack, &count);
 	/* py-spy writes a sample without frames as a space and its count. */
 	if (!err && (span_length(stack) || line.start == whole.start + 1))

@@ -114,6 +114,7 @@ def test_inputs_are_summed_unless_their_units_differ(store, tmp_path):
     window = store / "2026-03-01/20260301T120000.000Z"
     bare = save(tmp_path, "bare", "db;main;query 1\n")
     assert top(f"{window}.cpu.folded", f"{window}.cpu.pb.gz", bare)[1]["query"] == (601, 601)
+    assert "count twice" in ebprof("top", f"{window}.cpu.folded", f"{window}.cpu.pb.gz").stderr
     assert "cannot mix" in refusal("top", f"{window}.cpu.folded", f"{window}.offcpu.folded")
     assert "--kind" in refusal("top", f"{window}.offcpu.folded", bare)
     assert top("--kind", "offcpu", f"{window}.offcpu.folded", bare)[0] == 500001
@@ -183,7 +184,9 @@ def test_help_leads_with_examples():
 def test_a_failed_write_loses_nothing(tmp_path):
     source, earlier = save(tmp_path, "a.folded", CLEAN), save(tmp_path, "b.folded", "kept 1\n")
     assert "replace an input" in refusal("convert", source, "--focus", "read", "-o", source)
+    base = save(tmp_path, "c.txt", CLEAN)
+    assert "replace an input" in ebprof("check", "--base", base, "--new", source, "-o", base, status=2).stderr
     assert "too large" in refusal("convert", source, "-o", earlier,
                                   preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (10, 10)))
     assert (source.read_text(), earlier.read_text()) == (CLEAN, "kept 1\n")
-    assert sorted(os.listdir(tmp_path)) == ["a.folded", "b.folded"]
+    assert sorted(os.listdir(tmp_path)) == ["a.folded", "b.folded", "c.txt"]

@@ -19,7 +19,7 @@ SPEEDSCOPE = BUILD / "speedscope/node_modules/speedscope/dist/release"
 
 def go(*arguments, cwd=None):
     environment = os.environ | {"GOCACHE": str(BUILD / "go-cache"), "GOTOOLCHAIN": "local", "CGO_ENABLED": "0"}
-    return subprocess.run(["go", *arguments], cwd=cwd, env=environment, check=True, stdout=subprocess.PIPE).stdout.decode()
+    return subprocess.check_output(["go", *arguments], cwd=cwd, env=environment).decode()
 
 
 def go_top(path, *options):

@@ -79,7 +79,7 @@ def test_callers_shows_both_directions():
 
 def read_graph(*options, stdin):
     dot = ebprof("graph", "-", *options, stdin=stdin).stdout
-    graph = json.loads(subprocess.run(["dot", "-Tdot_json"], input=dot.encode(), capture_output=True, check=True).stdout)
+    graph = json.loads(subprocess.check_output(["dot", "-Tdot_json"], input=dot.encode()))
     names = [node["label"].split("\\n")[0] for node in graph["objects"]]
     return {(names[edge["tail"]], names[edge["head"]]): (edge["label"].strip(), edge.get("class"), edge.get("style"))
             for edge in graph["edges"]}

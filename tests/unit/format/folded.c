@@ -46,6 +46,8 @@ TEST(lines_that_are_not_stacks_are_counted)
 
 TEST(other_tools_habits_are_understood)
 {
+	assert_reads_as("Profile of process 1234\nTotal samples: 7\nWeb Content 2\na;b 5\n", "Web Content 2\na;b 5\n",
+			2, 1);
 	assert_reads_as(" 4\nmain (app.py:3);run (app.py:10) 5\n", "[unknown] 4\nmain (app.py:3);run (app.py:10) 5\n",
 			0, 0);
 	assert_reads_as("a;;b 1\na;b; 2\na;b 3\na;bc 4\na 5\n", "a 5\na;[unknown];b 1\na;b 5\na;bc 4\n", 0, 0);

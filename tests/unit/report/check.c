@@ -6,12 +6,12 @@
 #include "report/statistics.h"
 
 #define RUNS 5
-#define TRIALS 200
-#define FUNCTIONS 200
-#define SAMPLES 3000
+#define TRIALS 100
+#define FUNCTIONS 60
+#define SAMPLES 2400
 #define HOT_FUNCTION 0
 
-/* Function i has a share in proportion to 1/(i+1): the hottest 17%, and some thirty of them worth testing. */
+/* Function i has a share in proportion to 1/(i+1): the hottest 21%, and most of them worth testing. */
 struct machine {
 	/* Standard deviations: of a whole run's speed, and of each function's on top of that. */
 	double run_noise;
