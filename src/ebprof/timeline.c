@@ -92,8 +92,10 @@ static int survey_files(struct survey *survey, const struct invocation *invocati
 {
 	size_t count = invocation->arguments.count;
 	CLEANUP(free) struct profile **profiles = calloc(count, sizeof(struct profile *));
-	int err = profiles ? 0 : problem_set(problem, -ENOMEM, "out of memory");
+	int err = 0;
 
+	if (!profiles)
+		return -ENOMEM;
 	survey->period.start_ns = UINT64_MAX;
 	for (size_t i = 0; i < count && !err; i++) {
 		const char *const *path = &invocation->arguments.items[i];
@@ -113,7 +115,7 @@ static int survey_files(struct survey *survey, const struct invocation *invocati
 	}
 	if (!err)
 		err = start_timeline(survey, problem);
-	for (size_t i = 0; profiles && i < count; i++) {
+	for (size_t i = 0; i < count; i++) {
 		if (!err)
 			err = timeline_add(&survey->timeline, profiles[i], problem);
 		profile_free(profiles[i]);

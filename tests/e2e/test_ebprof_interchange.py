@@ -8,7 +8,6 @@ import subprocess
 
 import pytest
 
-from browser import chromium
 from pictures import SHOP
 from reports import ebprof, refusal, save, top
 from serving import write_four_minutes
@@ -101,6 +100,9 @@ def test_gos_labels_lines_and_rate_are_understood(go_profiles):
 
 
 def test_speedscope_agrees_on_our_export(tmp_path):
+    # Guests collect this file too, and have no Selenium.
+    from browser import chromium
+
     export, source = tmp_path / "out.speedscope.json", save(tmp_path, "shop", SHOP + 'shop;say "\\<é>" 1000\n')
     ebprof("convert", source, "--rate", 100, "-o", export)
     script = save(tmp_path, "load.js", "speedscope.loadFileFromBase64(%s, %s)" % (
