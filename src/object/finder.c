@@ -238,15 +238,14 @@ static void infer(struct finder *finder, uint64_t address, bool is_return, struc
 	uint64_t next = address + is_return;
 
 	/* V8's built-in functions come from its own compiler, and keep to no convention but the frame pointer. */
-	if (is_return && has_v8(finder))
+	if (!(is_return && has_v8(finder)) && trace_to_return(&finder->fdes, next, is_return, ret)) {
+		if (!is_return && image_has_idiom(finder->image, next, IDIOM_AFTER_CLONE))
+			ret->flags |= RULE_AFTER_CLONE;
+	} else if (has_v8(finder)) {
 		rule_reset(ret, RULE_GENERATED);
-	else if (trace_to_return(&finder->fdes, next, is_return, ret))
-		ret->flags |=
-			!is_return && image_has_idiom(finder->image, next, IDIOM_AFTER_CLONE) ? RULE_AFTER_CLONE : 0;
-	else if (has_v8(finder))
-		rule_reset(ret, RULE_GENERATED);
-	else if (!trace_from_symbol(finder, address, next, ret) && !trace_from_prologue(&finder->fdes, next, ret))
+	} else if (!trace_from_symbol(finder, address, next, ret) && !trace_from_prologue(&finder->fdes, next, ret)) {
 		rule_reset(ret, RULE_NONE);
+	}
 }
 
 static bool is_in_signal_return(const struct image *image, uint64_t address, bool is_return)

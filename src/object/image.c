@@ -57,7 +57,7 @@ int image_init(struct image *image, Elf *elf)
 	GElf_Ehdr header;
 	size_t file_bytes, header_count;
 
-	/* Padding too, since outlines are compared as bytes. */
+	/* Padding too, since the outline is sent as bytes. */
 	memset(image, 0, sizeof(*image));
 	image->elf = elf;
 	image->bytes = (const uint8_t *)elf_rawfile(elf, &file_bytes);

@@ -102,9 +102,9 @@ static int take_outline(struct object *object, struct reader *reply)
 	facts->build_id[sizeof(facts->build_id) - 1] = facts->soname[sizeof(facts->soname) - 1] = '\0';
 
 	/* The file has been written to since a worker first read it. */
-	if (object->generation && memcmp(&outline, &object->outline, sizeof(outline)) != 0)
+	if (object->generation && !outline_equal(&outline, &object->outline))
 		return -ESTALE;
-	memcpy(&object->outline, &outline, sizeof(outline));
+	object->outline = outline;
 	return 0;
 }
 

@@ -1,5 +1,13 @@
 #include "object/outline.h"
 
+#include <string.h>
+
+bool outline_equal(const struct outline *a, const struct outline *b)
+{
+	return a->file_bytes == b->file_bytes && strcmp(a->facts.build_id, b->facts.build_id) == 0 &&
+	       memcmp(a->segments, b->segments, sizeof(a->segments)) == 0;
+}
+
 const struct segment *outline_at_offset(const struct outline *outline, uint64_t offset)
 {
 	const struct segment *found = NULL;

@@ -22,6 +22,8 @@ struct outline {
 	struct segment segments[OUTLINE_MAX_SEGMENTS];
 };
 
+bool outline_equal(const struct outline *a, const struct outline *b);
+
 /* Where a linker has let segments share bytes of the file, code wins. */
 const struct segment *outline_at_offset(const struct outline *outline, uint64_t offset);
 const struct segment *outline_at_address(const struct outline *outline, uint64_t address);

@@ -251,6 +251,8 @@ static bool add_saved_step(const struct path *path, unsigned number, unsigned ta
 {
 	struct value original = { VALUE_SUM, number, 0 };
 
+	if (equal(path->registers[number], original))
+		return add_step(rule, target, original);
 	for (const struct store *saved = path->stores; saved < path->stores + path->store_count; saved++) {
 		struct value slot = add(saved->slot, -entry_to_cfa);
 		if (equal(saved->value, original) && slot.kind == VALUE_SUM && slot.base == machine->sp) {
@@ -258,9 +260,7 @@ static bool add_saved_step(const struct path *path, unsigned number, unsigned ta
 			return true;
 		}
 	}
-	if (target != number)
-		rule_add_value(rule, target, number, 0);
-	return equal(path->registers[number], original);
+	return false;
 }
 
 static bool rule_of_prologue(const struct path *path, const struct machine *machine, struct rule *ret)

@@ -45,7 +45,10 @@ def test_stacks_reach_the_root(ebprofd, name, monkeypatch):
         # By the end of a window it has read the mappings of the shell, which is about to be replaced.
         daemon.cut()
         enough_ns = load.cgroup.cpu_ns() + LEAST_CPU_NS
-        wait_until(lambda: load.work(0.5) >= 0 and load.cgroup.cpu_ns() > enough_ns, "enough CPU time")
+        load.work(1)
+        while name in loads.SERVERS and load.cgroup.cpu_ns() < enough_ns:
+            load.work(1)
+        wait_until(lambda: load.cgroup.cpu_ns() >= enough_ns, "enough CPU time")
         pause_all(load.cgroup)
         daemon.stop()
 
