@@ -13,7 +13,7 @@
 #define HEAP_ALLOWANCE_BYTES (512 * MIB)
 
 /* Pages of files count as resident while they are mapped, although the page cache holds them anyway. */
-#define MAX_MAPPED_BYTES (12 * MIB)
+#define MAX_MAPPED_BYTES (4 * MIB)
 #define RULES_BETWEEN_CHECKS 8
 
 struct worker {
