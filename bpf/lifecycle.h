@@ -84,7 +84,7 @@ int find_threads(struct bpf_iter__task *context)
 	if (!thread || !thread_is_target(thread, task))
 		return 0;
 
-	thread_stamp_unseen(thread, task, controls.start_ns);
+	thread_stamp_unseen(thread, task, controls.found_since_ns);
 	struct found_thread found = { task_pid(task), task_tid(task) };
 	if (task_has_user_stack(task))
 		bpf_seq_write(context->meta->seq, &found, sizeof(found));
@@ -112,6 +112,24 @@ int on_cgroup(__u64 *context)
 		bpf_probe_read_kernel_str(record->path, sizeof(record->path), (void *)context[1]);
 		bpf_ringbuf_submit(record, ring_flags(settings.selection == SELECT_CGROUPS));
 	}
+	__sync_fetch_and_add(&processor->senders, -1);
+	return 0;
+}
+
+/* Its threads may be asleep, and only an iterator can reach them all. */
+SEC("tp_btf/cgroup_attach_task")
+int on_join(__u64 *context)
+{
+	struct cgroup *cgroup = (void *)context[0];
+	struct processor *processor = this_processor();
+	struct joined_record record = { .type = RECORD_JOINED, .time_ns = bpf_ktime_get_ns() };
+
+	if (!processor || !controls.start_ns || cgroup->root->hierarchy_id != 0 ||
+	    !is_below_target_cgroup((__u64)BPF_CORE_READ(cgroup, self.cgroup)))
+		return 0;
+
+	__sync_fetch_and_add(&processor->senders, 1);
+	bpf_ringbuf_output(&ring, &record, sizeof(record), ring_flags(true));
 	__sync_fetch_and_add(&processor->senders, -1);
 	return 0;
 }

@@ -90,3 +90,18 @@ int list_threads(struct bpf_iter__task *context)
 	scratch_release(scratch);
 	return 0;
 }
+
+/* Lists the threads that have not run since they were last listed. */
+SEC("iter/task")
+int list_unmoved(struct bpf_iter__task *context)
+{
+	struct task_struct *task = context->task;
+	struct thread *thread = task ? thread_find(task) : NULL;
+
+	if (!thread || thread->since_ns != thread->listed_wait_ns || BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu))
+		return 0;
+
+	struct unmoved_thread unmoved = { task_tid(task), thread->since_ns };
+	bpf_seq_write(context->meta->seq, &unmoved, sizeof(unmoved));
+	return 0;
+}

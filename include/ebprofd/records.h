@@ -51,6 +51,7 @@ enum record_type {
 	RECORD_STACK,
 	RECORD_STACK_PART,
 	RECORD_CGROUP,
+	RECORD_JOINED,
 	RECORD_BLOCK_MADE,
 	RECORD_BLOCK_FREED,
 	RECORD_PROGRAM_STARTED,
@@ -187,6 +188,13 @@ struct cgroup_record {
 	char path[MAX_CGROUP_PATH_BYTES];
 };
 
+/* A task was moved into a target cgroup. */
+struct joined_record {
+	__u8 type;
+	__u8 unused[7];
+	__u64 time_ns;
+};
+
 struct block_id {
 	__u64 address;
 	__u64 pid;
@@ -204,6 +212,11 @@ struct block_record {
 struct found_thread {
 	__u32 pid;
 	__u32 tid;
+};
+
+struct unmoved_thread {
+	__u64 tid;
+	__u64 wait_start_ns;
 };
 
 #define NO_STACK (-1)

@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 /* Calls FUNCTION on the variable when it leaves scope. FUNCTION needs a DEFINE_CLEANUP. */
@@ -30,10 +31,17 @@
 #define UNUSED __attribute__((unused))
 #define PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 
-#ifndef MIN
-#define MIN(a, b) ((a) < (b) ? (a) : (b))
-#define MAX(a, b) ((a) > (b) ? (a) : (b))
-#endif
+/* Unlike those of <sys/param.h>, these evaluate each argument once. */
+#define CHOOSE_AS(a, relation, b, id)                                                                                  \
+	({                                                                                                             \
+		__typeof__(1 ? (a) : (b)) left_##id = (a), right_##id = (b);                                           \
+		left_##id relation right_##id ? left_##id : right_##id;                                                \
+	})
+#define CHOOSE(a, relation, b, id) CHOOSE_AS(a, relation, b, id)
+#undef MIN
+#undef MAX
+#define MIN(a, b) CHOOSE(a, <, b, __COUNTER__)
+#define MAX(a, b) CHOOSE(a, >, b, __COUNTER__)
 
 static inline void free_cleanup(void *variable)
 {

@@ -76,8 +76,10 @@ struct waiter *waits_waiter(struct accounts *accounts, uint32_t tid, uint64_t ti
 /* Threads that were listed at the end of the oldest window: sleepers.c */
 void sleepers_read(struct accounts *accounts, const struct harvest *harvest);
 
-/* `is_confirmed`: every thread that has run since the listing is known to have. */
-void sleepers_charge(struct accounts *accounts, const struct harvest *harvest, bool is_confirmed);
+/* Of the stacks that were just read, gives up all but those of these threads. */
+void sleepers_keep_only(struct accounts *accounts, const struct unmoved_thread *unmoved, size_t count);
+
+void sleepers_charge(struct accounts *accounts, const struct harvest *harvest);
 
 /* For the wall kind: a SOURCE_LISTED or SOURCE_EXITED record's time on a CPU. */
 void sleepers_charge_running(struct accounts *accounts, const struct stack_record *record);

@@ -19,16 +19,21 @@ void closing_init(struct closer *closer, struct accounts *accounts, struct cgrou
 }
 
 /* A stack read from outside is right only if its thread has not run since the listing. One that has run has sent its
- * own, so it is enough to know that every such record up to now has been seen. */
-static bool confirm_sleepers(struct closer *closer)
+ * own, so it is enough to have seen every such record up to now. Failing that, the kernel is asked again. */
+static void confirm_sleepers(struct closer *closer)
 {
-	struct tally tally = { 0 };
-	bool is_up_to_date = closer->read_ahead(closer->context);
+	struct probes *probes = closer->accounts->tracer->probes;
+	struct tally tally = { .unreported_resumes = UINT64_MAX };
+	struct unmoved_thread *unmoved = NULL;
+	size_t count = 0;
 
-	if (probes_read_tally(closer->accounts->tracer->probes, &tally))
-		return false;
-	return TAKE_OR(closer->unreported_resumes, tally.unreported_resumes) == tally.unreported_resumes &&
-	       is_up_to_date;
+	bool is_up_to_date = closer->read_ahead(closer->context) && !probes_read_tally(probes, &tally);
+	if (TAKE_OR(closer->unreported_resumes, tally.unreported_resumes) == tally.unreported_resumes && is_up_to_date)
+		return;
+
+	probes_list_unmoved(probes, &unmoved, &count);
+	sleepers_keep_only(closer->accounts, unmoved, count);
+	free(unmoved);
 }
 
 static void add_notes(struct closer *closer, const struct harvest *harvest, json_t *metadata)
@@ -114,7 +119,8 @@ void closing_run(struct closer *closer, const struct harvest *harvest, struct wi
 			accounts_charge(accounts, &view, NULL);
 	}
 	sleepers_read(accounts, harvest);
-	sleepers_charge(accounts, harvest, confirm_sleepers(closer));
+	confirm_sleepers(closer);
+	sleepers_charge(accounts, harvest);
 	live_blocks_charge(&accounts->live_blocks, accounts->ledgers[0]);
 	if (window->metadata)
 		export(closer, harvest, window);

@@ -38,6 +38,8 @@ struct resolver {
 	struct stack_parts stack_parts;
 	struct closer closer;
 	uint64_t next_chores_ns;
+	/* When a task last joined a target cgroup; 0 if its threads have been found since. */
+	uint64_t joined_ns;
 	/* The start of the oldest window that has not been closed. */
 	uint64_t open_since_ns;
 	pthread_t thread;
@@ -71,6 +73,8 @@ static void take_record(struct resolver *resolver, const void *record)
 		stack_parts_add(&resolver->stack_parts, record);
 	else if (type == RECORD_CGROUP)
 		selection_note_cgroup(&resolver->selection, record);
+	else if (type == RECORD_JOINED)
+		resolver->joined_ns = ((const struct joined_record *)record)->time_ns;
 	else if (type == RECORD_PROGRAM_STARTED)
 		allocators_follow(resolver->accounts.allocators, block->block.pid, block->tid);
 	else
@@ -123,16 +127,31 @@ static void meet(struct resolver *resolver, uint32_t pid, uint32_t tid, bool ope
 		allocators_follow(resolver->accounts.allocators, pid, tid);
 }
 
+static void meet_all(struct resolver *resolver, struct found_thread *threads, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		meet(resolver, threads[i].pid, threads[i].tid, false);
+	free(threads);
+}
+
+static void meet_joiners(struct resolver *resolver)
+{
+	struct found_thread *threads = NULL;
+	size_t count = 0;
+
+	if (resolver->joined_ns)
+		probes_find_threads(resolver->parts.probes, TAKE_OR(resolver->joined_ns, 0), &threads, &count);
+	meet_all(resolver, threads, count);
+}
+
 /* Returns whether to go on. */
 static bool take_message(struct resolver *resolver, struct message *message)
 {
 	enum message_type type = message->type;
 
-	for (size_t i = 0; i < message->thread_count; i++)
-		meet(resolver, message->threads[i].pid, message->threads[i].tid, false);
+	meet_all(resolver, message->threads, message->thread_count);
 	if (type == MESSAGE_CLOSE)
 		close_window(resolver, message);
-	free(message->threads);
 	free(message->harvest.records);
 	free(message);
 	if (type == MESSAGE_CLOSE) {
@@ -190,6 +209,7 @@ static void *resolve(void *argument)
 			else if (!take_message(resolver, item.message))
 				return NULL;
 		}
+		meet_joiners(resolver);
 		if (resolver->accounts.allocators)
 			allocators_refresh(resolver->accounts.allocators);
 		if (has_chores) {

@@ -125,7 +125,20 @@ void sleepers_charge_running(struct accounts *accounts, const struct stack_recor
 				     record->ran_ns);
 }
 
-void sleepers_charge(struct accounts *accounts, const struct harvest *harvest, bool is_confirmed)
+void sleepers_keep_only(struct accounts *accounts, const struct unmoved_thread *unmoved, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		struct waiter *waiter = table_find(&accounts->waiters, &(uint32_t){ unmoved[i].tid });
+		if (waiter && waiter->own.wait_start_ns == unmoved[i].wait_start_ns)
+			waiter->is_unconfirmed = false;
+	}
+	TABLE_FOREACH(struct waiter, waiter, &accounts->waiters)
+		if (TAKE_OR(waiter->is_unconfirmed, false) && waiter->own.ledger &&
+		    waiter->own.trace.end != END_NO_USER_STACK)
+			tracer_give_up(waiter->own.ledger, &waiter->own.trace);
+}
+
+void sleepers_charge(struct accounts *accounts, const struct harvest *harvest)
 {
 	struct ledger *ledger = accounts->ledgers[0];
 
@@ -139,8 +152,7 @@ void sleepers_charge(struct accounts *accounts, const struct harvest *harvest, b
 		struct waiter *waiter = waits_waiter(accounts, record->origin.tid, record->time_ns);
 		struct held_trace held = { ledger, 0, TRACE_LOST };
 		if (waiter && waiter->own.ledger && waiter->own.wait_start_ns == record->wait_start_ns) {
-			if (TAKE_OR(waiter->is_unconfirmed, false) && !is_confirmed && record->origin.has_user_stack)
-				tracer_give_up(waiter->own.ledger, &waiter->own.trace);
+			waiter->is_unconfirmed = false;
 			held = waiter->own;
 		}
 		waits_charge_spanning(accounts, record, &held, harvest->end_ns);

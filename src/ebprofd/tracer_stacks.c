@@ -227,7 +227,7 @@ static size_t count_hook_frames(const struct stack_record *record, const struct 
 
 	if (record->origin.source == SOURCE_CPU || record->origin.source == SOURCE_EVENT)
 		return 0;
-	for (size_t i = 0; i < MIN(record->kernel_frames, MAX_HOOK_FRAMES); i++) {
+	for (size_t i = 0; i < record->kernel_frames && i < MAX_HOOK_FRAMES; i++) {
 		if (is_wait && places[i].role == KERNEL_SWITCH)
 			return i + 1;
 		if (places[i].role == KERNEL_TRACING)

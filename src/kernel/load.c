@@ -17,7 +17,9 @@ static void choose_programs(struct programs *skeleton, const struct probes_plan 
 		bool is_needed;
 	} optional[] = {
 		{ skeleton->progs.on_exec, plan->settings.selection == SELECT_DESCENDANTS },
+		{ skeleton->progs.on_join, plan->settings.selection == SELECT_CGROUPS },
 		{ skeleton->progs.list_threads, waits },
+		{ skeleton->progs.list_unmoved, waits },
 		{ skeleton->progs.on_waking, waits && plan->settings.has_waking_hook },
 		{ skeleton->progs.on_resume_tracepoint, waits && plan->resume_hook == RESUME_TRACEPOINT },
 		{ skeleton->progs.on_resume_fentry, waits && plan->resume_hook == RESUME_FENTRY },

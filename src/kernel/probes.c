@@ -49,8 +49,8 @@ int probes_new(const struct probes_plan *plan, struct probes **ret, struct probl
 		return err;
 
 	struct programs *skeleton = probes->skeleton;
-	struct bpf_program *lifecycle[] = { skeleton->progs.on_fork, skeleton->progs.on_exec,
-					    skeleton->progs.on_cgroup };
+	struct bpf_program *lifecycle[] = { skeleton->progs.on_fork, skeleton->progs.on_exec, skeleton->progs.on_cgroup,
+					    skeleton->progs.on_join };
 	err = attach_loaded(probes, lifecycle, LENGTH(lifecycle), problem);
 	if (err)
 		return err;
@@ -154,25 +154,48 @@ int probes_iterate(struct bpf_link *link, byte_buffer *output)
 	}
 }
 
-int probes_start(struct probes *probes, uint64_t start_ns, struct found_thread **ret_threads, size_t *ret_count)
+static int iterate_once(const struct bpf_program *program, byte_buffer *ret)
 {
-	struct bpf_link *link = bpf_program__attach(probes->skeleton->progs.find_threads);
+	struct bpf_link *link = bpf_program__attach(program);
 	if (!link)
 		return -errno;
 
+	byte_buffer output = { 0 };
+	int err = probes_iterate(link, &output);
+	bpf_link__destroy(link);
+	if (err)
+		free(output.items);
+	else
+		*ret = output;
+	return err;
+}
+
+int probes_find_threads(struct probes *probes, uint64_t since_ns, struct found_thread **ret_threads, size_t *ret_count)
+{
 	byte_buffer found = { 0 };
+
+	probes_controls(probes)->found_since_ns = since_ns;
+	int err = iterate_once(probes->skeleton->progs.find_threads, &found);
+	*ret_threads = (struct found_thread *)found.items;
+	*ret_count = found.count / sizeof(struct found_thread);
+	return err;
+}
+
+int probes_list_unmoved(struct probes *probes, struct unmoved_thread **ret_threads, size_t *ret_count)
+{
+	byte_buffer found = { 0 };
+	int err = probes->listing ? iterate_once(probes->skeleton->progs.list_unmoved, &found) : 0;
+
+	*ret_threads = (struct unmoved_thread *)found.items;
+	*ret_count = found.count / sizeof(struct unmoved_thread);
+	return err;
+}
+
+void probes_start(struct probes *probes, uint64_t start_ns)
+{
 	probes->window_start_ns = start_ns;
 	probes_controls(probes)->last_cut_ns = start_ns;
 	probes_controls(probes)->start_ns = start_ns;
-	int err = probes_iterate(link, &found);
-	bpf_link__destroy(link);
-	if (err) {
-		free(found.items);
-		return err;
-	}
-	*ret_threads = (struct found_thread *)found.items;
-	*ret_count = found.count / sizeof(struct found_thread);
-	return 0;
 }
 
 void probes_set_cut(struct probes *probes, uint64_t cut_ns)

@@ -33,8 +33,8 @@ DEFINE_CLEANUP(struct probes *, probes_free)
 /* Attaches the rest. They record nothing until probes_start(). */
 int probes_attach(struct probes *probes, struct problem *problem);
 
-/* Begins the first window, and finds the threads that exist already. The caller frees the list. */
-int probes_start(struct probes *probes, uint64_t start_ns, struct found_thread **ret_threads, size_t *ret_count);
+/* Begins the first window. Call probes_find_threads() next. */
+void probes_start(struct probes *probes, uint64_t start_ns);
 
 /* Ends the current window at a time to come. It may be called again to end it sooner. */
 void probes_set_cut(struct probes *probes, uint64_t cut_ns);
@@ -53,6 +53,13 @@ void probes_add_proof(struct probes *probes, uint64_t key);
 void probes_remove_proof(struct probes *probes, uint64_t key);
 void probes_set_hint(struct probes *probes, uint32_t pid, const struct hint *hint);
 void probes_set_python(struct probes *probes, uint64_t pid, const struct python_process *python);
+
+/* Follows the targets that the scheduler hooks have not seen, as from since_ns. The caller frees the list of them all.
+ */
+int probes_find_threads(struct probes *probes, uint64_t since_ns, struct found_thread **ret_threads, size_t *ret_count);
+
+/* The threads that have not run since a harvest listed them. The caller frees the list. */
+int probes_list_unmoved(struct probes *probes, struct unmoved_thread **ret_threads, size_t *ret_count);
 
 /* Summed over CPUs and windows, since the start. */
 int probes_read_tally(struct probes *probes, struct tally *ret);

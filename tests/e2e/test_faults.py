@@ -51,7 +51,7 @@ def test_a_stopped_daemon_accounts_for_the_time_it_missed(ebprofd, spawn, cgroup
     assert cpu.total - cpu.weight("alpha") == pytest.approx(1000, rel=0.15), cpu
     assert not cpu.where("sixty").without("[truncated]").without("main", "work").total, cpu
     elapsed_us = sum(window.length_us for window in daemon.windows())
-    assert daemon.folded("offcpu").weight("sleep", "[sleeping]") == pytest.approx(elapsed_us, rel=0.02)
+    assert daemon.folded("offcpu").weight("sleep", "stay_asleep") == pytest.approx(elapsed_us, rel=0.02)
 
 
 @pytest.mark.parametrize("program, unwind", [("paths", "dwarf"), ("paths-fp", "fp")])

@@ -43,11 +43,12 @@ def check_every_thread_in_every_window(ebprofd, spawn, *options):
             assert found_us <= most_us + slack_us, (thread, window)
     assert daemon.folded("offcpu").share("[lost]") < 0.01
 
-    # The first window may mark stacks as truncated: with no resume hook, those of waits that began before it,
-    # and on a loaded machine those of sleepers, if reading symbols holds it up until the next one ends.
-    later = sum((window.folded("offcpu") for window in daemon.windows()[1:]), Folded())
+    # With no resume hook a stack is taken as a wait begins, which for some was before the first window.
+    windows = daemon.windows()
+    skipped = 1 if windows[0].metadata["resume_hook"] == "none" else 0
+    judged = sum((window.folded("offcpu") for window in windows[skipped:]), Folded())
     for thread, function in STEP_FUNCTIONS.items():
-        blocked = later.where(thread, "[sleeping]")
+        blocked = judged.where(thread, "[sleeping]")
         assert blocked.share("run_waiter", function) >= 0.99, blocked
     assert_accounted(daemon.windows())
 

@@ -57,8 +57,6 @@ def test_a_cgroup_selects_all_below_it_and_whoever_joins(ebprofd, spawn, cleanup
     omega = spawn(*below.wrap(workload("omega"))).ready()
     (cgroup.path / "cgroup.procs").write_text(str(joiner.pid))
     alpha.go()
-    # One that sleeps through its move is found when a window ends.
-    daemon.cut()
     omega.go()
     cpu, waits = daemon.stop().folded("cpu"), daemon.folded("offcpu")
 

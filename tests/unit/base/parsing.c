@@ -52,12 +52,22 @@ TEST(reader_stays_failed_after_the_end)
 	assert_true(reader.failed);
 }
 
+TEST(min_and_max_evaluate_their_arguments_once)
+{
+	int left = 1, right = 5;
+
+	assert_int_equal(MIN(left++, MAX(right++, 2)), 1);
+	assert_int_equal(left, 2);
+	assert_int_equal(right, 6);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(durations_and_sizes_read_as_typed),
 		cmocka_unit_test(malformed_quantities_are_refused),
 		cmocka_unit_test(unprintable_bytes_become_question_marks),
+		cmocka_unit_test(min_and_max_evaluate_their_arguments_once),
 		cmocka_unit_test(reader_stays_failed_after_the_end),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

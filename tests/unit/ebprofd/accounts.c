@@ -81,7 +81,7 @@ static void list(struct bench *bench, struct stack_record record)
 	};
 
 	sleepers_read(&bench->accounts, &harvest);
-	sleepers_charge(&bench->accounts, &harvest, true);
+	sleepers_charge(&bench->accounts, &harvest);
 }
 
 /* The resume and the listing race, and either may be the only one. */
