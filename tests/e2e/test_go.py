@@ -64,8 +64,10 @@ def test_the_daemon_names_inlines_and_lines_and_goes_through_cgo(ebprofd, spawn,
     _, stripped, variant = build
     pid = spawn(stripped, 10**9).pid
     daemon = ebprofd("--cpu", "-F", 999, "--lines", "--interval", "24h", "-p", pid)
-    # The daemon learns from the first cgo samples that it needs the frame-pointer chain.
+    # The daemon learns from the first cgo samples that it needs the frame-pointer chain. It has by the time their
+    # window is written, and the second cut sets aside what was sampled until then.
     let_run(pid, ticks=10)
+    daemon.cut()
     daemon.cut()
     let_run(pid)
     folded = daemon.cut().folded()
