@@ -142,6 +142,23 @@ static __always_inline bool charge_wait(struct thread *thread, struct wait *wait
 	return wait->blocked_ns + wait->runnable_ns;
 }
 
+static __always_inline __u64 queue_clock_ns(struct task_struct *task)
+{
+	return settings.has_queue_clock ? task->se.cfs_rq->rq->clock : 0;
+}
+
+/* The kernel starts a thread's CPU clock when it decides to run it, which on an idle CPU is some microseconds before
+ * the switch. A wait ends then too, or a thread that naps often would have more time than has passed. */
+static __always_inline __u64 wait_end_ns(struct task_struct *task, const struct thread *thread, __u64 now_ns)
+{
+	__u64 end_ns = thread->since_ns + (queue_clock_ns(task) - thread->queue_clock_ns);
+
+	if (settings.has_waking_hook && end_ns < thread->wake_ns)
+		end_ns = thread->wake_ns;
+	return thread->queue_clock_ns && end_ns > thread->since_ns && now_ns - end_ns <= MAX_SWITCH_LAG_NS ? end_ns
+													   : now_ns;
+}
+
 static __always_inline void switch_in(void *context, struct task_struct *task, struct thread *thread, __u64 now_ns)
 {
 	struct wait wait = { .start_ns = thread->since_ns, .end_ns = now_ns };
@@ -219,6 +236,7 @@ static __always_inline void switch_out(void *context, struct task_struct *task, 
 		lose_unseen_wait(task, thread, now_ns);
 	account_on_cpu(thread, now_ns);
 	thread_stamp_off(thread, task, state_from_kernel(state), now_ns);
+	thread->queue_clock_ns = queue_clock_ns(task);
 	if (settings.only_cpu >= 0 && bpf_get_smp_processor_id() != (__u32)settings.only_cpu)
 		thread->is_left_out = true;
 
@@ -256,7 +274,7 @@ int on_switch(__u64 *context)
 	if (leaving)
 		switch_out(context, previous, leaving, (__u8)context[0], now_ns);
 	if (arriving)
-		switch_in(context, next, arriving, now_ns);
+		switch_in(context, next, arriving, wait_end_ns(next, arriving, now_ns));
 	return 0;
 }
 

@@ -147,6 +147,7 @@ static __always_inline void thread_stamp_off(struct thread *thread, struct task_
 					     __u64 now_ns)
 {
 	thread->run_delay_ns = task_run_delay_ns(task);
+	thread->queue_clock_ns = 0;
 	thread->is_left_out = is_idle_worker(task, state);
 	thread->state = state;
 	thread->since_ns = now_ns;

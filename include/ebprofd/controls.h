@@ -7,6 +7,8 @@
 
 #define WINDOW_SLOTS 2
 #define MAX_TARGETS 4096
+/* A wait may be said to have ended this much before its switch. */
+#define MAX_SWITCH_LAG_NS 500000
 #define MAX_STEP 1000000000ull
 
 enum selection_mode {
@@ -69,6 +71,7 @@ struct settings {
 	__u8 count_proven;
 	__u8 has_resume_hook;
 	__u8 has_waking_hook;
+	__u8 has_queue_clock;
 	__u8 on_cpu_time;
 	__u8 wakers;
 	__u8 locks;

@@ -149,6 +149,7 @@ static int choose_hooks(const struct options *options, const struct features *fe
 			"this kernel has no resume hook, so a stack is taken at every switch, at several times the cost; "
 			"one built with CONFIG_KPROBES has one");
 
+	probes->settings.has_queue_clock = features->has_sched_info;
 	probes->settings.has_resume_hook = probes->resume_hook != RESUME_NONE;
 	/* The run-queue delay is brought up to date only after the switch. */
 	probes->settings.has_waking_hook = options->wakers || options->wake_hook == OPTIONS_WAKE_TRACEPOINT ||

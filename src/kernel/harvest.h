@@ -17,6 +17,6 @@ struct harvest {
 	uint64_t dropped[SOURCE_WEIGHTED];
 };
 
-/* Call it once the time given to probes_set_cut() has passed. It empties the window's maps, and cannot fail:
- * what it cannot get is told in the harvest. The caller frees `records`. */
+/* Call it once the time given to probes_set_cut() has passed by MAX_SWITCH_LAG_NS. It empties the window's maps, and
+ * cannot fail: what it cannot get is told in the harvest. The caller frees `records`. */
 void harvest_window(struct probes *probes, struct harvest *ret);
