@@ -267,8 +267,12 @@ int on_switch(__u64 *context)
 	struct task_struct *previous = (void *)context[1], *next = (void *)context[2];
 	struct thread *leaving = switched_target(previous), *arriving = switched_target(next);
 
-	if (!leaving && !arriving)
-		return 0;
+	if (!leaving) {
+		/* Or clang tests both with one OR, which older verifiers refuse on pointers. */
+		barrier_var(arriving);
+		if (!arriving)
+			return 0;
+	}
 
 	__u64 now_ns = bpf_ktime_get_ns();
 	if (leaving)
