@@ -26,16 +26,18 @@ GUESTS = [("6.1", "amd64"), ("6.12", "amd64"), ("6.1", "arm64"), ("6.12", "arm64
 FIND_HOOKS = """read -r usual others <<<"$(ebprofd --check | sed -n 's/^ok.*resume hooks: //p' | tr -d ,) none"
 [[ "$usual $others" = *kprobe* ]] || { ebprofd --check; exit 1; }
 """
-# What fits in CI, as pytest's -k: with the usual hook, and with each of the others.
-QUICK = ("(60_30_10 and auto) or each_threads_waits or everyone_is_profiled or short_processes or test_python.py",
-         "each_threads_waits or everyone_is_profiled")
-FULL = ("test_", "test_offcpu.py or test_whole_host.py")
+# What to run, in tests/e2e: with the usual hook, and with each of the others. QUICK is what fits in CI.
+QUICK = ("test_cpu.py test_offcpu.py test_whole_host.py test_lifecycles.py test_python.py -k '(60_30_10 and auto) or "
+         "each_threads_waits or everyone_is_profiled or short_processes or through_c_into_the_kernel'",
+         "test_offcpu.py -k each_threads_waits")
+# Other files may import what a guest lacks.
+FULL = ("$(grep -l mark.guest test_*.py)", "test_offcpu.py test_whole_host.py")
 
 
 def pytest(report: str, arguments: str, **variables: str) -> str:
     """A line of a job's script. A failure does not stop the later lines, but fails the job."""
     settings = "".join(f"{name}={value} " for name, value in variables.items())
-    options = f"-v --tb short --color no --durations 8 --junitxml out/{report}.xml"
+    options = f"-v --tb short --color no --durations 8 --junitxml /ebprofd/out/{report}.xml"
     return f"{settings}python3 -m pytest {options} {arguments} || status=1\n"
 
 
@@ -44,8 +46,8 @@ def script(*lines: str) -> str:
 
 
 def kernel_jobs(usual: str, others: str) -> dict[str, Job]:
-    lines = script(FIND_HOOKS, pytest("$usual", f"-m guest -k '{usual}'", EBPROFD_RESUME_HOOK="$usual"),
-                   "for hook in $others; do\n", pytest("$hook", f"-m guest -k '{others}'", EBPROFD_RESUME_HOOK="$hook"),
+    lines = script("cd tests/e2e\n", FIND_HOOKS, pytest("$usual", f"-m guest {usual}", EBPROFD_RESUME_HOOK="$usual"),
+                   "for hook in $others; do\n", pytest("$hook", f"-m guest {others}", EBPROFD_RESUME_HOOK="$hook"),
                    "done\n")
     jobs = {f"{version}-{each}": Job(version, Machine(each), lines, timeout_s=TIMEOUT_S) for version, each in GUESTS}
     jobs["5.10-amd64"] = Job("5.10", Machine("amd64"), script(pytest("refusal", "tests/vm/guest/test_old_kernel.py")))
