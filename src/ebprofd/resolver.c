@@ -100,11 +100,17 @@ static bool read_ahead(void *context)
 	return true;
 }
 
-static void sweep_modules(struct resolver *resolver, bool all)
+/* A little at a time, so that reading debug files does not all fall at a window's end. */
+static void name_new_places(struct resolver *resolver)
 {
 	for (size_t i = 0; i < resolver->accounts.ledger_count; i++)
 		book_name_native(resolver->accounts.ledgers[i]->book);
-	modules_sweep(resolver->tracer->namers.modules, resolver->tracer->processes, all);
+}
+
+static void sweep_modules(struct resolver *resolver)
+{
+	name_new_places(resolver);
+	modules_sweep(resolver->tracer->namers.modules, resolver->tracer->processes);
 }
 
 static void close_window(struct resolver *resolver, struct message *message)
@@ -155,7 +161,7 @@ static bool take_message(struct resolver *resolver, struct message *message)
 	free(message->harvest.records);
 	free(message);
 	if (type == MESSAGE_CLOSE) {
-		sweep_modules(resolver, false);
+		sweep_modules(resolver);
 		malloc_trim(0);
 	}
 	return type != MESSAGE_STOP;
@@ -171,8 +177,9 @@ static void do_chores(struct resolver *resolver, uint64_t drained_ns)
 	processes_prune(tracer->processes, drained_ns - SETTLED_NS, resolver->open_since_ns);
 	stack_parts_prune(&resolver->stack_parts, drained_ns - SETTLED_NS);
 	selection_refresh(&resolver->selection);
+	name_new_places(resolver);
 	if (sheds || modules_count(tracer->namers.modules) > MAX_OPEN_MODULES)
-		sweep_modules(resolver, false);
+		sweep_modules(resolver);
 	if (sheds) {
 		tracer_shed(tracer);
 		cgroups_trim(resolver->selection.cgroups);

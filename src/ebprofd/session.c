@@ -237,11 +237,16 @@ static int set_up(struct session *session, bool *ret_is_wrong_call, struct probl
 {
 	static const int handled[] = { SIGINT, SIGTERM, SIGHUP, SIGUSR1 };
 	sigset_t signals, before;
+	struct sigaction hang_up;
 
 	sigemptyset(&signals);
 	for (size_t i = 0; i < LENGTH(handled); i++)
 		sigaddset(&signals, handled[i]);
+	/* A blocked signal is delivered even if it is ignored, which would undo nohup. */
+	if (!session->options->config_path && !sigaction(SIGHUP, NULL, &hang_up) && hang_up.sa_handler == SIG_IGN)
+		sigdelset(&signals, SIGHUP);
 	sigprocmask(SIG_BLOCK, &signals, &before);
+	signal(SIGCHLD, SIG_DFL);
 
 	int err = targets_init(&session->targets, session->options, &before, problem);
 	if (err)

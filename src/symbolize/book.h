@@ -63,6 +63,8 @@ struct book {
 	const struct namers *namers;
 	struct intern places;
 	ARRAY(struct place_names) place_names;
+	/* No native place before this one lacks its names. */
+	uint32_t first_unnamed;
 	/* Used for its frames alone. */
 	struct profile *names;
 	ARRAY(uint32_t) name_lists;

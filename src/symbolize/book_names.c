@@ -108,11 +108,12 @@ static int compare_pending(const void *left, const void *right)
 
 int book_name_native(struct book *book)
 {
-	CLEANUP(free) struct pending *pending = calloc(book->place_names.count + 1, sizeof(*pending));
+	CLEANUP(free)
+	struct pending *pending = calloc(book->place_names.count - book->first_unnamed + 1, sizeof(*pending));
 	size_t count = 0;
 	int err = pending ? 0 : -ENOMEM;
 
-	for (uint32_t id = 0; !err && id < book->place_names.count; id++) {
+	for (uint32_t id = book->first_unnamed; !err && id < book->place_names.count; id++) {
 		const struct place *place = intern_get(&book->places, id);
 		if (place->type == PLACE_NATIVE && !book->place_names.items[id].count)
 			pending[count++] = (struct pending){ place->owner, place->address, id };
@@ -125,6 +126,8 @@ int book_name_native(struct book *book)
 			next++;
 		err = name_module(book, pending + first, next - first);
 	}
+	if (!err)
+		book->first_unnamed = book->place_names.count;
 	return err;
 }
 

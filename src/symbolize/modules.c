@@ -234,11 +234,11 @@ static void mark_process(struct process *process, void *context)
 	process_visit_mappings(process, mark_mapping, context);
 }
 
-static bool sweep_module(UNUSED const void *key, void *value, void *all)
+static bool sweep_module(UNUSED const void *key, void *value, UNUSED void *context)
 {
 	struct module *module = *(struct module **)value;
 
-	if (TAKE_OR(module->is_mapped, false) & TAKE_OR(module->is_used, false) && !*(const bool *)all)
+	if (TAKE_OR(module->is_mapped, false) & TAKE_OR(module->is_used, false))
 		return false;
 	module_free(module);
 	return true;
@@ -249,9 +249,9 @@ static bool has_no_module(UNUSED const void *key, void *id, void *modules)
 	return !modules_find(modules, *(uint64_t *)id);
 }
 
-void modules_sweep(struct modules *modules, struct processes *processes, bool all)
+void modules_sweep(struct modules *modules, struct processes *processes)
 {
 	processes_visit(processes, mark_process, modules);
-	table_remove_if(&modules->by_id, sweep_module, &all);
+	table_remove_if(&modules->by_id, sweep_module, NULL);
 	table_remove_if(&modules->by_identity, has_no_module, modules);
 }

@@ -36,5 +36,5 @@ struct module *modules_find(const struct modules *modules, uint64_t id);
 size_t modules_count(const struct modules *modules);
 
 /* An open file pins its mount, so this closes those that have not been used since the last sweep, or that no living
- * process maps. With `all`, it closes the rest too. */
-void modules_sweep(struct modules *modules, struct processes *processes, bool all);
+ * process maps. */
+void modules_sweep(struct modules *modules, struct processes *processes);

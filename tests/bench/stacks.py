@@ -1,11 +1,13 @@
 """The share of stacks that reach their root, on ordinary binaries and short processes, and the memory it takes.
 
-All three profilers watch the same run. ebprofd has no debug files; perf has whatever is installed.
+All three profilers watch the same run. None of them has debug files.
 """
 
 import argparse
 import contextlib
+import os
 import re
+import sys
 from functools import partial
 from typing import Callable, ContextManager
 
@@ -19,7 +21,7 @@ RATE_HZ = 499
 WHOLE, WHOLE_WAITS, RESIDENT = "whole, %", "whole off the CPU, %", "peak resident, MB"
 # perf has no mark for a stack that is cut short, so its stacks are judged by reaching one of these.
 ROOT_FRAME = re.compile(r"_start|__libc_start_(call_)?main.*|start_thread|_*clone3?|_dl_start.*|_dl_init")
-NO_DEBUG_FILES = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none /usr/lib/debug 2>&-; exec "$@"', "sh"]
+NO_DEBUG_FILES = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none /usr/lib/debug && exec "$@"', "sh"]
 STATE = re.compile(r"\[(sleeping|uninterruptible|stopped|runnable)\]")
 
 
@@ -41,8 +43,7 @@ def reaches_root(stack: Stack) -> bool:
 def watch(start: Callable[[], ContextManager[loads.Load]], seconds: float) -> dict[str, Figures]:
     with contextlib.ExitStack() as stack:
         load = stack.enter_context(start())
-        daemon = stack.enter_context(profilers.ebprofd("-F", RATE_HZ, "--cgroup", load.cgroup.path,
-                                                       prefix=NO_DEBUG_FILES))
+        daemon = stack.enter_context(profilers.ebprofd("-F", RATE_HZ, "--cgroup", load.cgroup.path))
         peers = {name: stack.enter_context(profilers.Perf(load.pid, mode, RATE_HZ))
                  for name, mode in profilers.PERF_MODES.items()}
         load.work(seconds)
@@ -65,6 +66,10 @@ def watch(start: Callable[[], ContextManager[loads.Load]], seconds: float) -> di
 
 
 def main() -> None:
+    # Debug files are looked for in the target's root too, so they are hidden from everything.
+    if os.path.isdir("/usr/lib/debug") and os.listdir("/usr/lib/debug"):
+        os.execvp("unshare", [*NO_DEBUG_FILES, sys.executable, *sys.argv])
+
     programs = loads.PROGRAMS | loads.SHORT_LIVED
     parser = argparse.ArgumentParser()
     parser.add_argument("--only", choices=programs, action="append")

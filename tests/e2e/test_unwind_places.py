@@ -8,6 +8,8 @@ from profiles import Folded
 from support import ROOT, workload
 
 TRUNCATED = "[truncated]"
+# Holds all that a test copies, however long the daemon waits for a CPU.
+AMPLE_RING = ("--ring-size", "256M")
 ANY = re.compile(".*")
 
 
@@ -15,9 +17,9 @@ ANY = re.compile(".*")
 def record(ebprofd, spawn):
     """Returns the window, and the stacks in `function` both on and off the CPU."""
 
-    def run(*arguments, program=None, function="work"):
+    def run(*arguments, program=None, function="work", options=()):
         process = spawn(program or workload("depths"), *arguments).ready()
-        daemon = ebprofd("-F", 499, "-p", process.pid)
+        daemon = ebprofd("-F", 499, "-p", process.pid, *options)
         process.send()
         daemon.finish()
         on, off = (daemon.folded(kind).where(function) for kind in ("cpu", "offcpu"))
@@ -41,6 +43,12 @@ def test_deep_recursion_is_whole(record, depth):
     assert chain[chain.index("main"):] == ("main", "recursion", *["recurse"] * depth)
 
 
+def test_recursion_5000_deep_is_whole(record):
+    _, stacks = record("recursion", 5000, options=AMPLE_RING)
+    [chain] = callers(stacks)
+    assert chain[chain.index("main"):] == ("main", "recursion", *["recurse"] * 5000)
+
+
 def test_recursion_that_can_fill_the_ring_is_whole_or_marked(record):
     _, stacks = record("recursion", 5000)
     [chain] = callers(stacks.without(TRUNCATED))
@@ -56,8 +64,8 @@ def test_recursion_past_the_limit_is_marked(record):
 
 
 def test_a_frame_with_untouched_pages_is_crossed(record):
-    _, stacks = record("large_frame", 250_000)
-    [chain] = callers(stacks) - {(TRUNCATED, "large_frame")}
+    _, stacks = record("large_frame", 250_000, options=AMPLE_RING)
+    [chain] = callers(stacks)
     assert chain[0] == "_start" and chain[-2:] == ("main", "large_frame")
 
 
