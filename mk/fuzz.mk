@@ -6,6 +6,7 @@ FUZZ ?= $(FUZZ_SOURCES:tests/fuzz/%.c=%)
 FUZZ_SECONDS ?= 300
 FUZZ_RUNS ?= 20000
 FUZZ_BUILD := build/fuzz
+FUZZ_SETTINGS = BUILD=$(FUZZ_BUILD) SANITIZE=1 CC='$(CLANG)' CFLAGS='-O1 -gline-tables-only -fsanitize=fuzzer-no-link'
 
 $(BUILD)/fuzzers/%: $(BUILD)/obj/tests/fuzz/%.o $(ARCHIVE)
 	$(call say,LINK,$@)
@@ -15,8 +16,7 @@ $(BUILD)/fuzzers/%: $(BUILD)/obj/tests/fuzz/%.o $(ARCHIVE)
 .PHONY: fuzzers fuzz test-fuzz
 
 fuzzers:
-	$(if $(FUZZ),$(MAKE) --no-print-directory BUILD=$(FUZZ_BUILD) SANITIZE=1 CC='$(CLANG)' \
-		CFLAGS='-O1 -g -fsanitize=fuzzer-no-link' $(FUZZ:%=$(FUZZ_BUILD)/fuzzers/%))
+	$(if $(FUZZ),$(MAKE) --no-print-directory $(FUZZ_SETTINGS) $(FUZZ:%=$(FUZZ_BUILD)/fuzzers/%))
 
 fuzz: fuzzers ## fuzz every parser for FUZZ_SECONDS (FUZZ=NAME for one)
 	$(RUN_TESTS) fuzz --corpus $(FUZZ_BUILD)/corpus --seconds $(FUZZ_SECONDS) $(FUZZ:%=$(FUZZ_BUILD)/fuzzers/%)
