@@ -4,11 +4,12 @@
 
 #include "ebprofd/locks.h"
 
-void accounts_init(struct accounts *accounts, struct tracer *tracer, const bool kinds[KIND_COUNT],
-		   size_t max_ledger_bytes)
+void accounts_init(struct accounts *accounts, struct tracer *tracer, const volatile struct controls *controls,
+		   const bool kinds[KIND_COUNT], size_t max_ledger_bytes)
 {
 	*accounts = (struct accounts){
 		.tracer = tracer,
+		.controls = controls,
 		.max_ledger_bytes = max_ledger_bytes,
 		.waiters = TABLE_OF(uint32_t, struct waiter),
 		.runners = TABLE_OF(uint64_t, uint64_t[2]),
@@ -30,26 +31,34 @@ void accounts_release(struct accounts *accounts)
 	allocators_free(TAKE(accounts->allocators));
 }
 
-struct ledger *accounts_ledger(struct accounts *accounts, uint64_t start_ns)
+static struct ledger *open_ledger(struct accounts *accounts, uint64_t start_ns, uint8_t slot)
 {
-	size_t index = 0;
-
-	while (index < accounts->ledger_count && accounts->ledgers[index]->start_ns < start_ns)
-		index++;
-	if (index < accounts->ledger_count && accounts->ledgers[index]->start_ns == start_ns)
-		return accounts->ledgers[index];
-
 	struct ledger *ledger;
-	if (index < accounts->ledger_count || index == MAX_OPEN_WINDOWS ||
-	    ledger_new(&accounts->tracer->namers, start_ns, &ledger))
+
+	if (accounts->ledger_count == MAX_OPEN_WINDOWS || ledger_new(&accounts->tracer->namers, start_ns, &ledger))
 		return NULL;
 
+	ledger->slot = slot;
 	ledger->max_bytes = accounts->max_ledger_bytes;
 	ledger->keeps_time = !accounts->tracer->options->to_stdout;
-	ledger->wall_offset_ns = probes_controls(accounts->tracer->probes)->wall_offset_ns;
-	if (index)
-		accounts->ledgers[index - 1]->end_ns = start_ns;
+	ledger->wall_offset_ns = accounts->controls->wall_offset_ns;
+	if (accounts->ledger_count)
+		accounts->ledgers[accounts->ledger_count - 1]->end_ns = start_ns;
 	return accounts->ledgers[accounts->ledger_count++] = ledger;
+}
+
+/* The slot decides, and the start only between windows of one slot: a cut that is moved just as it passes leaves a
+ * few records with the start that it had before. */
+struct ledger *accounts_ledger(struct accounts *accounts, uint64_t start_ns, uint8_t slot)
+{
+	/* The first window may have had no record. */
+	if (!accounts->ledger_count && !open_ledger(accounts, accounts->controls->start_ns, 0))
+		return NULL;
+
+	for (size_t i = accounts->ledger_count; i-- > 0;)
+		if (accounts->ledgers[i]->slot == slot && start_ns < accounts->ledgers[i]->end_ns)
+			return accounts->ledgers[i];
+	return open_ledger(accounts, start_ns, slot);
 }
 
 void accounts_drop_oldest(struct accounts *accounts)
@@ -92,7 +101,7 @@ static void charge_weight(struct accounts *accounts, struct ledger *ledger, cons
 void accounts_charge(struct accounts *accounts, const struct stack_view *view, const struct unwind_stack *stack)
 {
 	const struct stack_record *record = view->record;
-	struct ledger *ledger = accounts_ledger(accounts, record->window_start_ns);
+	struct ledger *ledger = accounts_ledger(accounts, record->window_start_ns, record->window_slot);
 	enum stack_source source = record->origin.source;
 
 	if (!ledger) {

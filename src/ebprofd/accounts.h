@@ -32,6 +32,7 @@ struct waiter {
 
 struct accounts {
 	struct tracer *tracer;
+	const volatile struct controls *controls;
 	bool kinds[KIND_COUNT];
 	size_t max_ledger_bytes;
 	/* The oldest first. */
@@ -48,12 +49,12 @@ struct accounts {
 	struct allocators *allocators;
 };
 
-void accounts_init(struct accounts *accounts, struct tracer *tracer, const bool kinds[KIND_COUNT],
-		   size_t max_ledger_bytes);
+void accounts_init(struct accounts *accounts, struct tracer *tracer, const volatile struct controls *controls,
+		   const bool kinds[KIND_COUNT], size_t max_ledger_bytes);
 void accounts_release(struct accounts *accounts);
 
 /* The window that starts then, which is opened if it is new. NULL without memory. */
-struct ledger *accounts_ledger(struct accounts *accounts, uint64_t start_ns);
+struct ledger *accounts_ledger(struct accounts *accounts, uint64_t start_ns, uint8_t slot);
 
 /* `stack` is the whole copy, if the record has one. */
 void accounts_charge(struct accounts *accounts, const struct stack_view *view, const struct unwind_stack *stack);

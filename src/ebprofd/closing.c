@@ -110,7 +110,8 @@ void closing_run(struct closer *closer, const struct harvest *harvest, struct wi
 	struct accounts *accounts = closer->accounts;
 
 	/* The kernel has tallied this window's weight, so it must be written whatever else is not. */
-	INSIST(!accounts_ledger(accounts, harvest->start_ns) || !accounts_ledger(accounts, harvest->end_ns));
+	INSIST(!accounts_ledger(accounts, harvest->end_ns, !harvest->slot));
+	accounts->ledgers[0]->end_ns = accounts->ledgers[1]->start_ns = harvest->end_ns;
 
 	HARVEST_FOREACH(record, harvest)
 	{

@@ -87,6 +87,7 @@ struct ledger {
 	/* Monotonic. end_ns is FOREVER until the next window is known. */
 	uint64_t start_ns;
 	uint64_t end_ns;
+	uint8_t slot;
 	int64_t wall_offset_ns;
 	/* Past this, new stacks are counted as lost. */
 	size_t max_bytes;

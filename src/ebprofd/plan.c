@@ -20,7 +20,7 @@
 #define RING_SHARE 32
 #define MAPS_SHARE 16
 #define QUEUE_SHARE 32
-#define LEDGER_SHARE 8
+#define LEDGER_SHARE 16
 #define WAITING_SHARE 16
 
 const char *plan_resume_hook_name(enum resume_hook hook)

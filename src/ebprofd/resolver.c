@@ -235,7 +235,8 @@ static int start(struct resolver *resolver, struct problem *problem)
 			     &resolver->tracer, problem);
 	if (err)
 		return err;
-	accounts_init(&resolver->accounts, resolver->tracer, parts->plan->kinds, parts->plan->max_ledger_bytes);
+	accounts_init(&resolver->accounts, resolver->tracer, probes_controls(parts->probes), parts->plan->kinds,
+		      parts->plan->max_ledger_bytes);
 	err = selection_init(&resolver->selection, options, parts->probes, problem);
 	if (err)
 		return err;

@@ -121,8 +121,8 @@ void sleepers_charge_running(struct accounts *accounts, const struct stack_recor
 	runner->seen_ns = MAX(runner->seen_ns, record->time_ns);
 	charge_running_until(runner, before, &record->origin, record->ran_at_cut_ns);
 	if (record->origin.source == SOURCE_EXITED)
-		charge_running_until(runner, accounts_ledger(accounts, record->window_start_ns), &record->origin,
-				     record->ran_ns);
+		charge_running_until(runner, accounts_ledger(accounts, record->window_start_ns, record->window_slot),
+				     &record->origin, record->ran_ns);
 }
 
 void sleepers_keep_only(struct accounts *accounts, const struct unmoved_thread *unmoved, size_t count)

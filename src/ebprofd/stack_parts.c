@@ -10,28 +10,23 @@ void stack_parts_release(struct stack_parts *parts)
 	free(parts->partial.items);
 }
 
-/* A thread's earlier copy that never got its record gives way to the new one. */
-static struct partial_stack *find(struct stack_parts *parts, uint32_t tid)
+/* A sample can interrupt the copy of the same thread's wait, so the time is part of the key. */
+static struct partial_stack *find(struct stack_parts *parts, uint32_t tid, uint64_t time_ns)
 {
 	ARRAY_FOREACH(partial, parts->partial)
-		if (partial->tid == tid)
+		if (partial->tid == tid && partial->time_ns == time_ns)
 			return partial;
 	return NULL;
 }
 
 void stack_parts_add(struct stack_parts *parts, const struct stack_part_record *part)
 {
-	struct partial_stack *partial = find(parts, part->tid);
-
-	if (!partial && !ARRAY_PUSH(parts->partial, (struct partial_stack){ .tid = part->tid }))
-		partial = &parts->partial.items[parts->partial.count - 1];
-	if (!partial)
+	if (part->index == 0 &&
+	    ARRAY_PUSH(parts->partial, (struct partial_stack){ .tid = part->tid, .time_ns = part->time_ns }))
 		return;
-	if (part->index == 0) {
-		partial->time_ns = part->time_ns;
-		partial->part_count = 0;
-	}
-	if (partial->time_ns != part->time_ns || partial->part_count != part->index)
+
+	struct partial_stack *partial = find(parts, part->tid, part->time_ns);
+	if (!partial || partial->part_count != part->index)
 		return;
 
 	partial->bytes.count = (partial->part_count + 1) * STACK_PART_BYTES;
@@ -45,9 +40,9 @@ struct unwind_stack stack_parts_join(struct stack_parts *parts, const struct sta
 {
 	const struct stack_record *record = view->record;
 	struct unwind_stack stack = { record->stack_address, view->stack, record->stack_bytes };
-	struct partial_stack *partial = record->stack_parts ? find(parts, record->origin.tid) : NULL;
+	struct partial_stack *partial = record->stack_parts ? find(parts, record->origin.tid, record->time_ns) : NULL;
 
-	if (!partial || !partial->part_count || partial->time_ns != record->time_ns || stack.size > STACK_PART_BYTES)
+	if (!partial || !partial->part_count || stack.size > STACK_PART_BYTES)
 		return stack;
 
 	free(parts->joined);

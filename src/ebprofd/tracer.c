@@ -10,7 +10,7 @@
 /* Room for interpreter frames between the native ones, and for a mark. */
 #define MAX_PLACES (2 * UNWIND_MAX_FRAMES + 1)
 #define RULE_SHARE_OF_BUDGET 16
-#define DWARF_SHARE_OF_BUDGET 6
+#define DWARF_SHARE_OF_BUDGET 12
 
 static void open_mapping(struct mapping *mapping, void *context)
 {

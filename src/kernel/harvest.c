@@ -35,6 +35,7 @@ static int append_counted(struct probes *probes, const struct count_key *key, co
 	uint64_t *addresses = (uint64_t *)(record + 1);
 	*record = (struct stack_record){
 		.type = RECORD_STACK,
+		.window_slot = probes->slot,
 		.flags = STACK_COUNTED,
 		.samples = count->samples,
 		.origin = key->origin,
@@ -92,6 +93,7 @@ static void take_tally(struct probes *probes, struct tally *ret)
 void harvest_window(struct probes *probes, struct harvest *ret)
 {
 	struct harvest harvest = {
+		.slot = probes->slot,
 		.start_ns = probes->window_start_ns,
 		.end_ns = probes_controls(probes)->next_cut & ~UINT64_C(1),
 	};

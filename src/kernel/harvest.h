@@ -7,6 +7,7 @@
 struct harvest {
 	uint64_t start_ns;
 	uint64_t end_ns;
+	uint8_t slot;
 	/* Stack records, end to end: STACK_COUNTED ones from the maps, then SOURCE_LISTED ones. */
 	uint8_t *records;
 	size_t record_bytes;

@@ -258,8 +258,12 @@ static bool scan(struct processes *processes, struct process *process)
 
 	if (!process_is_alive(process) || now_ns < process->retry_scan_ns)
 		return false;
-	process->retry_scan_ns = now_ns + SCAN_RETRY_NS;
-	if (maps_read(processes->access, process->pid, process->tid, &found))
+
+	/* A main thread that has exited shows nothing, but the next sighting may name a thread that does. */
+	int err = maps_read(processes->access, process->pid, process->tid, &found);
+	if (err != -ESRCH || process->tid != process->pid)
+		process->retry_scan_ns = now_ns + SCAN_RETRY_NS;
+	if (err)
 		return false;
 
 	/* What was read may be newer than the changes seen so far, or even belong to another program. */

@@ -44,21 +44,19 @@ static int open_windows(struct bench *bench)
 {
 	struct accounts *accounts = &bench->accounts;
 
-	accounts_init(accounts, &bench->tracer, (bool[KIND_COUNT]){ [KIND_OFFCPU] = true, [KIND_WALL] = true },
-		      SIZE_MAX);
-	for (size_t i = 0; i < 2; i++) {
-		if (ledger_new(&bench->tracer.namers, i ? CUT_NS : START_NS, &accounts->ledgers[i]))
-			return -ENOMEM;
-		accounts->ledgers[accounts->ledger_count++]->keeps_time = true;
-	}
-	accounts->ledgers[0]->end_ns = CUT_NS;
-	return 0;
+	static const struct controls controls = { .start_ns = START_NS };
+
+	/* As when the first window has had no record. */
+	accounts_init(accounts, &bench->tracer, &controls,
+		      (bool[KIND_COUNT]){ [KIND_OFFCPU] = true, [KIND_WALL] = true }, SIZE_MAX);
+	return accounts_ledger(accounts, CUT_NS, 1) ? 0 : -ENOMEM;
 }
 
 static struct stack_record wait_of(uint32_t tid, enum stack_source source, uint64_t from_ns, uint64_t wake_ns,
 				   uint64_t to_ns)
 {
 	return (struct stack_record){
+		.window_slot = 1,
 		.flags = STACK_SPANS_CUT,
 		.origin = { .pid = 1, .tid = tid, .source = source, .state = STATE_SLEEPING, .process_name = "p" },
 		.time_ns = to_ns,
@@ -114,6 +112,20 @@ TEST(a_wait_across_a_cut_is_charged_once_in_any_order)
 	accounts_release(&bench->accounts);
 }
 
+TEST(records_find_their_window_when_one_is_empty_or_a_cut_was_moved)
+{
+	struct bench *bench = *state;
+	struct accounts *accounts = &bench->accounts;
+
+	assert_int_equal(open_windows(bench), 0);
+	assert_int_equal(accounts_ledger(accounts, START_NS, 0)->end_ns, CUT_NS);
+	assert_ptr_equal(accounts_ledger(accounts, CUT_NS - NS_PER_MS, 1), accounts->ledgers[1]);
+	assert_ptr_equal(accounts_ledger(accounts, CUT_NS + NS_PER_MS, 1), accounts->ledgers[1]);
+	assert_int_equal(accounts_ledger(accounts, CUT_NS + NS_PER_SECOND, 0)->start_ns, CUT_NS + NS_PER_SECOND);
+	assert_int_equal(accounts->ledger_count, 3);
+	accounts_release(accounts);
+}
+
 static int charge_and_export(void *context)
 {
 	struct bench *bench = context;
@@ -151,6 +163,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_setup_teardown(a_wait_across_a_cut_is_charged_once_in_any_order, set_up, tear_down),
+		cmocka_unit_test_setup_teardown(records_find_their_window_when_one_is_empty_or_a_cut_was_moved, set_up,
+						tear_down),
 		cmocka_unit_test_setup_teardown(no_weight_vanishes_whichever_allocation_fails, set_up, tear_down),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
