@@ -35,7 +35,7 @@ int on_fork(__u64 *context)
 		return 0;
 
 	struct thread *thread = thread_create(child);
-	if (!thread || !controls.start_ns || !thread_is_target(thread, child))
+	if (!thread || !controls.found_since_ns || !thread_is_target(thread, child))
 		return 0;
 
 	thread_stamp_off(thread, child, STATE_RUNNABLE, bpf_ktime_get_ns());
@@ -56,7 +56,7 @@ int on_exec(__u64 *context)
 
 	controls.command_pid = 0;
 	struct thread *thread = thread_create(task);
-	if (thread && controls.start_ns)
+	if (thread && controls.found_since_ns)
 		thread->since_ns = bpf_ktime_get_ns();
 	return 0;
 }

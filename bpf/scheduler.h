@@ -13,23 +13,29 @@ static __always_inline bool is_state_wanted(enum thread_state state)
 
 static __always_inline bool is_wait_wanted(struct task_struct *task, const struct thread *thread)
 {
-	if (thread->is_left_out || !(is_state_wanted(thread->state) || is_state_wanted(STATE_RUNNABLE)))
+	if (!controls.start_ns || thread->is_left_out ||
+	    !(is_state_wanted(thread->state) || is_state_wanted(STATE_RUNNABLE)))
 		return false;
 	return !settings.locks_only || (thread->state == STATE_SLEEPING && is_in_futex_wait(task));
+}
+
+/* Of the run that the thread is in, as far as it lies after recording began. */
+static __always_inline __u64 run_until(const struct thread *thread, __u64 end_ns)
+{
+	__u64 start_ns = thread->since_ns > controls.start_ns ? thread->since_ns : controls.start_ns;
+	return thread->state == STATE_ON_CPU && end_ns > start_ns ? end_ns - start_ns : 0;
 }
 
 /* Called at every switch of the thread, so that its time on a CPU can be told as it stood at the last cut. */
 static __always_inline void account_on_cpu(struct thread *thread, __u64 now_ns)
 {
-	if (!settings.on_cpu_time || !thread->since_ns)
+	if (!settings.on_cpu_time || !thread->since_ns || !controls.start_ns)
 		return;
 
 	__u64 cut_ns = window_at(now_ns).start_ns;
-	bool was_running = thread->state == STATE_ON_CPU;
 	if (thread->since_ns < cut_ns)
-		thread->ran_at_cut_ns = thread->ran_ns + (was_running ? cut_ns - thread->since_ns : 0);
-	if (was_running && now_ns > thread->since_ns)
-		thread->ran_ns += now_ns - thread->since_ns;
+		thread->ran_at_cut_ns = thread->ran_ns + run_until(thread, cut_ns);
+	thread->ran_ns += run_until(thread, now_ns);
 }
 
 static __always_inline __u64 wait_weight(const struct wait *wait)
@@ -242,7 +248,7 @@ static __always_inline void switch_out(void *context, struct task_struct *task, 
 
 	if (state & TASK_DEAD) {
 		thread->is_left_out = true;
-		if (settings.on_cpu_time)
+		if (settings.on_cpu_time && controls.start_ns)
 			report_exit(task, thread, now_ns);
 	} else if (!settings.has_resume_hook) {
 		park_stack(context, task, thread, now_ns);
@@ -253,7 +259,7 @@ static __always_inline struct thread *switched_target(struct task_struct *task)
 {
 	struct thread *thread = task->pid ? thread_find(task) : NULL;
 
-	if (!thread || !controls.start_ns)
+	if (!thread || !controls.found_since_ns)
 		return NULL;
 	if (thread_is_target(thread, task))
 		return thread;

@@ -77,7 +77,7 @@ int list_threads(struct bpf_iter__task *context)
 		return 0;
 
 	scratch->record.ran_at_cut_ns =
-		has_not_switched ? thread->ran_ns + (is_running ? cut_ns - since_ns : 0) : thread->ran_at_cut_ns;
+		has_not_switched ? thread->ran_ns + run_until(thread, cut_ns) : thread->ran_at_cut_ns;
 	scratch->record.thread_serial = thread->serial;
 	if (is_waiting)
 		describe_sleeper(scratch, task, thread, since_ns);

@@ -89,7 +89,7 @@ struct controls {
 	 * The low bit of next_cut is the slot of the window that begins there. */
 	__u64 last_cut_ns;
 	__u64 next_cut;
-	/* From when the threads that find_threads comes upon count. */
+	/* From when the threads that find_threads comes upon count. Switches are stamped once it is set. */
 	__u64 found_since_ns;
 	__s64 wall_offset_ns;
 	/* What one stack stands for, in the source's unit (nanoseconds for waits); 1 in N for SOURCE_CPU and EVENT. */

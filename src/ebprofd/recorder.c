@@ -108,13 +108,13 @@ int recorder_start(struct recorder *recorder, struct problem *problem)
 	if (err)
 		return err;
 
-	follow_clock(recorder);
-	recorder->window_start_ns = recorder->cpus_checked_ns = whole_us(clock_monotonic_ns());
-	probes_start(recorder->probes, recorder->window_start_ns);
-	err = probes_find_threads(recorder->probes, recorder->window_start_ns, &threads, &count);
+	err = probes_find_threads(recorder->probes, clock_monotonic_ns(), &threads, &count);
 	if (err)
 		return problem_set(problem, err, "cannot list the threads: %s; see `ebprofd --check`", strerror(-err));
 
+	follow_clock(recorder);
+	recorder->window_start_ns = recorder->cpus_checked_ns = whole_us(clock_monotonic_ns());
+	probes_start(recorder->probes, recorder->window_start_ns);
 	resolver_meet(recorder->resolver, threads, count);
 	return 0;
 }

@@ -33,7 +33,7 @@ DEFINE_CLEANUP(struct probes *, probes_free)
 /* Attaches the rest. They record nothing until probes_start(). */
 int probes_attach(struct probes *probes, struct problem *problem);
 
-/* Begins the first window. Call probes_find_threads() next. */
+/* Begins the first window. Call probes_find_threads() first, so that every thread is known from its start. */
 void probes_start(struct probes *probes, uint64_t start_ns);
 
 /* Ends the current window at a time to come. It may be called again to end it sooner. */

@@ -21,7 +21,7 @@ import stacks  # noqa: E402
 
 IN_GUESTS_TOO = {"xz", "perl", "openssl", "python3"}
 WAITS = {"redis-server": ("aeMain", "epoll_wait"), "nginx": ("ngx_process_events_and_timers", "epoll_wait")}
-STOPS = 100
+STOPS = 250
 LEAST_CPU_NS = 150_000_000
 
 
@@ -98,5 +98,5 @@ def test_frames_are_those_of_gdb(ebprofd, name, tmp_path):
 
     theirs = {tuple(map(tuple, stack)) for stack in json.loads((tmp_path / "gdb.json").read_text())}
     ours = {stack for window in daemon.windows() for stack in stopped_stacks(window)}
-    assert len(theirs) > STOPS / 4
+    assert len(theirs) > STOPS / 10
     assert ours == theirs
