@@ -114,6 +114,16 @@ static __always_inline void report_wait(void *context, const struct wait *wait, 
 		lose_wait(wait, LOSS_RING_FULL);
 }
 
+/* Each window begins a step of its own, so that it errs by less than one, and not by one at each end. */
+static __always_inline __u64 sample_wait(struct thread *thread, __u64 length_ns, __u64 step_ns, __u64 window_start_ns)
+{
+	if (thread->waits_window_ns != window_start_ns) {
+		thread->waits_window_ns = window_start_ns;
+		thread->waits = (struct sampler){ 0 };
+	}
+	return sampler_charge(&thread->waits, length_ns, step_ns);
+}
+
 /* Fills in what the wait that ends now is charged. Returns whether that is anything. */
 static __always_inline bool charge_wait(struct thread *thread, struct wait *wait)
 {
@@ -136,7 +146,7 @@ static __always_inline bool charge_wait(struct thread *thread, struct wait *wait
 		return false;
 
 	if (!settings.has_waking_hook) {
-		wait->blocked_ns = sampler_charge(&thread->waits, length_ns, step_ns);
+		wait->blocked_ns = sample_wait(thread, length_ns, step_ns, cut_ns);
 		wait->is_exact = length_ns >= step_ns;
 		return wait->blocked_ns;
 	}
@@ -144,7 +154,7 @@ static __always_inline bool charge_wait(struct thread *thread, struct wait *wait
 	wait->is_exact = was_woken && wait->blocked_ns == wait->wake_ns - wait->start_ns;
 	wait->runnable_ns = wait->end_ns - wait->wake_ns;
 	if (!wait->is_exact)
-		wait->runnable_ns = sampler_charge(&thread->waits, wait->runnable_ns, step_ns);
+		wait->runnable_ns = sample_wait(thread, wait->runnable_ns, step_ns, cut_ns);
 	return wait->blocked_ns + wait->runnable_ns;
 }
 

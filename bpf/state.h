@@ -50,6 +50,7 @@ struct thread {
 	bool has_waker;
 	__u32 targets_version;
 	struct sampler waits;
+	__u64 waits_window_ns;
 	struct css_set *checked_cgroups;
 	__u64 blocked_charge_ns;
 	__u64 serial;

@@ -31,10 +31,9 @@ int on_waking(__u64 *context)
 		return 0;
 
 	/* The blocked time is charged here, so that only wakers that will be shown are walked. */
-	bool spans_cut = start_ns < window_at(now_ns).start_ns;
-	__u64 blocked_ns = now_ns - start_ns;
-	if (!spans_cut)
-		blocked_ns = sampler_charge(&thread->waits, blocked_ns, READ_ONCE(controls.step[SOURCE_WAIT]));
+	__u64 cut_ns = window_at(now_ns).start_ns, blocked_ns = now_ns - start_ns;
+	if (start_ns >= cut_ns)
+		blocked_ns = sample_wait(thread, blocked_ns, READ_ONCE(controls.step[SOURCE_WAIT]), cut_ns);
 
 	thread->wake_ns = now_ns;
 	thread->blocked_charge_ns = blocked_ns;
