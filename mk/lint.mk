@@ -4,6 +4,9 @@ LINT := $(BUILD)/lint
 NODE_TOOLS := $(LINT)/node
 FILES ?= $(wildcard $(shell git ls-files --cached --others --exclude-standard 2>/dev/null))
 
+# `deep` follows calls further, and takes four times as long.
+ANALYSIS ?= shallow
+
 C_FILES = $(filter %.c %.h %.cc %.cpp,$(FILES))
 TIDY_FILES = $(filter src/%.c,$(FILES))
 SHELL_FILES = $(filter %.sh %.bash %.postinst %.postrm %.prerm quickstart .ci/run,$(FILES))
@@ -27,7 +30,8 @@ $(LINT)/%.tidy: % .clang-tidy | $(GENERATED_HEADERS)
 	$(call say,TIDY,$<)
 	mkdir -p $(@D)
 	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -Werror -fsyntax-only -MMD -MP -MT $@ -MF $@.d $<
-	clang-tidy --quiet $< -- $(ALL_CPPFLAGS) -std=gnu11 -fno-caret-diagnostics
+	clang-tidy --quiet $< -- $(ALL_CPPFLAGS) -std=gnu11 -fno-caret-diagnostics \
+		-Xclang -analyzer-config -Xclang mode=$(ANALYSIS)
 	touch $@
 
 lint-shell:
