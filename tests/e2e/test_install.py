@@ -87,7 +87,7 @@ def test_completion(installed, tmp_path, shell, line, offered):
                 'printf "%s\\n" "${COMPREPLY[@]}"',
         "fish": f"source '{share}/fish/vendor_completions.d/ebprofd.fish'; complete -C '{line}'",
         # zsh completes only at a terminal, so its two ways to offer words are replaced by printing.
-        "zsh": f"_describe() {{ print -l ${{${{(P)2}}%%:*}} }}; _values() {{ print -l ${{@:2}} }}; words=({line}); "
+        "zsh": f"_describe() {{ print -l -- ${{${{(P)2}}%%:*}} }}; _values() {{ print -l ${{@:2}} }}; words=({line}); "
                f"service={words[0]} CURRENT={len(words)} PREFIX={words[-1]}; "
                f"() {{ source '{share}/zsh/site-functions/_ebprofd' }} | grep -e '^{words[-1]}'",
     }[shell]
