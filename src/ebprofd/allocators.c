@@ -190,7 +190,8 @@ static bool prepare_file(struct allocators *allocators, pid_t pid, const char *p
 
 void allocators_prepare_command(struct allocators *allocators, pid_t pid, const char *program)
 {
-	CLEANUP(free) char *preloads = getenv("LD_PRELOAD") ? strdup(getenv("LD_PRELOAD")) : NULL;
+	const char *preload = getenv("LD_PRELOAD");
+	CLEANUP(free) char *preloads = preload ? strdup(preload) : NULL;
 	bool is_go = prepare_file(allocators, pid, program, false);
 	Dl_info own_libc;
 

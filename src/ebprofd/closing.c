@@ -87,7 +87,7 @@ static void add_probe_cost(struct closer *closer, json_t *metadata)
 	probes_read_tally(closer->accounts->tracer->probes, &tally);
 	uint64_t hits = tally.allocator_probes - TAKE_OR(closer->allocator_probes, tally.allocator_probes);
 	json_object_set_new(figures, "probe_hits", json_integer((json_int_t)hits));
-	json_object_set_new(figures, "estimated_cost_ns", json_integer((json_int_t)(hits * UPROBE_COST_NS)));
+	json_object_set_new(figures, "estimated_cost_ns", json_integer((json_int_t)hits * UPROBE_COST_NS));
 	allocators_take_notes(closer->accounts->allocators, metadata);
 }
 

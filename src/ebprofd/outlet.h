@@ -21,8 +21,8 @@ void outlet_release(struct outlet *outlet);
 
 void outlet_configure(struct outlet *outlet, const struct options *options, const struct plan *plan);
 
-/* For recorder_new(). */
-void outlet_deliver(struct window *window, void *outlet);
+/* For recorder_new(); the context is the outlet. */
+void outlet_deliver(struct window *window, void *context);
 
 /* Once no more windows will come: waits until they are out, and prints the summary. */
 int outlet_finish(struct outlet *outlet, const struct options *options, struct problem *problem);

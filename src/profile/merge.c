@@ -59,7 +59,7 @@ static char *shown_name(struct merger *merger, const struct frame *frame, const 
 	else if (file[0] && !shows_file)
 		snprintf(merger->text.items, size, "%s (%s)%s", frame->name, file, suffix);
 	else
-		strcpy(stpcpy(merger->text.items, frame->name), suffix);
+		memcpy(stpcpy(merger->text.items, frame->name), suffix, strlen(suffix) + 1);
 	return merger->text.items;
 }
 
