@@ -2,10 +2,10 @@
 #pragma once
 
 #include "ebprofd/python.h"
+#include "object/frames.h"
 #include "proc/process.h"
 #include "runtime/name.h"
 #include "runtime/python_splice.h"
-#include "unwind/unwind.h"
 
 #define RUNTIME_MISSING_FRAMES "[missing Python frames]"
 
