@@ -55,7 +55,7 @@ def test_the_busy_pods_stacks_are_named_under_its_pod_and_namespace(pod):
     window = until(busy_window, "samples of the busy pod", START_TIMEOUT_S, pause_s=5)
     own = window.folded().where("shop", "busy")
     assert own.share(*WORK[:-1]) > 0.9 and own.weight(*WORK), own
-    assert window.folded("offcpu").weight(*WORK[:4], "busy_sleeper", "schedule_[k]", "[sleeping]")
+    assert window.folded("offcpu").weight(*WORK[:4], "busy_sleeper", "__x64_sys_pause_[k]", "[sleeping]")
     assert window.metadata["host"] == NODE_NAME
 
 

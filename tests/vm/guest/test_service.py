@@ -16,7 +16,7 @@ CONFIG = Path("/etc/ebprofd/ebprofd.conf")
 DROP_IN = Path("/etc/systemd/system/ebprofd.service.d/test.conf")
 SERVE = "http://127.0.0.1:6480"
 WORK = ("private.service", "busy", "_start", "main", "busy_outer", "busy_inner")
-WAIT = ("private.service", "busy", "busy_sleeper", "schedule_[k]", "[sleeping]")
+WAIT = ("private.service", "busy", "busy_sleeper", "__x64_sys_pause_[k]", "[sleeping]")
 
 
 def show(name, unit="ebprofd"):

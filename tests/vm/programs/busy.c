@@ -5,7 +5,7 @@
 
 #define NOINLINE __attribute__((noinline))
 #define ROUNDS_PER_BURST 2000000
-#define REST_US 20000
+#define REST_US 50000
 
 static volatile unsigned long sink;
 
