@@ -237,8 +237,9 @@ static void mark_process(struct process *process, void *context)
 static bool sweep_module(UNUSED const void *key, void *value, UNUSED void *context)
 {
 	struct module *module = *(struct module **)value;
+	bool is_mapped = TAKE_OR(module->is_mapped, false), is_used = TAKE_OR(module->is_used, false);
 
-	if (TAKE_OR(module->is_mapped, false) & TAKE_OR(module->is_used, false))
+	if (is_mapped && is_used)
 		return false;
 	module_free(module);
 	return true;

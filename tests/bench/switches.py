@@ -11,7 +11,7 @@ from typing import Callable, ContextManager, Iterator
 import costs
 import profilers
 from harness import Bench, Figures
-from support import BUILD, Process, workload
+from support import BUILD, Daemon, Process, workload
 
 FIGURE = "ns per switch"
 Watcher = Callable[[], ContextManager[Process | None]]
@@ -26,6 +26,9 @@ def empty_hooks() -> Iterator[Process]:
 def per_switch(pingpong: Process, bursts: int, watcher: Watcher) -> Figures:
     with watcher() as profiler:
         pingpong.go()
+        # Symbols are read once, by the end of the first window. The peer reads them after it has been measured.
+        if isinstance(profiler, Daemon):
+            profiler.cut()
         before_ns = costs.measure(profiler.pid).cpu_ns if profiler else 0
         reports = [pingpong.go() for _ in range(bursts)]
         own_ns = costs.measure(profiler.pid).cpu_ns - before_ns if profiler else 0

@@ -62,7 +62,7 @@ def test_a_mutex_wait_names_the_holder_and_a_nap_the_timer(ebprofd, spawn):
 
     wakers = daemon.folded("wakers")
     assert wakers.where("take_lock").share("take_lock", "--", "hold_lock", "holder") >= 0.95, wakers
-    naps = wakers.select(lambda stack: "hold_lock" in stack[:stack.index("--")]).where(re.compile(".*nanosleep"), "--")
+    naps = wakers.where("hold_lock", re.compile(".*nanosleep"), "--")
     by_timer = naps.select(lambda stack: stack[-1] == "[timer]")
     assert by_timer.total >= 0.95 * naps.total > 0, naps
     assert all(frame.endswith("_[k]") for stack in by_timer.stacks for frame in waker_part(stack)[:-1])
