@@ -82,6 +82,8 @@ def run(job: Job, out: Path, console: TextIO = sys.stdout) -> int:
         except subprocess.TimeoutExpired:
             print(f"the guest was still running after {job.timeout_s} s", file=console)
         subprocess.run(["debugfs", "-R", f"rdump /out {scratch}", disk], capture_output=True)
+        # The disk of a guest that died may be unreadable.
+        Path(scratch, "out").mkdir(exist_ok=True)
         shutil.move(Path(scratch, "out"), out)
     if not (out / "status").exists():
         print("the guest ended before its job did", file=console)

@@ -140,7 +140,7 @@ def test_push_sends_with_a_token_and_keeps_its_cursor():
         sh(f"""cd /etc/ebprofd; echo secret | install -m 640 -g ebprofd /dev/stdin push.token
                echo PUSH_OPTIONS=--url {url} --token-file $PWD/push.token >>ebprof.env; systemctl start ebprof-push""")
         until(lambda: cut() and any(b"private" in body for _, body in requests), "a push", pause_s=2)
-        until(lambda: list(Path("/var/lib/ebprof-push").glob("*cursor")), "the cursor")
+        until(lambda: list(Path("/var/lib/ebprof-push").glob("push-????????")), "the cursor")
     assert {headers["Authorization"] for headers, _ in requests} == {"Bearer secret"}
 
 
