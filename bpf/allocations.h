@@ -125,8 +125,11 @@ int on_allocator_return(struct pt_regs *context)
 	struct thread *thread = thread_find(task);
 	__u64 address = context->words[REGISTER_RESULT];
 
-	if (!thread || !thread->allocator_sp ||
-	    context->words[REGISTER_SP] < thread->allocator_sp + RETURN_ADDRESS_BYTES)
+	if (!thread)
+		return 0;
+	thread->returned_sp = context->words[REGISTER_SP];
+	thread->returned_ip = context->words[REGISTER_IP];
+	if (!thread->allocator_sp || context->words[REGISTER_SP] < thread->allocator_sp + RETURN_ADDRESS_BYTES)
 		return 0;
 	thread->allocator_sp = 0;
 	if (!settings.live_allocations || !thread->allocation_bytes)

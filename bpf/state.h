@@ -74,6 +74,8 @@ struct thread {
 	struct sampler faults;
 
 	__u64 allocator_sp;
+	__u64 returned_sp;
+	__u64 returned_ip;
 	__u64 allocation_bytes;
 	__u64 allocation_result;
 	struct sampler allocations;

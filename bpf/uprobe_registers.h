@@ -1,7 +1,9 @@
 /* While a uprobe is being handled a thread runs in a page of the kernel's making, which no unwind rule describes. */
 #pragma once
 
-#include "state.h"
+#include "task.h"
+
+#define TRAMPOLINE_STACK_BYTES 24
 
 #ifdef __TARGET_ARCH_arm64
 #define RETURN_ADDRESS_BYTES 0
@@ -39,11 +41,21 @@ static __always_inline void undo_uprobe(struct task_struct *task, __u64 *registe
 		return;
 
 	__u64 slot = BPF_CORE_READ(stepping, xol_vaddr);
-	struct return_instance *instance = BPF_CORE_READ(state, return_instances);
 	if (slot && registers[REGISTER_IP] >= slot) {
 		registers[REGISTER_IP] += BPF_CORE_READ(stepping, vaddr) - slot;
-	} else if (instance && registers[REGISTER_SP] <= BPF_CORE_READ(instance, stack) + RETURN_ADDRESS_BYTES) {
-		registers[REGISTER_IP] = BPF_CORE_READ(instance, orig_ret_vaddr);
-		registers[REGISTER_SP] = BPF_CORE_READ(instance, stack) + RETURN_ADDRESS_BYTES;
+		return;
+	}
+
+	/* The kernel forgets a return before the thread has left the trampoline, but by then our probe has seen it. */
+	struct return_instance *instance = BPF_CORE_READ(state, return_instances);
+	struct thread *thread = thread_find(task);
+	__u64 sp = BPF_CORE_READ(instance, stack) + RETURN_ADDRESS_BYTES, ip = BPF_CORE_READ(instance, orig_ret_vaddr);
+	if (thread && sp - registers[REGISTER_SP] > TRAMPOLINE_STACK_BYTES) {
+		sp = thread->returned_sp;
+		ip = thread->returned_ip;
+	}
+	if (sp - registers[REGISTER_SP] <= TRAMPOLINE_STACK_BYTES) {
+		registers[REGISTER_IP] = ip;
+		registers[REGISTER_SP] = sp;
 	}
 }
