@@ -28,7 +28,7 @@ FIND_HOOKS = """read -r usual others <<<"$(ebprofd --check | sed -n 's/^ok.*resu
 """
 # What to run, in tests/e2e: with the usual hook, and with each of the others. QUICK is what fits in CI.
 QUICK = ("test_cpu.py test_offcpu.py test_whole_host.py test_lifecycles.py test_python.py -k '(60_30_10 and auto) or "
-         "each_threads_waits or everyone_is_profiled or short_processes or through_c'",
+         "two_lengths or everyone_is_profiled or short_processes or through_c'",
          "test_offcpu.py -k two_lengths")
 # Other files may import what a guest lacks.
 FULL = ("$(grep -l mark.guest test_*.py)", "test_offcpu.py test_whole_host.py")
