@@ -1,6 +1,13 @@
 /* Confines the helper, in two stages. */
 #pragma once
 
+/* gcc says so by this macro, and clang by a feature. */
+#if defined(__has_feature) && !defined(__SANITIZE_ADDRESS__)
+#if __has_feature(address_sanitizer)
+#define __SANITIZE_ADDRESS__ 1
+#endif
+#endif
+
 #include <stddef.h>
 
 /* For the keeper: no capabilities, no core dumps, and the user nobody in place of root where that is allowed. */
