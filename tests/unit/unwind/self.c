@@ -167,9 +167,17 @@ TEST(a_copy_cut_anywhere_is_marked)
 	}
 }
 
+/* A function's own address will not do: the one before it may end in a call that never returns. */
+extern const char after_no_call[];
+
+__attribute__((noinline, used)) static void hold_code_without_calls(void)
+{
+	__asm__ volatile(".rept 16\nnop\n.endr\nafter_no_call: nop");
+}
+
 TEST(a_damaged_return_address_is_never_a_caller)
 {
-	const uint64_t damage[] = { 0, 0x4141414141414141, (uint64_t)copy, (uint64_t)capture, (uint64_t)getpid };
+	const uint64_t damage[] = { 0, 0x4141414141414141, (uint64_t)copy, (uint64_t)after_no_call, (uint64_t)getpid };
 
 	capture_in_thread(20);
 	for (size_t i = 0; i < LENGTH(damage); i++) {
