@@ -15,7 +15,7 @@ import profilers
 from harness import Bench, Figures
 
 PER_REQUEST, DIRECT, SWITCHES = "CPU per request, us", "counted directly, %", "server's switches a second"
-KINDS = ["--cpu", "--offcpu", "--wall", "--wakers", "--locks", "--faults", "--alloc", "--event=context-switches"]
+KINDS = ["--cpu", "--offcpu", "--wall", "--wakers", "--locks", "--faults", "--event=context-switches", "--alloc"]
 
 
 def count_switches(pid: int) -> int:
@@ -68,8 +68,10 @@ def main() -> None:
 
     if bench.arguments.kinds:
         with loads.redis() as load:
-            bench.compare({"nothing": partial(serve, load, seconds, None)}
-                          | {kind: partial(serve, load, seconds, [kind]) for kind in KINDS}, "redis-server")
+            # Counting directly misses the traps of uprobes, which are most of what --alloc costs.
+            bench.compare({kind: partial(serve, load, seconds, [kind], timed=True) for kind in KINDS[:-1]}
+                          | {"nothing": partial(serve, load, seconds, None),
+                             KINDS[-1]: partial(serve, load, seconds, KINDS[-1:])}, "redis-server")
         return
     for name, start in loads.SERVERS.items():
         with start() as load:
