@@ -16,9 +16,9 @@ KERNELS = {
     "6.12": (GUEST_RELEASE, ["amd64", "arm64"]),
 }
 PLAIN_PACKAGES = [
-    "base-files", "base-passwd", "bash", "bpftool", "coreutils", "dash", "findutils", "grep", "iproute2", "kmod",
-    "libc-bin", "libc6-dev", "libcmocka-dev", "libstdc++-12-dev", "mawk", "mount", "openssl", "perl-base", "procps",
-    "python3-pytest", "redis-server", "sed", "strace", "util-linux", "xz-utils",
+    "base-files", "base-passwd", "bash", "bpftool", "coreutils", "dash", "findutils", "g++", "gdb", "grep", "iproute2",
+    "kmod", "libc-bin", "libc6-dev", "libcmocka-dev", "mawk", "mount", "nginx", "openssl", "perl-base", "procps",
+    "python3-pytest", "redis-server", "ripgrep", "sed", "strace", "util-linux", "wrk", "xz-utils",
 ]
 SYSTEMD_PACKAGES = [
     "containerd", "containernetworking-plugins", "crun", "dbus", "iproute2", "iptables", "kmod", "openssl", "podman",
