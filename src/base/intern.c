@@ -19,7 +19,18 @@ void intern_release(struct intern *intern)
 	*intern = (struct intern){ 0 };
 }
 
-/* An index slot holds an ID plus one, or 0 when it is empty. */
+/* An index slot is 0 when empty. Its low bits hold an ID plus one, and the others those of the hash, so that a
+ * look-up seldom reads any entry but the right one. */
+static uint32_t slot_of(size_t id, uint32_t hash, size_t index_size)
+{
+	return (hash & ~(index_size - 1)) | (id + 1);
+}
+
+static uint32_t id_in(const struct intern *intern, uint32_t slot)
+{
+	return (slot & (intern->index_size - 1)) - 1;
+}
+
 static uint32_t *probe(const struct intern *intern, const void *bytes, size_t size, uint32_t hash)
 {
 	size_t mask = intern->index_size - 1;
@@ -27,8 +38,10 @@ static uint32_t *probe(const struct intern *intern, const void *bytes, size_t si
 	for (size_t at = hash & mask;; at = (at + 1) & mask) {
 		if (!intern->index[at])
 			return &intern->index[at];
-		const struct intern_entry *entry = &intern->entries.items[intern->index[at] - 1];
-		if (entry->hash == hash && entry->size == size && (!size || memcmp(entry->bytes, bytes, size) == 0))
+		if ((intern->index[at] ^ hash) & ~mask)
+			continue;
+		const struct intern_entry *entry = &intern->entries.items[id_in(intern, intern->index[at])];
+		if (entry->size == size && (!size || memcmp(entry->bytes, bytes, size) == 0))
 			return &intern->index[at];
 	}
 }
@@ -44,7 +57,7 @@ static int grow_index(struct intern *intern)
 		size_t at = intern->entries.items[id].hash & (size - 1);
 		while (index[at])
 			at = (at + 1) & (size - 1);
-		index[at] = id + 1;
+		index[at] = slot_of(id, intern->entries.items[id].hash, size);
 	}
 	free(intern->index);
 	intern->index = index;
@@ -90,9 +103,9 @@ int intern_add(struct intern *intern, const void *bytes, size_t size, uint32_t *
 		const void *copy = keep(intern, bytes, size);
 		if (!copy || ARRAY_PUSH(intern->entries, (struct intern_entry){ copy, size, hash }))
 			return -ENOMEM;
-		*slot = intern->entries.count;
+		*slot = slot_of(intern->entries.count - 1, hash, intern->index_size);
 	}
-	*ret_id = *slot - 1;
+	*ret_id = id_in(intern, *slot);
 	return 0;
 }
 
@@ -103,35 +116,8 @@ bool intern_find(const struct intern *intern, const void *bytes, size_t size, ui
 
 	uint32_t slot = *probe(intern, bytes, size, hash_bytes(bytes, size));
 	if (slot)
-		*ret_id = slot - 1;
+		*ret_id = id_in(intern, slot);
 	return slot;
-}
-
-void intern_find_many(const struct intern *intern, const struct intern_key *keys, size_t count, uint32_t *ret_ids)
-{
-	size_t mask = intern->index_size - 1;
-	uint32_t hashes[INTERN_BATCH];
-
-	if (!intern->entries.count) {
-		for (size_t i = 0; i < count; i++)
-			ret_ids[i] = INTERN_ABSENT;
-		return;
-	}
-	for (size_t i = 0; i < count; i++) {
-		hashes[i] = hash_bytes(keys[i].bytes, keys[i].size);
-		__builtin_prefetch(&intern->index[hashes[i] & mask]);
-	}
-	/* An empty slot is read as entry 0, which costs less than a branch. */
-	for (size_t i = 0; i < count; i++) {
-		ret_ids[i] = MAX(intern->index[hashes[i] & mask], 1) - 1;
-		__builtin_prefetch(&intern->entries.items[ret_ids[i]]);
-	}
-	for (size_t i = 0; i < count; i++) {
-		__builtin_prefetch(intern_get(intern, ret_ids[i]));
-		__builtin_prefetch((const char *)intern_get(intern, ret_ids[i]) + intern_size(intern, ret_ids[i]));
-	}
-	for (size_t i = 0; i < count; i++)
-		ret_ids[i] = *probe(intern, keys[i].bytes, keys[i].size, hashes[i]) - 1;
 }
 
 const char *intern_string(struct intern *intern, const char *text)

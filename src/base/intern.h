@@ -33,18 +33,6 @@ static inline void intern_release_cleanup(struct intern *intern)
 int intern_add(struct intern *intern, const void *bytes, size_t size, uint32_t *ret_id);
 bool intern_find(const struct intern *intern, const void *bytes, size_t size, uint32_t *ret_id);
 
-#define INTERN_BATCH 32
-#define INTERN_ABSENT UINT32_MAX
-
-struct intern_key {
-	const void *bytes;
-	size_t size;
-};
-
-/* Finds up to INTERN_BATCH keys, or gives INTERN_ABSENT. A look-up in a large one waits for memory three times in a
- * row; here all the keys wait together. */
-void intern_find_many(const struct intern *intern, const struct intern_key *keys, size_t count, uint32_t *ret_ids);
-
 /* The kept copy of a string, or NULL when out of memory. */
 const char *intern_string(struct intern *intern, const char *text);
 

@@ -36,9 +36,19 @@ static void *value_at(const struct table *table, size_t index)
 	return key_at(table, index) + aligned(table->key_size);
 }
 
-static uint32_t hash_key(const struct table *table, const void *key)
+/* Most keys are one word, and are hashed and compared several times faster when the compiler knows that. */
+__attribute__((flatten)) static uint32_t hash_key(const struct table *table, const void *key)
 {
+	if (table->key_size == sizeof(uint64_t))
+		return (uint32_t)XXH3_64bits(key, sizeof(uint64_t)) | OCCUPIED;
 	return (uint32_t)hash_bytes(key, table->key_size) | OCCUPIED;
+}
+
+static bool has_key(const struct table *table, size_t index, const void *key)
+{
+	if (table->key_size == sizeof(uint64_t))
+		return memcmp(key_at(table, index), key, sizeof(uint64_t)) == 0;
+	return memcmp(key_at(table, index), key, table->key_size) == 0;
 }
 
 /* The key's slot, or the empty one where it belongs. */
@@ -46,8 +56,7 @@ static size_t probe(const struct table *table, const void *key, uint32_t hash)
 {
 	size_t mask = table->capacity - 1, index = hash & mask;
 
-	while (table->hashes[index] &&
-	       (table->hashes[index] != hash || memcmp(key_at(table, index), key, table->key_size) != 0))
+	while (table->hashes[index] && (table->hashes[index] != hash || !has_key(table, index, key)))
 		index = (index + 1) & mask;
 	return index;
 }

@@ -1,12 +1,7 @@
 #include "format/folded_sum.h"
 
 #include <string.h>
-#include <sys/random.h>
-#define XXH_INLINE_ALL
-#include <xxhash.h>
 
-#include "base/clock.h"
-#include "base/table.h"
 #include "format/folded.h"
 #include "format/stack_parser.h"
 
@@ -21,9 +16,7 @@ struct line {
 struct folded_sum {
 	struct profile *profile;
 	bool described;
-	/* Secret, since a profiled process chooses its names and could otherwise aim two stacks at one digest. */
-	uint64_t seed;
-	struct table stacks_by_digest;
+	struct digests stack_ids;
 	struct stack_parser parser;
 	/* Of the file being read; they count only once it has proved whole. */
 	ARRAY(struct line) lines;
@@ -39,9 +32,6 @@ int folded_sum_new(struct folded_sum **ret)
 
 	if (!sum || profile_new(NULL, &sum->profile))
 		return -ENOMEM;
-	sum->stacks_by_digest = TABLE_OF(XXH128_hash_t, uint32_t);
-	if (getrandom(&sum->seed, sizeof(sum->seed), GRND_NONBLOCK) != sizeof(sum->seed))
-		sum->seed = clock_monotonic_ns();
 	*ret = TAKE(sum);
 	return 0;
 }
@@ -51,55 +41,67 @@ void folded_sum_free(struct folded_sum *sum)
 	if (!sum)
 		return;
 	profile_free(sum->profile);
-	table_release(&sum->stacks_by_digest);
+	digests_release(&sum->stack_ids);
 	stack_parser_release(&sum->parser);
 	free(sum->lines.items);
 	free(sum->weights.items);
 	free(sum);
 }
 
-static int find_stack(struct folded_sum *sum, const char *text, size_t length, uint32_t *ret_id)
+static int add_stack(void *context, const char *text, size_t length, uint32_t *ret_id)
 {
-	XXH128_hash_t digest = XXH3_128bits_withSeed(text, length, sum->seed);
-	uint32_t *known = table_find(&sum->stacks_by_digest, &digest);
+	struct folded_sum *sum = context;
 
-	if (known) {
-		*ret_id = *known;
-		return 0;
-	}
 	int err = stack_parser_add(&sum->parser, sum->profile, text, length, ret_id);
-	if (err) {
+	if (err)
 		stack_parser_release(&sum->parser);
-		return err;
-	}
-	while (sum->weights.count <= *ret_id)
-		if (ARRAY_PUSH(sum->weights, 0))
-			return -ENOMEM;
-	known = table_insert(&sum->stacks_by_digest, &digest, NULL);
-	if (!known)
-		return -ENOMEM;
-	*known = *ret_id;
-	return 0;
+	while (!err && sum->weights.count <= *ret_id)
+		err = ARRAY_PUSH(sum->weights, 0);
+	return err;
 }
 
-static int read_line(struct folded_sum *sum, const char *text, size_t length)
+/* Keeps the line's weight, and leaves only its stack. */
+static int take_weight(struct folded_sum *sum, struct digests_text *line)
 {
-	struct line line = { 0 };
-	uint64_t place = 1;
+	const char *text = line->bytes;
+	size_t length = line->size;
+	uint64_t weight = 0, place = 1;
 
 	for (int digits = 0; length && digits < MAX_COUNT_DIGITS && text[length - 1] >= '0' && text[length - 1] <= '9';
 	     digits++, place *= 10)
-		line.weight += (text[--length] - '0') * place;
-	if (!line.weight || length < 2 || text[length - 1] != ' ' ||
-	    __builtin_add_overflow(sum->lines_total, line.weight, &sum->lines_total))
+		weight += (text[--length] - '0') * place;
+	if (!weight || length < 2 || text[length - 1] != ' ' ||
+	    __builtin_add_overflow(sum->lines_total, weight, &sum->lines_total))
 		return -EBADMSG;
 	/* Stray spaces and a byte order mark are for the reader that expects them. */
 	if (text[0] == ' ' || text[0] == '\t' || text[0] == '\xef' || text[length - 2] == ' ' ||
 	    text[length - 2] == '\t')
 		return -EBADMSG;
 
-	int err = find_stack(sum, text, length - 1, &line.stack);
-	return err ? err : ARRAY_PUSH(sum->lines, line);
+	line->size = length - 1;
+	return ARRAY_PUSH(sum->lines, (struct line){ .weight = weight });
+}
+
+/* Reads one batch of the lines that are whole in `view`, and moves its start past them. */
+static int read_batch(struct folded_sum *sum, struct source_view *view)
+{
+	struct digests_batch batch = { 0 };
+	uint32_t stacks[DIGESTS_BATCH];
+	size_t first = sum->lines.count;
+
+	for (const char *end; batch.count < DIGESTS_BATCH && (end = memchr(view->bytes, '\n', view->size));) {
+		struct digests_text line = { view->bytes, end - view->bytes };
+		*view = (struct source_view){ end + 1, view->size - line.size - 1 };
+		int err = take_weight(sum, &line);
+		if (err)
+			return err;
+		batch.texts[batch.count++] = line;
+	}
+
+	int err = digests_number(&sum->stack_ids, &batch, add_stack, sum, stacks);
+	for (size_t i = 0; !err && i < batch.count; i++)
+		sum->lines.items[first + i].stack = stacks[i];
+	return err;
 }
 
 static int read_lines(struct folded_sum *sum, FILE *stream)
@@ -116,12 +118,11 @@ static int read_lines(struct folded_sum *sum, FILE *stream)
 		if (view.size == searched || searched > FOLDED_MAX_LINE_BYTES)
 			return -EBADMSG;
 
-		const char *end = memchr(view.bytes + searched, '\n', view.size - searched);
-		searched = end ? 0 : view.size;
-		if (end) {
-			err = read_line(sum, view.bytes, end - view.bytes);
-			source_consume(source, end + 1 - view.bytes);
-		}
+		struct source_view rest = view;
+		searched = memchr(view.bytes + searched, '\n', view.size - searched) ? 0 : view.size;
+		if (!searched)
+			err = read_batch(sum, &rest);
+		source_consume(source, view.size - rest.size);
 	}
 	return err;
 }

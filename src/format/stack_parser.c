@@ -1,11 +1,18 @@
 #include "format/stack_parser.h"
 
+#include <endian.h>
 #include <string.h>
 
 #include "format/source.h"
 
+#define BLOCK_BYTES 64
+#define EVERY_BYTE(value) (UINT64_C(0x0101010101010101) * (value))
+/* A factor that moves the top bit of each byte into the top byte. */
+#define GATHER_TOP_BITS UINT64_C(0x0002040810204081)
+
 void stack_parser_release(struct stack_parser *parser)
 {
+	digests_release(&parser->frame_ids);
 	free(parser->text.items);
 	free(parser->frames.items);
 	free(parser->frame_ends.items);
@@ -23,53 +30,84 @@ static size_t common_length(const char *left, const char *right, size_t limit)
 	return length;
 }
 
-static size_t next_frame_start(const struct stack_parser *parser)
+static int add_frame(void *profile, const char *text, size_t size, uint32_t *ret_id)
 {
-	return parser->frames.count ? parser->frame_ends.items[parser->frames.count - 1] + 1 : 0;
+	return profile_add_folded_frame(profile, text, size, ret_id);
 }
 
-/* Reads one batch. */
-static int parse_frames(struct stack_parser *parser, struct profile *profile, const char *text, size_t length)
+/* One bit for each ';' in a block, the lowest for the first byte. A call to memchr() for each name is slower. */
+static uint64_t find_semicolons(const char *block)
 {
-	size_t start = next_frame_start(parser), count = 0;
-	struct intern_key frames[INTERN_BATCH];
+	uint64_t found = 0;
 
-	if (ARRAY_RESERVE(parser->frames, INTERN_BATCH) || ARRAY_RESERVE(parser->frame_ends, INTERN_BATCH))
+	for (size_t at = 0; at < BLOCK_BYTES; at += sizeof(uint64_t)) {
+		uint64_t word;
+		memcpy(&word, block + at, sizeof(word));
+		word = le64toh(word) ^ EVERY_BYTE(';');
+		uint64_t zero_bytes = ~(((word & EVERY_BYTE(0x7f)) + EVERY_BYTE(0x7f)) | word) & EVERY_BYTE(0x80);
+		found |= zero_bytes * GATHER_TOP_BITS >> (BLOCK_BYTES - sizeof(word)) << at;
+	}
+	return found;
+}
+
+static size_t frame_start(const struct stack_parser *parser, size_t index)
+{
+	return index ? parser->frame_ends.items[index - 1] + 1 : 0;
+}
+
+/* Finds the ends of the frames that follow those it has. A block of zeros follows the text. */
+static int find_ends(struct stack_parser *parser)
+{
+	size_t count = parser->frame_ends.count, length = parser->text.count;
+
+	for (size_t at = frame_start(parser, count); at <= length && count <= SOURCE_MAX_DEPTH; at += BLOCK_BYTES) {
+		if (ARRAY_RESERVE(parser->frame_ends, BLOCK_BYTES + 1))
+			return -ENOMEM;
+		for (uint64_t found = find_semicolons(parser->text.items + at); found; found &= found - 1)
+			parser->frame_ends.items[count++] = at + __builtin_ctzll(found);
+		parser->frame_ends.count = count;
+	}
+	/* A last ';' with nothing after it is not a frame. */
+	if (frame_start(parser, count) < length || !count)
+		parser->frame_ends.items[parser->frame_ends.count++] = length;
+	return parser->frame_ends.count > SOURCE_MAX_DEPTH ? -E2BIG : 0;
+}
+
+static int number_batch(struct stack_parser *parser, struct profile *profile)
+{
+	size_t first = parser->frames.count, start = frame_start(parser, first);
+	struct digests_batch batch;
+
+	batch.count = MIN(parser->frame_ends.count - first, DIGESTS_BATCH);
+	if (ARRAY_RESERVE(parser->frames, batch.count))
 		return -ENOMEM;
-	do {
-		const char *semicolon = memchr(text + start, ';', length - start);
-		size_t end = semicolon ? (size_t)(semicolon - text) : length;
-
-		frames[count++] = (struct intern_key){ text + start, end - start };
-		parser->frame_ends.items[parser->frame_ends.count++] = end;
+	for (size_t i = 0; i < batch.count; i++) {
+		size_t end = parser->frame_ends.items[first + i];
+		batch.texts[i] = (struct digests_text){ parser->text.items + start, end - start };
 		start = end + 1;
-	} while (start < length && count < INTERN_BATCH);
-
-	parser->frames.count += count;
-	if (parser->frames.count > SOURCE_MAX_DEPTH)
-		return -E2BIG;
-	return profile_add_folded_frames(profile, frames, count, parser->frames.items + parser->frames.count - count);
+	}
+	parser->frames.count += batch.count;
+	return digests_number(&parser->frame_ids, &batch, add_frame, profile, parser->frames.items + first);
 }
 
 int stack_parser_add(struct stack_parser *parser, struct profile *profile, const char *text, size_t length,
 		     uint32_t *ret_id)
 {
 	size_t common = common_length(parser->text.items, text, MIN(length, parser->text.count));
+	size_t kept = 0;
 
-	while (parser->frames.count && parser->frame_ends.items[parser->frames.count - 1] >= common)
-		parser->frames.count--;
-	parser->frame_ends.count = parser->frames.count;
+	while (kept < parser->frames.count && parser->frame_ends.items[kept] < common)
+		kept++;
+	parser->frames.count = parser->frame_ends.count = kept;
 	parser->text.count = common;
-	if (ARRAY_RESERVE(parser->text, length - common + 1))
+	if (ARRAY_RESERVE(parser->text, length - common + BLOCK_BYTES))
 		return -ENOMEM;
 	memcpy(parser->text.items + common, text + common, length - common);
+	memset(parser->text.items + length, 0, BLOCK_BYTES);
 	parser->text.count = length;
 
-	/* A last ';' with nothing after it is not a frame. */
-	while (next_frame_start(parser) < length || !parser->frames.count) {
-		int err = parse_frames(parser, profile, text, length);
-		if (err)
-			return err;
-	}
-	return profile_add_stack(profile, parser->frames.items, parser->frames.count, ret_id);
+	int err = find_ends(parser);
+	while (!err && parser->frames.count < parser->frame_ends.count)
+		err = number_batch(parser, profile);
+	return err ? err : profile_add_stack(profile, parser->frames.items, parser->frames.count, ret_id);
 }

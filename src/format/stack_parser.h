@@ -2,10 +2,12 @@
 #pragma once
 
 #include "base/array.h"
+#include "format/digests.h"
 #include "profile/profile.h"
 
-/* The previous stack. Sorted lines share most of it, and those frames need no look-up. */
 struct stack_parser {
+	struct digests frame_ids;
+	/* The previous stack. Sorted lines share most of it, and those frames need no look-up. */
 	ARRAY(char) text;
 	ARRAY(uint32_t) frames;
 	ARRAY(uint32_t) frame_ends;

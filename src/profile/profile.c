@@ -26,18 +26,10 @@ struct label_record {
 	uint32_t value;
 };
 
-struct known_frame {
-	/* Plus one; 0 if there is none. */
-	uint32_t id;
-	uint32_t type;
-};
-
 struct profile {
 	struct description description;
 	struct intern strings;
 	struct intern frames;
-	/* By name, the last frame read from folded text. It saves a second look-up. */
-	ARRAY(struct known_frame) folded_frames;
 	struct intern stacks;
 	struct intern label_sets;
 	ARRAY(struct sample) samples;
@@ -68,7 +60,6 @@ void profile_free(struct profile *profile)
 	intern_release(&profile->frames);
 	intern_release(&profile->stacks);
 	intern_release(&profile->label_sets);
-	free(profile->folded_frames.items);
 	free(profile->samples.items);
 	free(profile);
 }
@@ -136,39 +127,7 @@ int profile_add_folded_frame(struct profile *profile, const char *text, size_t l
 
 	struct frame_record record = { .type = frame_classify(text, length, &length) };
 	int err = add_bytes(profile, text, length, &record.name);
-	while (!err && profile->folded_frames.count <= record.name)
-		err = ARRAY_PUSH(profile->folded_frames, (struct known_frame){ 0 });
-	if (!err)
-		err = intern_add(&profile->frames, &record, BARE_FRAME_BYTES, ret_id);
-	if (!err)
-		profile->folded_frames.items[record.name] = (struct known_frame){ *ret_id + 1, record.type };
-	return err;
-}
-
-int profile_add_folded_frames(struct profile *profile, const struct intern_key *texts, size_t count, uint32_t *ret_ids)
-{
-	struct intern_key names[INTERN_BATCH];
-	enum frame_type types[INTERN_BATCH];
-
-	for (size_t i = 0; i < count; i++) {
-		names[i].bytes = texts[i].bytes;
-		types[i] = frame_classify(texts[i].bytes, texts[i].size, &names[i].size);
-	}
-	if (count)
-		intern_find_many(&profile->strings, names, count, ret_ids);
-
-	for (size_t i = 0; i < count; i++) {
-		struct known_frame known = ret_ids[i] < profile->folded_frames.count
-						   ? profile->folded_frames.items[ret_ids[i]]
-						   : (struct known_frame){ 0 };
-		ret_ids[i] = known.id - 1;
-		if (known.id && known.type == types[i])
-			continue;
-		int err = profile_add_folded_frame(profile, texts[i].bytes, texts[i].size, &ret_ids[i]);
-		if (err)
-			return err;
-	}
-	return 0;
+	return err ? err : intern_add(&profile->frames, &record, BARE_FRAME_BYTES, ret_id);
 }
 
 int profile_add_stack(struct profile *profile, const uint32_t *frames, size_t depth, uint32_t *ret_id)
@@ -381,6 +340,5 @@ size_t profile_bytes(const struct profile *profile)
 {
 	return sizeof(*profile) + intern_bytes(&profile->strings) + intern_bytes(&profile->frames) +
 	       intern_bytes(&profile->stacks) + intern_bytes(&profile->label_sets) +
-	       profile->samples.capacity * sizeof(struct sample) +
-	       profile->folded_frames.capacity * sizeof(struct known_frame);
+	       profile->samples.capacity * sizeof(struct sample);
 }

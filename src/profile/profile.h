@@ -51,8 +51,6 @@ struct description *profile_edit_description(struct profile *profile);
 int profile_add_frame(struct profile *profile, const struct frame *frame, uint32_t *ret_id);
 /* A frame with only a name, given as folded text shows it: "schedule_[k]". The text need not end in a NUL. */
 int profile_add_folded_frame(struct profile *profile, const char *text, size_t length, uint32_t *ret_id);
-/* The same for up to INTERN_BATCH frames, and faster. */
-int profile_add_folded_frames(struct profile *profile, const struct intern_key *texts, size_t count, uint32_t *ret_ids);
 int profile_add_stack(struct profile *profile, const uint32_t *frames, size_t depth, uint32_t *ret_id);
 
 /* In any order. A label whose value is NULL or "" is left out. -E2BIG past PROFILE_MAX_LABELS. */

@@ -2,8 +2,7 @@
 
 #include <string.h>
 
-/* Sorts before every name, and so puts a stack before those that go on from it. */
-#define END_OF_STACK FLAME_ROOT_NAME
+#define KEY_BITS 64
 #define PREFETCH_DISTANCE 8
 /* Knuth's MMIX generator. */
 #define RANDOM_MULTIPLIER UINT64_C(6364136223846793005)
@@ -16,12 +15,12 @@ struct used_frame {
 
 typedef ARRAY(struct used_frame) used_frames;
 
-/* Stacks that agree on their first `level` frames, and have the next as their sort key. */
+/* Stacks that agree on their first `level` frames, and have the next few as their sort key. */
 struct run {
 	uint32_t first;
 	uint32_t end;
 	uint32_t level;
-	/* What the first of them will share with the stack before the run. */
+	/* The least that the first of them will share with the stack before the run. */
 	uint32_t shared;
 };
 
@@ -100,15 +99,29 @@ int flame_stacks_collect(struct flame_stacks *stacks, const struct profile *befo
 	return err ? err : flame_stacks_sort(stacks, false);
 }
 
-static void load_keys(struct flame_stacks *stacks, struct run run)
+static uint32_t bits_of_name(const struct flame_stacks *stacks)
+{
+	return KEY_BITS - __builtin_clzll(stacks->names.count);
+}
+
+static uint32_t levels_in_key(const struct flame_stacks *stacks)
+{
+	return KEY_BITS / bits_of_name(stacks);
+}
+
+/* Levels past a stack's end are 0, which no frame's name is, so it sorts before the stacks that go on from it. */
+static void load_keys(const struct flame_stacks *stacks, struct run run)
 {
 	struct flame_stack *end = stacks->stacks.items + run.end;
+	uint32_t bits = bits_of_name(stacks), end_level = run.level + levels_in_key(stacks);
 
 	for (struct flame_stack *stack = stacks->stacks.items + run.first; stack < end; stack++) {
+		uint64_t key = 0;
 		if (end - stack > PREFETCH_DISTANCE)
 			__builtin_prefetch(stack[PREFETCH_DISTANCE].frames + run.level);
-		stack->sort_key =
-			run.level < stack->depth ? flame_stacks_name_at(stacks, stack, run.level) : END_OF_STACK;
+		for (uint32_t level = run.level; level < end_level; level++)
+			key = key << bits | (level < stack->depth ? flame_stacks_name_at(stacks, stack, level) : 0);
+		stack->sort_key = key;
 	}
 }
 
@@ -120,7 +133,7 @@ static void swap(struct flame_stack *first, struct flame_stack *second)
 }
 
 /* Leaves the stacks whose key is the pivot together, after those with a smaller key, and returns where they are. */
-static struct run partition(struct flame_stack *stacks, struct run run, uint32_t pivot)
+static struct run partition(struct flame_stack *stacks, struct run run, uint64_t pivot)
 {
 	for (uint32_t next = run.first; next < run.end;) {
 		if (stacks[next].sort_key == pivot)
@@ -133,6 +146,15 @@ static struct run partition(struct flame_stack *stacks, struct run run, uint32_t
 	return run;
 }
 
+static uint32_t count_shared(const struct flame_stacks *stacks, const struct flame_stack *first,
+			     const struct flame_stack *second, uint32_t level)
+{
+	while (level < first->depth && level < second->depth &&
+	       flame_stacks_name_at(stacks, first, level) == flame_stacks_name_at(stacks, second, level))
+		level++;
+	return level;
+}
+
 /* Runs are finished from left to right, so the sorted stacks can gather at the start of the array. */
 static void keep_as_one(struct flame_stacks *stacks, struct run run, size_t *kept_count)
 {
@@ -141,11 +163,12 @@ static void keep_as_one(struct flame_stacks *stacks, struct run run, size_t *kep
 	for (uint32_t i = run.first + 1; i < run.end; i++)
 		for (enum side side = 0; side < SIDE_COUNT; side++)
 			merged.weights[side] += stacks->stacks.items[i].weights[side];
-	merged.shared = run.shared;
+	merged.shared =
+		*kept_count ? count_shared(stacks, &stacks->stacks.items[*kept_count - 1], &merged, run.shared) : 0;
 	stacks->stacks.items[(*kept_count)++] = merged;
 }
 
-static int split(struct flame_stacks *stacks, struct run run, uint32_t pivot, runs *pending)
+static int split(struct flame_stacks *stacks, struct run run, uint64_t pivot, runs *pending)
 {
 	struct run equal = partition(stacks->stacks.items, run, pivot);
 	struct run less = { run.first, equal.first, run.level, run.shared };
@@ -153,8 +176,8 @@ static int split(struct flame_stacks *stacks, struct run run, uint32_t pivot, ru
 
 	if (less.first < less.end)
 		equal.shared = run.level;
-	equal.level++;
-	if (pivot != END_OF_STACK && equal.end - equal.first > 1)
+	equal.level += levels_in_key(stacks);
+	if (equal.level <= stacks->stacks.items[equal.first].depth && equal.end - equal.first > 1)
 		load_keys(stacks, equal);
 
 	const struct run parts[] = { greater, equal, less };

@@ -27,7 +27,7 @@ struct flame_stack {
 	union {
 		/* How many frames it has in common with the stack before it. */
 		uint32_t shared;
-		uint32_t sort_key;
+		uint64_t sort_key;
 	};
 	uint64_t weights[SIDE_COUNT];
 };

@@ -37,6 +37,18 @@ TEST(counts_are_exact_in_any_spelling)
 	assert_refused("a 1e400\n", "2^64");
 }
 
+/* The second byte of "»" differs from ';' only in its top bit. */
+TEST(a_stack_is_split_wherever_its_semicolons_fall)
+{
+	for (int width = 1; width < 200; width++) {
+		char line[256];
+		snprintf(line, sizeof(line), "x%0*d;»;:;<x 1\n", width, 0);
+		CLEANUP(profile_free) struct profile *profile = profile_of(line);
+		assert_int_equal(profile_stack(profile, 0).depth, 4);
+		assert_folded(profile, line);
+	}
+}
+
 TEST(lines_that_are_not_stacks_are_counted)
 {
 	assert_reads_as("a;b 1\n\nno count\na;c -4\na;d nan\na;e 1,5\na;b 2", "a;b 3\n", 4, 3);
@@ -216,6 +228,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(counts_are_exact_in_any_spelling),
+		cmocka_unit_test(a_stack_is_split_wherever_its_semicolons_fall),
 		cmocka_unit_test(lines_that_are_not_stacks_are_counted),
 		cmocka_unit_test(other_tools_habits_are_understood),
 		cmocka_unit_test(names_are_made_safe_and_lines_that_become_equal_are_merged),
