@@ -8,6 +8,7 @@
 #include "oncpu.h"
 #include "scheduler.h"
 #include "sleepers.h"
+#include "symbols.h"
 #include "wakers.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";

@@ -175,7 +175,8 @@ static __always_inline __u64 wait_end_ns(struct task_struct *task, const struct 
 													   : now_ns;
 }
 
-static __always_inline void switch_in(void *context, struct task_struct *task, struct thread *thread, __u64 now_ns)
+static __always_inline void switch_in(void *context, struct task_struct *task, struct thread *thread, __u64 now_ns,
+				      bool may_send)
 {
 	struct wait wait = { .start_ns = thread->since_ns, .end_ns = now_ns };
 	bool is_charged = wait.start_ns && thread->state != STATE_ON_CPU && now_ns > wait.start_ns &&
@@ -190,7 +191,7 @@ static __always_inline void switch_in(void *context, struct task_struct *task, s
 
 	wait.tid = task->pid;
 	wait.run_delay_ns = thread->run_delay_ns;
-	if (!settings.has_resume_hook) {
+	if (may_send && !settings.has_resume_hook) {
 		report_wait(context, &wait, task);
 		return;
 	}
@@ -244,7 +245,7 @@ static __always_inline void lose_unseen_wait(struct task_struct *task, struct th
 }
 
 static __always_inline void switch_out(void *context, struct task_struct *task, struct thread *thread,
-				       bool is_preempted, __u64 now_ns)
+				       bool is_preempted, __u64 now_ns, bool may_send)
 {
 	__u32 state = is_preempted ? 0 : task->__state;
 
@@ -258,9 +259,9 @@ static __always_inline void switch_out(void *context, struct task_struct *task, 
 
 	if (state & TASK_DEAD) {
 		thread->is_left_out = true;
-		if (settings.on_cpu_time && controls.start_ns)
+		if (may_send && settings.on_cpu_time && controls.start_ns)
 			report_exit(task, thread, now_ns);
-	} else if (!settings.has_resume_hook) {
+	} else if (may_send && !settings.has_resume_hook) {
 		park_stack(context, task, thread, now_ns);
 	}
 }
@@ -277,8 +278,7 @@ static __always_inline struct thread *switched_target(struct task_struct *task)
 	return NULL;
 }
 
-SEC("tp_btf/sched_switch")
-int on_switch(__u64 *context)
+static __always_inline int follow_switch(__u64 *context, bool may_send)
 {
 	struct task_struct *previous = (void *)context[1], *next = (void *)context[2];
 	struct thread *leaving = switched_target(previous), *arriving = switched_target(next);
@@ -292,10 +292,24 @@ int on_switch(__u64 *context)
 
 	__u64 now_ns = bpf_ktime_get_ns();
 	if (leaving)
-		switch_out(context, previous, leaving, (__u8)context[0], now_ns);
+		switch_out(context, previous, leaving, (__u8)context[0], now_ns, may_send);
 	if (arriving)
-		switch_in(context, next, arriving, wait_end_ns(next, arriving, now_ns));
+		switch_in(context, next, arriving, wait_end_ns(next, arriving, now_ns), may_send);
 	return 0;
+}
+
+SEC("tp_btf/sched_switch")
+int on_switch(__u64 *context)
+{
+	return follow_switch(context, false);
+}
+
+/* For --wall, and where there is no resume hook. It is apart because even code that is switched off takes time to load.
+ */
+SEC("tp_btf/sched_switch")
+int on_switch_sending(__u64 *context)
+{
+	return follow_switch(context, true);
 }
 
 static __always_inline int resume(void *context)

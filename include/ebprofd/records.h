@@ -9,6 +9,7 @@
 #define MAX_RUNTIME_BYTES 8192
 #define MAX_PROBED_RETURNS 4
 #define MAX_CGROUP_PATH_BYTES 1024
+#define KERNEL_SYMBOL_BYTES 640
 
 /* A stack copy is the bytes in the record itself, continued by parts that are sent just before it. */
 #define RED_ZONE_BYTES 128

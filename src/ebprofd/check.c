@@ -8,25 +8,11 @@
 #include "base/file.h"
 #include "ebprofd/plan.h"
 #include "proc/cgroup.h"
-
-#define KALLSYMS_START_BYTES 65536
-#define HEXADECIMAL 16
+#include "proc/kallsyms.h"
 
 static void report(const char *what, bool is_there, const char *cure)
 {
 	printf("%-8s %s%s%s\n", is_there ? "ok" : "missing", what, is_there ? "" : ": ", is_there ? "" : cure);
-}
-
-static bool are_kernel_symbols_shown(void)
-{
-	CLEANUP(free) char *text = malloc(KALLSYMS_START_BYTES);
-
-	if (!text || file_read_start("/proc/kallsyms", text, KALLSYMS_START_BYTES) <= 0)
-		return false;
-	for (const char *line = text; line; line = strchr(line + 1, '\n'))
-		if (strtoull(line, NULL, HEXADECIMAL))
-			return true;
-	return false;
 }
 
 /* Opened disabled, so that nothing is sampled. */
@@ -43,14 +29,14 @@ static int try_event(uint32_t type, uint64_t config)
 }
 
 /* The programs are loaded with no target, and so record nothing. */
-static int try_loading(const struct options *options, const struct features *features, struct problem *problem)
+static int try_loading(const struct options *options, struct features *features, struct problem *problem)
 {
 	CLEANUP(probes_free) struct probes *probes = NULL;
 	struct plan plan;
 	int err = plan_make(options, features, &plan, problem);
 
 	plan.probes.settings.selection = SELECT_PROCESSES;
-	return err ? err : probes_new(&plan.probes, &probes, problem);
+	return err ? err : probes_new(&plan.probes, features, &probes, problem);
 }
 
 static bool has_cgroups(const struct options *options)
@@ -79,7 +65,7 @@ static void report_optional(const struct options *options, const struct features
 	       "one more hook is used; CONFIG_SCHED_INFO spares it");
 	report("safe reads of user memory from interrupts", !features->can_freeze,
 	       "samples need frame pointers; use Linux 6.1.36, 6.3.10, 6.4 or later, or --trust-kernel");
-	report("kernel symbols", are_kernel_symbols_shown(),
+	report("kernel symbols", kallsyms_are_shown("/proc"),
 	       "grant CAP_SYSLOG, and set kernel.kptr_restrict to 1 or 0");
 	report("other users' memory and files",
 	       features_has_capability(CAP_SYS_PTRACE) && features_has_capability(CAP_DAC_READ_SEARCH),
@@ -101,7 +87,7 @@ bool check_host(const struct options *options)
 {
 	struct utsname host = { 0 };
 	struct problem problem = { "" };
-	struct features features;
+	CLEANUP(features_release) struct features features = { 0 };
 
 	uname(&host);
 	printf("Linux %s on %s\n", host.release, host.machine);

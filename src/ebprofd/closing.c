@@ -44,7 +44,7 @@ static void add_notes(struct closer *closer, const struct harvest *harvest, json
 		bool applies;
 		const char *text;
 	} notes[] = {
-		{ kallsyms_are_hidden(tracer->namers.kallsyms),
+		{ kallsyms_were_missed(tracer->namers.kallsyms),
 		  "kernel frames have no names, since /proc/kallsyms hides its addresses; grant CAP_SYSLOG, and set kernel.kptr_restrict to 1 or 0" },
 		{ TAKE_OR(closer->gaps, gaps) != gaps,
 		  "some records of new processes and mappings were lost, so mappings were read again; stacks from that moment may be truncated" },

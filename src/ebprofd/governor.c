@@ -9,7 +9,11 @@
 /* What a stack costs in BPF, which no clock of ours sees. */
 #define KERNEL_STACK_COST_NS 4000
 #define MAX_THINNING 1000.0
-#define MAX_THINNING_CHANGE 8.0
+/* Reading a file's symbols costs much, once, and taking fewer stacks would not help. So what a stack is believed to
+ * cost starts at the usual figure, falls at once and rises by steps. */
+#define USUAL_STACK_COST_NS 15000.0
+#define MAX_STACK_COST_RISE 1.5
+#define MAX_CPU_RELIEF 0.5
 /* Budgets are steered to this much of themselves, since the cost is known only afterwards. */
 #define AIM 0.7
 #define MEMORY_ALARM 0.85
@@ -22,7 +26,12 @@ void governor_init(struct governor *governor, const struct options *options, con
 		   struct probes *probes)
 {
 	*governor = (struct governor){
-		.options = options, .plan = plan, .controls = probes_controls(probes), .thinning = 1
+		.options = options,
+		.plan = plan,
+		.controls = probes_controls(probes),
+		.cpu_thinning = 1,
+		.memory_thinning = 1,
+		.stack_cost_ns = USUAL_STACK_COST_NS,
 	};
 	governor->controls->burst_stacks = MAX(plan->stack_budget / BURSTS_IN_BUDGET, LEAST_BURST_STACKS);
 	for (enum stack_source source = 0; source < SOURCE_WEIGHTED; source++)
@@ -40,10 +49,11 @@ static void note_steps(struct governor *governor)
 static void adjust_step(struct governor *governor, enum stack_source source, double stacks_a_second)
 {
 	double least = (double)governor->plan->least_steps[source], step = (double)governor->controls->step[source];
-	double load = stacks_a_second * governor->thinning / (double)governor->plan->stack_budget;
+	double thinning = MAX(governor->cpu_thinning, governor->memory_thinning);
+	double load = stacks_a_second * thinning / (double)governor->plan->stack_budget;
 
 	if (source == SOURCE_CPU || source == SOURCE_EVENT)
-		step = round(governor->thinning);
+		step = round(thinning);
 	else if (load > 1)
 		step = ceil(step * load / least) * least;
 	else if (load < AIM)
@@ -51,42 +61,57 @@ static void adjust_step(struct governor *governor, enum stack_source source, dou
 	governor->controls->step[source] = (uint64_t)MAX(least, MIN(step, floor((double)MAX_STEP / least) * least));
 }
 
-static void thin_by(struct governor *governor, double factor)
+static double thinned(double thinning, double factor)
 {
-	governor->thinning = MIN(MAX(governor->thinning * MIN(factor, MAX_THINNING_CHANGE), 1), MAX_THINNING);
+	return MIN(MAX(thinning * factor, 1), MAX_THINNING);
 }
 
-/* The share of its CPU budget that recording has used since the last call. */
-static double measure_cpu_load(struct governor *governor, const struct resolver_status *status, uint64_t now_ns)
+static void keep_cpu_budget(struct governor *governor, const struct resolver_status *status, uint64_t elapsed_ns)
 {
-	uint64_t cost_ns = usage_cpu_ns() + status->helper_cpu_ns;
+	struct spending now = { .cpu_ns = usage_cpu_ns() + status->helper_cpu_ns };
 
 	for (enum stack_source source = 0; source < SOURCE_WEIGHTED; source++)
-		cost_ns += governor->tally.stacks[source] * KERNEL_STACK_COST_NS;
+		now.stacks += governor->tally.stacks[source];
 
-	uint64_t before_ns = TAKE_OR(governor->cost_ns, cost_ns), spent_ns = cost_ns - MIN(before_ns, cost_ns);
-	uint64_t since_ns = TAKE_OR(governor->cost_checked_ns, now_ns);
-	if (!since_ns || governor->options->max_overhead_percent <= 0)
-		return 0;
-	return (double)spent_ns / (double)(now_ns - since_ns) * PERCENT / governor->options->max_overhead_percent;
+	struct spending before = TAKE_OR(governor->spent, now);
+	double stacks = (double)(now.stacks - before.stacks);
+	double spent_ns = (double)(now.cpu_ns - MIN(before.cpu_ns, now.cpu_ns)) + stacks * KERNEL_STACK_COST_NS;
+	double budget_ns = (double)elapsed_ns * governor->options->max_overhead_percent / PERCENT;
+	if (!before.cpu_ns)
+		return;
+
+	if (stacks > 0)
+		governor->stack_cost_ns = MIN(spent_ns / stacks, governor->stack_cost_ns * MAX_STACK_COST_RISE);
+	governor->cpu_thinning = thinned(governor->cpu_thinning,
+					 MAX(stacks * governor->stack_cost_ns / (budget_ns * AIM), MAX_CPU_RELIEF));
+	governor->was_over_cpu |= governor->cpu_thinning > 1;
 }
 
+static bool keep_memory_budget(struct governor *governor, const struct resolver_status *status, struct probes *probes)
+{
+	/* The ring is mapped twice, and so is in the resident size twice as well as among the maps. */
+	double used_bytes = (double)(usage_rss_bytes() + status->helper_rss_bytes + probes_map_bytes(probes)) -
+			    (double)governor->plan->probes.settings.ring_bytes;
+	bool is_short = used_bytes > (double)governor->options->max_memory_bytes * MEMORY_ALARM;
+	bool is_pressed = is_short || TAKE_OR(governor->has_filled_window, false);
+
+	governor->was_over_memory |= is_pressed;
+	governor->memory_thinning = thinned(governor->memory_thinning, is_pressed ? 2 : RELAXATION);
+	return is_short;
+}
+
+/* Returns whether memory is short. */
 static bool keep_budgets(struct governor *governor, struct probes *probes, struct resolver *resolver, uint64_t now_ns)
 {
 	struct resolver_status status = resolver_status(resolver);
-	double load = measure_cpu_load(governor, &status, now_ns),
-	       budget_bytes = (double)governor->options->max_memory_bytes;
-	/* The ring is mapped twice, and so is in the resident size twice as well as among the maps. */
-	double used_bytes = (double)(usage_rss_bytes() + status.helper_rss_bytes + probes_map_bytes(probes)) -
-			    (double)governor->plan->probes.settings.ring_bytes;
-	bool is_short_of_memory = budget_bytes > 0 && used_bytes > budget_bytes * MEMORY_ALARM;
+	uint64_t elapsed_ns = now_ns - TAKE_OR(governor->budgets_checked_ns, now_ns);
 
-	governor->was_over_cpu |= load > 1 || (governor->thinning > 1 && load > AIM * RELAXATION);
-	governor->was_over_memory |= is_short_of_memory;
-	if (is_short_of_memory)
-		resolver_shed(resolver);
-	thin_by(governor, MAX(MAX(load / AIM, RELAXATION), is_short_of_memory ? 2 : 0));
-	return is_short_of_memory;
+	if (governor->options->max_overhead_percent > 0)
+		keep_cpu_budget(governor, &status, elapsed_ns);
+	if (!governor->options->max_memory_bytes || !keep_memory_budget(governor, &status, probes))
+		return false;
+	resolver_shed(resolver);
+	return true;
 }
 
 bool governor_tick(struct governor *governor, struct probes *probes, struct resolver *resolver)
@@ -100,7 +125,7 @@ bool governor_tick(struct governor *governor, struct probes *probes, struct reso
 	if (probes_read_tally(probes, &governor->tally))
 		return false;
 	if ((options->max_memory_bytes || options->max_overhead_percent > 0) &&
-	    now_ns - governor->cost_checked_ns >= NS_PER_SECOND / 2)
+	    now_ns - governor->budgets_checked_ns >= NS_PER_SECOND / 2)
 		is_short_of_memory = keep_budgets(governor, probes, resolver, now_ns);
 
 	uint64_t since_ns = TAKE_OR(governor->tally_ns, now_ns);
@@ -109,6 +134,14 @@ bool governor_tick(struct governor *governor, struct probes *probes, struct reso
 			    (double)(governor->tally.stacks[source] - before.stacks[source]) * NS_PER_SECOND /
 				    (double)(now_ns - since_ns));
 	return is_short_of_memory;
+}
+
+void governor_note_full_window(struct governor *governor, bool may_end)
+{
+	if (!governor->options->max_memory_bytes)
+		return;
+	governor->was_over_memory = true;
+	governor->has_filled_window |= !may_end;
 }
 
 void governor_take_steps(struct governor *governor, uint64_t ret_steps[SOURCE_WEIGHTED])
@@ -124,5 +157,7 @@ void governor_take_notes(struct governor *governor, json_t *metadata)
 		metadata_add_note(metadata,
 				  "fewer stacks were taken, each standing for more, to stay under --max-overhead");
 	if (TAKE_OR(governor->was_over_memory, false) && metadata)
-		metadata_add_note(metadata, "caches were dropped and fewer stacks taken, to stay under --max-memory");
+		metadata_add_note(
+			metadata,
+			"windows were ended early, caches dropped or fewer stacks taken, to stay under --max-memory");
 }

@@ -7,6 +7,12 @@
 #include "ebprofd/plan.h"
 #include "ebprofd/resolver.h"
 
+/* Since the start. */
+struct spending {
+	uint64_t cpu_ns;
+	uint64_t stacks;
+};
+
 struct governor {
 	const struct options *options;
 	const struct plan *plan;
@@ -15,9 +21,12 @@ struct governor {
 	struct tally tally;
 	uint64_t tally_ns;
 	/* How many times fewer stacks are taken than was asked for; 1 when within budget. */
-	double thinning;
-	uint64_t cost_ns;
-	uint64_t cost_checked_ns;
+	double cpu_thinning;
+	double memory_thinning;
+	double stack_cost_ns;
+	struct spending spent;
+	uint64_t budgets_checked_ns;
+	bool has_filled_window;
 
 	/* In the current window. */
 	uint64_t largest_steps[SOURCE_WEIGHTED];
@@ -30,6 +39,9 @@ void governor_init(struct governor *governor, const struct options *options, con
 
 /* Call it a few times a second. Returns whether memory is short, so that the window should end early. */
 bool governor_tick(struct governor *governor, struct probes *probes, struct resolver *resolver);
+
+/* The window has used up its share of memory. If it may not end yet, fewer stacks are taken. */
+void governor_note_full_window(struct governor *governor, bool may_end);
 
 /* The largest steps of the window that has just ended. */
 void governor_take_steps(struct governor *governor, uint64_t ret_steps[SOURCE_WEIGHTED]);

@@ -13,7 +13,7 @@
 #define MAX_STORED_STACKS (1 << 22)
 #define MAX_INTERVAL_NS (24 * 3600 * NS_PER_SECOND)
 #define MIN_RING_BYTES (4 * KIB)
-#define MIN_MEMORY_BYTES (24 * MIB)
+#define MIN_MEMORY_BYTES (32 * MIB)
 
 const char *const options_target_names[] = {
 	"host", "pid", "tid", "cgroup", "command", "unit", "container", "pod", NULL

@@ -16,12 +16,16 @@
 #define STACK_SLOT_BYTES (WINDOW_SLOTS * (MAX_CHAIN_FRAMES * sizeof(uint64_t) + COUNTS_PER_STACK_SLOT * 200))
 #define COPY_BYTES_PER_SECOND (256 * MIB)
 #define LEDGER_BYTES_PER_SHARE (64 * MIB)
-/* Under --max-memory, the parts of the budget that each of these may take. */
-#define RING_SHARE 32
+/* Of --max-memory, this much goes to code, libraries and the maps of fixed size, in the daemon and its helper. */
+#define FIXED_BYTES (16 * MIB)
+/* The parts of the rest that each of these may take. A window is held about five times over while it is written. */
+#define RING_SHARE 16
 #define MAPS_SHARE 16
-#define QUEUE_SHARE 32
-#define LEDGER_SHARE 16
+#define QUEUE_SHARE 16
+#define LEDGER_SHARE 10
 #define WAITING_SHARE 16
+#define RULE_SHARE 16
+#define DWARF_SHARE 12
 
 const char *plan_resume_hook_name(enum resume_hook hook)
 {
@@ -191,7 +195,8 @@ static uint64_t power_of_two_below(uint64_t number)
 static void choose_sizes(const struct options *options, struct plan *plan)
 {
 	uint64_t shares = (sysconf(_SC_NPROCESSORS_ONLN) + CPUS_PER_SHARE - 1) / CPUS_PER_SHARE;
-	uint64_t budget = options->max_memory_bytes ? options->max_memory_bytes : UINT64_MAX;
+	uint64_t spare_bytes = options->max_memory_bytes ? options->max_memory_bytes - FIXED_BYTES : 0;
+	uint64_t budget = spare_bytes ? spare_bytes : UINT64_MAX;
 	uint64_t ring_bytes = power_of_two_below(MIN(shares * RING_BYTES_PER_SHARE, budget / RING_SHARE));
 	uint64_t stack_slots = MIN(shares * STACK_SLOTS_PER_SHARE, budget / MAPS_SHARE / STACK_SLOT_BYTES);
 
@@ -201,7 +206,9 @@ static void choose_sizes(const struct options *options, struct plan *plan)
 	plan->stack_budget = options->stack_budget ? options->stack_budget : shares * STACKS_A_SECOND_PER_SHARE;
 	plan->max_queued_bytes = MIN(2 * plan->probes.settings.ring_bytes, budget / QUEUE_SHARE);
 	plan->max_ledger_bytes = MIN(shares * LEDGER_BYTES_PER_SHARE, budget / LEDGER_SHARE);
-	plan->max_waiting_bytes = options->max_memory_bytes / WAITING_SHARE;
+	plan->max_waiting_bytes = spare_bytes / WAITING_SHARE;
+	plan->max_rule_bytes = spare_bytes / RULE_SHARE;
+	plan->max_dwarf_bytes = spare_bytes / DWARF_SHARE;
 }
 
 static int find_pid_namespace(struct settings *settings, struct problem *problem)

@@ -15,7 +15,10 @@ struct plan {
 	uint64_t stack_budget;
 	size_t max_queued_bytes;
 	size_t max_ledger_bytes;
+	/* These three are 0 for their modules' defaults. */
 	size_t max_waiting_bytes;
+	size_t max_rule_bytes;
+	size_t max_dwarf_bytes;
 	/* What the user must know of these choices; ends in NULL. */
 	const char *notes[MAX_PLAN_NOTES + 1];
 };

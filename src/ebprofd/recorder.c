@@ -54,7 +54,7 @@ int recorder_new(const struct options *options, struct pending_command command,
 		 struct problem *problem)
 {
 	CLEANUP(recorder_free) struct recorder *recorder = calloc(1, sizeof(*recorder));
-	struct features features;
+	CLEANUP(features_release) struct features features = { 0 };
 
 	if (!recorder)
 		return problem_set(problem, -ENOMEM, "out of memory");
@@ -67,7 +67,7 @@ int recorder_new(const struct options *options, struct pending_command command,
 	if (err)
 		return err;
 
-	err = probes_new(&recorder->plan.probes, &recorder->probes, problem);
+	err = probes_new(&recorder->plan.probes, &features, &recorder->probes, problem);
 	if (!err)
 		err = feed_new(recorder->probes, recorder->plan.max_queued_bytes, &recorder->feed, problem);
 	if (!err) {
@@ -192,6 +192,8 @@ void recorder_tick(struct recorder *recorder)
 	recorder_schedule(recorder);
 
 	bool may_end_early = !status.waiting_windows && now_ns - recorder->window_start_ns >= LEAST_EARLY_WINDOW_NS;
+	if (status.wants_cut)
+		governor_note_full_window(&recorder->governor, may_end_early);
 	if (!recorder->options->to_stdout &&
 	    (has_clock_stepped(recorder) || ((is_short_of_memory || status.wants_cut) && may_end_early)))
 		recorder_cut_by(recorder, now_ns);

@@ -171,7 +171,6 @@ static bool take_message(struct resolver *resolver, struct message *message)
 static void do_chores(struct resolver *resolver, uint64_t drained_ns)
 {
 	struct tracer *tracer = resolver->tracer;
-	struct accounts *accounts = &resolver->accounts;
 	bool sheds = atomic_exchange(&resolver->is_asked_to_shed, false);
 
 	processes_prune(tracer->processes, drained_ns - SETTLED_NS, resolver->open_since_ns);
@@ -189,8 +188,11 @@ static void do_chores(struct resolver *resolver, uint64_t drained_ns)
 	struct objects_usage usage = objects_usage(tracer->objects);
 	resolver->helper_cpu_ns = usage.helper_cpu_ns;
 	resolver->helper_rss_bytes = usage.helper_rss_bytes;
-	resolver->wants_cut =
-		accounts->ledger_count == 1 && ledger_bytes(accounts->ledgers[0]) > accounts->max_ledger_bytes / 2;
+}
+
+static bool has_outgrown_window(const struct accounts *accounts)
+{
+	return accounts->ledger_count == 1 && ledger_bytes(accounts->ledgers[0]) > accounts->max_ledger_bytes / 2;
 }
 
 static void *resolve(void *argument)
@@ -216,6 +218,7 @@ static void *resolve(void *argument)
 			else if (!take_message(resolver, item.message))
 				return NULL;
 		}
+		resolver->wants_cut = has_outgrown_window(&resolver->accounts);
 		meet_joiners(resolver);
 		if (resolver->accounts.allocators)
 			allocators_refresh(resolver->accounts.allocators);
@@ -231,8 +234,8 @@ static int start(struct resolver *resolver, struct problem *problem)
 	const struct resolver_parts *parts = &resolver->parts;
 	const struct options *options = parts->options;
 
-	int err = tracer_new(options, &parts->plan->probes.settings, parts->probes, feed_sideband(parts->feed),
-			     &resolver->tracer, problem);
+	int err =
+		tracer_new(options, parts->plan, parts->probes, feed_sideband(parts->feed), &resolver->tracer, problem);
 	if (err)
 		return err;
 	accounts_init(&resolver->accounts, resolver->tracer, probes_controls(parts->probes), parts->plan->kinds,

@@ -9,8 +9,6 @@
 
 /* Room for interpreter frames between the native ones, and for a mark. */
 #define MAX_PLACES (2 * UNWIND_MAX_FRAMES + 1)
-#define RULE_SHARE_OF_BUDGET 16
-#define DWARF_SHARE_OF_BUDGET 12
 
 static void open_mapping(struct mapping *mapping, void *context)
 {
@@ -79,7 +77,12 @@ static void close_target_file(int fd, void *access)
 	access_close(access, fd);
 }
 
-static int make_parts(struct tracer *tracer, struct problem *problem)
+static const char *describe_address(uint64_t address, void *probes)
+{
+	return probes_describe_address(probes, address);
+}
+
+static int make_parts(struct tracer *tracer, const struct plan *plan, struct problem *problem)
 {
 	const struct options *options = tracer->options;
 	struct processes_hooks hooks = { catch_up, forget_process, tracer };
@@ -90,13 +93,13 @@ static int make_parts(struct tracer *tracer, struct problem *problem)
 	tracer->places = malloc(MAX_PLACES * sizeof(*tracer->places));
 	if (!tracer->unwound || !tracer->places || access_new(&tracer->access) ||
 	    processes_new(tracer->access, &hooks, &tracer->processes) ||
-	    kallsyms_new("/proc", options->locks, &tracer->namers.kallsyms))
+	    kallsyms_new("/proc", describe_address, tracer->probes, &tracer->namers.kallsyms))
 		return problem_set(problem, -ENOMEM, "out of memory or threads");
 
 	struct objects_options objects = {
 		.lines = options->lines,
-		.dwarf_bytes = options->max_memory_bytes / DWARF_SHARE_OF_BUDGET,
-		.rule_bytes = options->max_memory_bytes / RULE_SHARE_OF_BUDGET,
+		.dwarf_bytes = plan->max_dwarf_bytes,
+		.rule_bytes = plan->max_rule_bytes,
 		.close_fd = close_target_file,
 		.context = tracer->access,
 	};
@@ -110,15 +113,17 @@ static int make_parts(struct tracer *tracer, struct problem *problem)
 	return 0;
 }
 
-int tracer_new(const struct options *options, const struct settings *settings, struct probes *probes,
-	       struct sideband *sideband, struct tracer **ret, struct problem *problem)
+int tracer_new(const struct options *options, const struct plan *plan, struct probes *probes, struct sideband *sideband,
+	       struct tracer **ret, struct problem *problem)
 {
 	struct tracer *tracer = malloc(sizeof(*tracer));
 	if (!tracer)
 		return problem_set(problem, -ENOMEM, "out of memory");
 
-	*tracer = (struct tracer){ .options = options, .settings = settings, .probes = probes, .sideband = sideband };
-	int err = make_parts(tracer, problem);
+	*tracer = (struct tracer){
+		.options = options, .settings = &plan->probes.settings, .probes = probes, .sideband = sideband
+	};
+	int err = make_parts(tracer, plan, problem);
 	if (err) {
 		tracer_free(tracer);
 		return err;

@@ -3,8 +3,7 @@
 #pragma once
 
 #include "ebprofd/ledger.h"
-#include "ebprofd/options.h"
-#include "kernel/probes.h"
+#include "ebprofd/plan.h"
 #include "kernel/records.h"
 #include "kernel/sideband.h"
 #include "runtime/runtime.h"
@@ -37,8 +36,8 @@ struct process_notes {
 	bool needs_chain;
 };
 
-int tracer_new(const struct options *options, const struct settings *settings, struct probes *probes,
-	       struct sideband *sideband, struct tracer **ret, struct problem *problem);
+int tracer_new(const struct options *options, const struct plan *plan, struct probes *probes, struct sideband *sideband,
+	       struct tracer **ret, struct problem *problem);
 void tracer_free(struct tracer *tracer);
 
 /* Drops all that can be read again. */

@@ -12,13 +12,12 @@
 #include <sys/utsname.h>
 
 #include "base/file.h"
+#include "kernel/types.h"
 #include "kernel/uprobe_link.h"
 
 #define BTF_PATH "/sys/kernel/btf/vmlinux"
 #define VERSION(major, minor, patch) ((major)*1000000ul + (minor)*1000ul + (patch))
 #define DEBIAN_PARANOID_LEVEL 3
-
-DEFINE_CLEANUP(struct btf *, btf__free)
 
 static const struct bpf_insn return_zero[] = {
 	{ .code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_0 },
@@ -202,6 +201,12 @@ int features_probe(bool thorough, struct features *ret, struct problem *problem)
 	if (thorough || (!hooks[RESUME_TRACEPOINT] && !hooks[RESUME_FENTRY]))
 		found.resume_symbol = find_kprobe_symbol();
 	hooks[RESUME_KPROBE] = found.resume_symbol;
+	found.types = TAKE(btf);
 	*ret = found;
 	return 0;
+}
+
+void features_release_cleanup(struct features *features)
+{
+	btf__free(TAKE(features->types));
 }

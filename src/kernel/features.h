@@ -12,7 +12,11 @@ enum resume_hook {
 	RESUME_NONE,
 };
 
+struct btf;
+
 struct features {
+	/* Megabytes, so they are given up as soon as they have served. */
+	struct btf *types;
 	bool has_resume_hook[RESUME_NONE];
 	/* The name under which a kprobe finds the end of a switch. */
 	const char *resume_symbol;
@@ -27,6 +31,7 @@ struct features {
 /* Fails, with the cause and the cure, where nothing can be recorded. Without `thorough` it stops at the first
  * resume hook that works. */
 int features_probe(bool thorough, struct features *ret, struct problem *problem);
+void features_release_cleanup(struct features *features);
 
 /* From uname's release and version. */
 bool features_can_freeze(const char *release, const char *version);

@@ -2,9 +2,11 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "base/file.h"
 #include "base/text.h"
+#include "kernel/types.h"
 #include "kernel/uprobe_link.h"
 
 #define FDINFO_BYTES 512
@@ -12,12 +14,15 @@
 static void choose_programs(struct programs *skeleton, const struct probes_plan *plan)
 {
 	const bool waits = plan->sources[SOURCE_WAIT];
+	const bool sends_in_switch = !plan->settings.has_resume_hook || plan->settings.on_cpu_time;
 	const struct {
 		struct bpf_program *program;
 		bool is_needed;
 	} optional[] = {
 		{ skeleton->progs.on_exec, plan->settings.selection == SELECT_DESCENDANTS },
 		{ skeleton->progs.on_join, plan->settings.selection == SELECT_CGROUPS },
+		{ skeleton->progs.on_switch, waits && !sends_in_switch },
+		{ skeleton->progs.on_switch_sending, waits && sends_in_switch },
 		{ skeleton->progs.list_threads, waits },
 		{ skeleton->progs.list_unmoved, waits },
 		{ skeleton->progs.on_waking, waits && plan->settings.has_waking_hook },
@@ -119,13 +124,43 @@ static int explain(int err, struct problem *problem)
 			   strerror(-err));
 }
 
-int load_programs(struct probes *probes, struct problem *problem)
+static int write_excerpt(int fd, const struct btf *kernel, const struct bpf_object *programs)
+{
+	CLEANUP(btf__free) struct btf *excerpt = types_excerpt(kernel, bpf_object__btf(programs));
+	uint32_t size = 0;
+	const void *bytes = excerpt ? btf__raw_data(excerpt, &size) : NULL;
+
+	return bytes && write(fd, bytes, size) == (ssize_t)size ? 0 : -ENOMEM;
+}
+
+/* libbpf takes the name of the excerpt's file now, and reads it when the programs are loaded. Without the file it
+ * goes by the kernel's types, and only takes longer. */
+static int open_programs(struct probes *probes, const struct btf *kernel, int excerpt_fd)
+{
+	char path[sizeof("/proc/self/fd/2147483647")];
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", excerpt_fd);
+	LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = path);
+	probes->skeleton = excerpt_fd < 0 ? NULL : programs__open_opts(&options);
+	if (probes->skeleton && !write_excerpt(excerpt_fd, kernel, probes->skeleton->obj))
+		return 0;
+
+	programs__destroy(probes->skeleton);
+	probes->skeleton = programs__open();
+	return probes->skeleton ? 0 : -errno;
+}
+
+int load_programs(struct probes *probes, struct features *features, struct problem *problem)
 {
 	const struct probes_plan *plan = &probes->plan;
-	struct programs *skeleton = probes->skeleton = programs__open();
-	if (!skeleton)
-		return explain(-errno, problem);
+	CLEANUP(close) int excerpt_fd = memfd_create("types", MFD_CLOEXEC);
 
+	int err = open_programs(probes, features->types, excerpt_fd);
+	btf__free(TAKE(features->types));
+	if (err)
+		return explain(err, problem);
+
+	struct programs *skeleton = probes->skeleton;
 	skeleton->rodata->settings = plan->settings;
 	skeleton->bss->controls.next_cut = UINT64_MAX;
 	choose_programs(skeleton, plan);
@@ -136,7 +171,7 @@ int load_programs(struct probes *probes, struct problem *problem)
 	if (!plan->settings.live_allocations)
 		bpf_map__set_max_entries(skeleton->maps.live_blocks, 1);
 
-	int err = create_window_maps(probes);
+	err = create_window_maps(probes);
 	if (err == -EINVAL &&
 	    file_read_number("/proc/sys/kernel/perf_event_max_stack", MAX_CHAIN_FRAMES) < MAX_CHAIN_FRAMES)
 		return problem_set(problem, err,

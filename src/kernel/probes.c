@@ -33,7 +33,7 @@ static int attach_loaded(struct probes *probes, struct bpf_program *const *progr
 	return 0;
 }
 
-int probes_new(const struct probes_plan *plan, struct probes **ret, struct problem *problem)
+int probes_new(const struct probes_plan *plan, struct features *features, struct probes **ret, struct problem *problem)
 {
 	CLEANUP(probes_free) struct probes *probes = malloc(sizeof(*probes));
 	if (!probes)
@@ -44,7 +44,7 @@ int probes_new(const struct probes_plan *plan, struct probes **ret, struct probl
 	if (probes->cpu_count <= 0)
 		return problem_set(problem, -ENOENT, "cannot count the CPUs; mount /sys");
 
-	int err = load_programs(probes, problem);
+	int err = load_programs(probes, features, problem);
 	if (err)
 		return err;
 
@@ -255,6 +255,14 @@ void probes_set_hint(struct probes *probes, uint32_t pid, const struct hint *hin
 void probes_set_python(struct probes *probes, uint64_t pid, const struct python_process *python)
 {
 	bpf_map_update_elem(bpf_map__fd(probes->skeleton->maps.pythons), &pid, python, BPF_ANY);
+}
+
+const char *probes_describe_address(struct probes *probes, uint64_t address)
+{
+	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &address, .ctx_size_in = sizeof(address));
+	int err = bpf_prog_test_run_opts(bpf_program__fd(probes->skeleton->progs.describe_address), &run);
+
+	return err || !run.retval ? NULL : probes->skeleton->bss->symbol_text;
 }
 
 int probes_sum_tally(struct probes *probes, uint32_t slot, struct tally *sum)

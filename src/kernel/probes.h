@@ -25,8 +25,8 @@ struct probes_plan {
 
 struct probes;
 
-/* Loads the programs, and attaches those that follow forks. */
-int probes_new(const struct probes_plan *plan, struct probes **ret, struct problem *problem);
+/* Loads the programs, and attaches those that follow forks. It uses up features->types. */
+int probes_new(const struct probes_plan *plan, struct features *features, struct probes **ret, struct problem *problem);
 void probes_free(struct probes *probes);
 DEFINE_CLEANUP(struct probes *, probes_free)
 
@@ -60,6 +60,9 @@ int probes_find_threads(struct probes *probes, uint64_t since_ns, struct found_t
 
 /* The threads that have not run since a harvest listed them. The caller frees the list. */
 int probes_list_unmoved(struct probes *probes, struct unmoved_thread **ret_threads, size_t *ret_count);
+
+/* What the kernel prints for %pS, valid until the next call; NULL if that fails. For one thread, whichever it is. */
+const char *probes_describe_address(struct probes *probes, uint64_t address);
 
 /* Summed over CPUs and windows, since the start. */
 int probes_read_tally(struct probes *probes, struct tally *ret);

@@ -1,27 +1,16 @@
 #include "proc/kallsyms.h"
 
-#include <ctype.h>
 #include <limits.h>
 #include <string.h>
 
 #include "base/array.h"
-#include "base/clock.h"
-#include "base/table.h"
+#include "base/file.h"
 #include "base/text.h"
+#include "ebprofd/records.h"
 
 #define HEXADECIMAL 16
-#define MODULES_RECHECK_NS (100 * NS_PER_MS)
+#define LIST_START_BYTES 4096
 #define MAX_MADE_SYMBOLS 4096
-/* The list gives no sizes. Outside the image nothing else bounds the last function before a gap. */
-#define MAX_LOOSE_FUNCTION_BYTES 65536
-
-struct symbol {
-	uint64_t address;
-	uint32_t name;
-	bool is_code;
-	/* Among several names for one address. */
-	uint8_t rank;
-};
 
 struct made_symbol {
 	uint64_t start;
@@ -30,222 +19,102 @@ struct made_symbol {
 };
 
 struct kallsyms {
-	const char *directory;
-	bool with_data;
-	bool is_loaded;
-	ARRAY(struct symbol) symbols;
-	ARRAY(char) names;
-	uint64_t text_start;
-	uint64_t text_end;
-	uint64_t image_end;
-	uint64_t modules_hash;
-	uint64_t modules_checked_ns;
+	kallsyms_describer *describe;
+	void *context;
+	bool are_shown;
+	bool were_missed;
 	/* The newest last. */
 	ARRAY(struct made_symbol) made;
+	char name[KERNEL_SYMBOL_BYTES];
 };
 
-int kallsyms_new(const char *directory, bool with_data, struct kallsyms **ret)
+bool kallsyms_are_shown(const char *directory)
 {
-	struct kallsyms *kallsyms = calloc(1, sizeof(*kallsyms));
+	char path[PATH_MAX], text[LIST_START_BYTES];
+
+	snprintf(path, sizeof(path), "%s/kallsyms", directory);
+	if (file_read_start(path, text, sizeof(text)) <= 0)
+		return false;
+	for (const char *line = text; line; line = strchr(line + 1, '\n'))
+		if (strtoull(line, NULL, HEXADECIMAL))
+			return true;
+	return false;
+}
+
+int kallsyms_new(const char *directory, kallsyms_describer *describe, void *context, struct kallsyms **ret)
+{
+	struct kallsyms *kallsyms = malloc(sizeof(*kallsyms));
 	if (!kallsyms)
 		return -ENOMEM;
 
-	kallsyms->directory = directory;
-	kallsyms->with_data = with_data;
+	*kallsyms = (struct kallsyms){ .describe = describe,
+				       .context = context,
+				       .are_shown = kallsyms_are_shown(directory) };
 	*ret = kallsyms;
 	return 0;
 }
 
-static void forget_made(struct kallsyms *kallsyms)
+static void forget_oldest(struct kallsyms *kallsyms, size_t count)
 {
-	ARRAY_FOREACH(made, kallsyms->made)
-		free(made->name);
-	kallsyms->made.count = 0;
+	struct made_symbol *made = kallsyms->made.items;
+
+	for (size_t i = 0; i < kallsyms->made.count; i++) {
+		if (i < count)
+			free(made[i].name);
+		else
+			made[i - count] = made[i];
+	}
+	kallsyms->made.count -= count;
 }
 
 void kallsyms_free(struct kallsyms *kallsyms)
 {
 	if (!kallsyms)
 		return;
-	forget_made(kallsyms);
+	forget_oldest(kallsyms, kallsyms->made.count);
 	free(kallsyms->made.items);
-	free(kallsyms->symbols.items);
-	free(kallsyms->names.items);
 	free(kallsyms);
 }
 
-static FILE *open_list(const struct kallsyms *kallsyms, const char *name)
+/* The kernel answers "name+0x10/0x40", perhaps with a module after it; or with the bare address. */
+const char *kallsyms_variable(struct kallsyms *kallsyms, uint64_t address, uint64_t *ret_offset)
 {
-	char path[PATH_MAX];
+	kallsyms->were_missed |= !kallsyms->are_shown;
 
-	snprintf(path, sizeof(path), "%s/%s", kallsyms->directory, name);
-	return fopen(path, "re");
+	const char *text = kallsyms->are_shown ? kallsyms->describe(address, kallsyms->context) : NULL;
+	const char *plus = text ? strchr(text, '+') : NULL;
+	if (!plus)
+		return NULL;
+
+	snprintf(kallsyms->name, sizeof(kallsyms->name), "%.*s", (int)(plus - text), text);
+	*ret_offset = strtoull(plus + 1, NULL, HEXADECIMAL);
+	return kallsyms->name;
 }
 
-/* Of each module's name and address; its use count changes all the time. */
-static uint64_t hash_modules(const struct kallsyms *kallsyms)
+/* It marks where a section begins or ends, and says nothing of the code that follows. */
+static bool is_landmark(const char *name)
 {
-	CLEANUP(fclose) FILE *file = open_list(kallsyms, "modules");
-	CLEANUP(free) char *line = NULL;
-	uint64_t hash = 0;
-
-	for (size_t size = 0; file && getline(&line, &size, file) > 0;) {
-		const char *address = strstr(line, " 0x");
-		hash += hash_bytes(line, strcspn(line, " ")) ^ (address ? strtoull(address, NULL, HEXADECIMAL) : 0);
-	}
-	return hash;
-}
-
-static bool is_landmark(struct kallsyms *kallsyms, const char *name, uint64_t address)
-{
-	if (name[0] != '_')
-		return name[0] == '$' || name[0] == '.';
-	if (strcmp(name, "_stext") == 0)
-		kallsyms->text_start = address;
-	else if (strcmp(name, "_etext") == 0)
-		kallsyms->text_end = address;
-	else if (strcmp(name, "_end") == 0)
-		kallsyms->image_end = address;
-	else
-		return text_starts_with(name, "__pfx_") || text_starts_with(name, "__cfi_") ||
-		       text_ends_with(name, "_text_start") || text_ends_with(name, "_text_end");
-	return true;
-}
-
-/* A system call goes by several names, of which the one for 32-bit programs would mislead. */
-static uint8_t rank_of(const char *name, char type)
-{
-	if (text_starts_with(name, "__ia32_"))
-		return 0;
-	return isupper((unsigned char)type) ? 2 : 1;
-}
-
-/* "address type name", and perhaps a tab and the module. */
-static int add_line(struct kallsyms *kallsyms, char *line)
-{
-	char *at;
-	uint64_t address = strtoull(line, &at, HEXADECIMAL);
-	if (!address || strnlen(at, sizeof(" t ")) < sizeof(" t "))
-		return 0;
-
-	char type = at[1], *name = at + strlen(" t ");
-	size_t length = strcspn(name, "\t\n");
-	name[length] = '\0';
-	bool is_code = strchr("tTwW", type);
-	if (is_landmark(kallsyms, name, address) || (!is_code && !kallsyms->with_data))
-		return 0;
-
-	struct symbol symbol = { address, kallsyms->names.count, is_code, rank_of(name, type) };
-	if (ARRAY_RESERVE(kallsyms->names, length + 1) || ARRAY_PUSH(kallsyms->symbols, symbol))
-		return -ENOMEM;
-	memcpy(kallsyms->names.items + symbol.name, name, length + 1);
-	kallsyms->names.count += length + 1;
-	return 0;
-}
-
-/* Of several at one address the last is taken: the best ranked, and then the one listed first. */
-static int compare_symbols(const void *left, const void *right)
-{
-	const struct symbol *a = left, *b = right;
-
-	if (a->address != b->address)
-		return a->address < b->address ? -1 : 1;
-	if (a->rank != b->rank)
-		return a->rank - b->rank;
-	return a->name < b->name ? 1 : -1;
-}
-
-static void load(struct kallsyms *kallsyms)
-{
-	CLEANUP(fclose) FILE *file = open_list(kallsyms, "kallsyms");
-	CLEANUP(free) char *line = NULL;
-
-	kallsyms->is_loaded = file || (errno != EMFILE && errno != ENFILE && errno != ENOMEM);
-	kallsyms->modules_hash = hash_modules(kallsyms);
-	kallsyms->modules_checked_ns = clock_monotonic_ns();
-	kallsyms->symbols.count = kallsyms->names.count = 0;
-	for (size_t size = 0; file && getline(&line, &size, file) > 0;) {
-		/* With some missing, their neighbours would get their samples. */
-		if (add_line(kallsyms, line)) {
-			kallsyms->symbols.count = 0;
-			return;
-		}
-	}
-	if (kallsyms->symbols.count)
-		qsort(kallsyms->symbols.items, kallsyms->symbols.count, sizeof(struct symbol), compare_symbols);
-}
-
-static const struct symbol *find_below(const struct kallsyms *kallsyms, uint64_t address)
-{
-	size_t low = 0, high = kallsyms->symbols.count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (kallsyms->symbols.items[middle].address > address)
-			high = middle;
-		else
-			low = middle + 1;
-	}
-	return low ? &kallsyms->symbols.items[low - 1] : NULL;
-}
-
-static void follow_modules(struct kallsyms *kallsyms)
-{
-	uint64_t now_ns = clock_monotonic_ns();
-
-	if (now_ns - kallsyms->modules_checked_ns < MODULES_RECHECK_NS)
-		return;
-	kallsyms->modules_checked_ns = now_ns;
-	if (hash_modules(kallsyms) != kallsyms->modules_hash) {
-		forget_made(kallsyms);
-		load(kallsyms);
-	}
+	return strcmp(name, "_stext") == 0 || strcmp(name, "_etext") == 0 || text_ends_with(name, "_text_start") ||
+	       text_ends_with(name, "_text_end");
 }
 
 const char *kallsyms_function(struct kallsyms *kallsyms, uint64_t address)
 {
-	if (!kallsyms->is_loaded)
-		load(kallsyms);
-	if (!kallsyms->symbols.count)
-		return NULL;
+	uint64_t offset;
+	const char *name = kallsyms_variable(kallsyms, address, &offset);
 
-	bool is_in_text = address >= kallsyms->text_start && address < kallsyms->text_end;
-	if (!is_in_text) {
-		follow_modules(kallsyms);
-		for (size_t i = kallsyms->made.count; i-- > 0;)
-			if (address >= kallsyms->made.items[i].start && address < kallsyms->made.items[i].end)
-				return kallsyms->made.items[i].name;
-	}
-
-	const struct symbol *symbol = find_below(kallsyms, address);
-	if (!symbol || !symbol->is_code)
-		return NULL;
-	if (!is_in_text && (address - symbol->address >= MAX_LOOSE_FUNCTION_BYTES ||
-			    (symbol->address < kallsyms->text_end && address >= kallsyms->text_end)))
-		return NULL;
-	return kallsyms->names.items + symbol->name;
-}
-
-const char *kallsyms_variable(struct kallsyms *kallsyms, uint64_t address, uint64_t *ret_offset)
-{
-	if (!kallsyms->is_loaded)
-		load(kallsyms);
-
-	bool is_in_image = address >= kallsyms->text_end && address < kallsyms->image_end;
-	const struct symbol *symbol = is_in_image ? find_below(kallsyms, address) : NULL;
-	if (!symbol || symbol->is_code)
-		return NULL;
-	*ret_offset = address - symbol->address;
-	return kallsyms->names.items + symbol->name;
+	if (name)
+		return is_landmark(name) ? NULL : name;
+	for (size_t i = kallsyms->made.count; kallsyms->are_shown && i-- > 0;)
+		if (address >= kallsyms->made.items[i].start && address < kallsyms->made.items[i].end)
+			return kallsyms->made.items[i].name;
+	return NULL;
 }
 
 int kallsyms_add(struct kallsyms *kallsyms, uint64_t address, uint64_t size, const char *name)
 {
-	/* The list has those that still exist. */
-	if (kallsyms->made.count >= MAX_MADE_SYMBOLS) {
-		forget_made(kallsyms);
-		kallsyms->is_loaded = false;
-	}
+	if (kallsyms->made.count >= MAX_MADE_SYMBOLS)
+		forget_oldest(kallsyms, MAX_MADE_SYMBOLS / 2);
 
 	struct made_symbol made = { address, address + size, strdup(name) };
 	if (!made.name || ARRAY_PUSH(kallsyms->made, made)) {
@@ -255,7 +124,7 @@ int kallsyms_add(struct kallsyms *kallsyms, uint64_t address, uint64_t size, con
 	return 0;
 }
 
-bool kallsyms_are_hidden(const struct kallsyms *kallsyms)
+bool kallsyms_were_missed(const struct kallsyms *kallsyms)
 {
-	return kallsyms->is_loaded && !kallsyms->symbols.count;
+	return kallsyms->were_missed;
 }
