@@ -3,6 +3,7 @@
 
 #include "allocations.h"
 #include "faults.h"
+#include "hotplug.h"
 #include "lifecycle.h"
 #include "locks.h"
 #include "oncpu.h"

@@ -96,6 +96,8 @@ struct controls {
 	__u64 step[SOURCE_WEIGHTED];
 	/* More stacks than this on one CPU in a tenth of a second double the step at once. */
 	__u64 burst_stacks;
+	/* When a CPU last took a step on its way in or out. */
+	__u64 hotplug_ns;
 	/* Changes with the set of target cgroups. */
 	__u32 targets_version;
 	__u32 command_pid;

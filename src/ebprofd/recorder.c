@@ -10,7 +10,8 @@
 #define CUT_LEAD_NS (2 * NS_PER_MS)
 #define TAKE_OVER_LEAD_NS (50 * NS_PER_MS)
 #define CLOCK_STEP_NS ((int64_t)(50 * NS_PER_MS))
-#define CPU_CHECK_NS NS_PER_SECOND
+/* It takes two looks to see that an event's clock has stopped. */
+#define LOOKS_AFTER_HOTPLUG 3
 #define MAX_WAITING_WINDOWS 3
 #define CLOSING_POLL_US 2000
 #define LEAST_EARLY_WINDOW_NS NS_PER_SECOND
@@ -113,7 +114,7 @@ int recorder_start(struct recorder *recorder, struct problem *problem)
 		return problem_set(problem, err, "cannot list the threads: %s; see `ebprofd --check`", strerror(-err));
 
 	follow_clock(recorder);
-	recorder->window_start_ns = recorder->cpus_checked_ns = whole_us(clock_monotonic_ns());
+	recorder->window_start_ns = whole_us(clock_monotonic_ns());
 	probes_start(recorder->probes, recorder->window_start_ns);
 	resolver_meet(recorder->resolver, threads, count);
 	return 0;
@@ -143,6 +144,8 @@ uint64_t recorder_close_window(struct recorder *recorder, bool keeps_it)
 	if (has_clock_stepped(recorder))
 		follow_clock(recorder);
 	harvest_window(recorder->probes, &harvest);
+	/* In case an event could not be reopened at the time. */
+	recorder->cpu_looks_left = MAX(recorder->cpu_looks_left, 1);
 	governor_take_steps(&recorder->governor, facts.steps);
 
 	json_t *metadata = NULL;
@@ -178,17 +181,26 @@ void recorder_schedule(struct recorder *recorder)
 		recorder_cut_by(recorder, (earliest_ns / interval_ns + 1) * interval_ns - recorder->wall_offset_ns);
 }
 
+static void follow_cpus(struct recorder *recorder)
+{
+	uint64_t hotplug_ns = probes_controls(recorder->probes)->hotplug_ns;
+
+	if (TAKE_OR(recorder->hotplug_ns, hotplug_ns) != hotplug_ns)
+		recorder->cpu_looks_left = LOOKS_AFTER_HOTPLUG;
+	if (!recorder->cpu_looks_left)
+		return;
+	recorder->cpu_looks_left--;
+	sideband_follow_cpus(feed_sideband(recorder->feed));
+	probes_follow_cpus(recorder->probes);
+}
+
 void recorder_tick(struct recorder *recorder)
 {
 	uint64_t now_ns = clock_monotonic_ns();
 	struct resolver_status status = resolver_status(recorder->resolver);
 	bool is_short_of_memory = governor_tick(&recorder->governor, recorder->probes, recorder->resolver);
 
-	if (now_ns - recorder->cpus_checked_ns >= CPU_CHECK_NS) {
-		recorder->cpus_checked_ns = now_ns;
-		sideband_follow_cpus(feed_sideband(recorder->feed));
-		probes_follow_cpus(recorder->probes);
-	}
+	follow_cpus(recorder);
 	recorder_schedule(recorder);
 
 	bool may_end_early = !status.waiting_windows && now_ns - recorder->window_start_ns >= LEAST_EARLY_WINDOW_NS;

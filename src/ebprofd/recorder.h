@@ -17,7 +17,8 @@ struct recorder {
 	/* Monotonic. cut_ns is 0 while no cut is set. */
 	uint64_t window_start_ns;
 	uint64_t cut_ns;
-	uint64_t cpus_checked_ns;
+	uint64_t hotplug_ns;
+	unsigned cpu_looks_left;
 };
 
 /* The options must outlive it. `deliver` gets each window, on another thread. -EINVAL is a wrong call. */

@@ -50,7 +50,7 @@ int probes_new(const struct probes_plan *plan, struct features *features, struct
 
 	struct programs *skeleton = probes->skeleton;
 	struct bpf_program *lifecycle[] = { skeleton->progs.on_fork, skeleton->progs.on_exec, skeleton->progs.on_cgroup,
-					    skeleton->progs.on_join };
+					    skeleton->progs.on_join, skeleton->progs.on_hotplug };
 	err = attach_loaded(probes, lifecycle, LENGTH(lifecycle), problem);
 	if (err)
 		return err;

@@ -25,7 +25,7 @@ struct probes_plan {
 
 struct probes;
 
-/* Loads the programs, and attaches those that follow forks. It uses up features->types. */
+/* Loads the programs, and attaches those that follow forks and CPUs. It uses up features->types. */
 int probes_new(const struct probes_plan *plan, struct features *features, struct probes **ret, struct problem *problem);
 void probes_free(struct probes *probes);
 DEFINE_CLEANUP(struct probes *, probes_free)

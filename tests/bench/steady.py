@@ -1,6 +1,6 @@
 """The daemon's steady cost for 200 mixed processes in one cgroup, with default settings.
 
-Each round ends with a window, which a service would write six times less often.
+Each round is one window of the default length, with its writing.
 """
 
 import contextlib
@@ -17,6 +17,7 @@ CPU, BPF, RESIDENT, MAPS = "daemon, % of a core", "BPF, % of a core", "resident,
 PYTHON_SERVICE = "import json, time\nwhile True: json.dumps(list(range(2000))); time.sleep(0.5)"
 PERL_SERVICE = "while (1) { my @sorted = sort map { rand } 1..300; select(undef, undef, undef, 0.5) }"
 REDIS_COUNT = 5
+WINDOW_S = 60
 MIX: list[tuple[int, list[object]]] = [
     (100, [workload("stay"), "sleep"]),
     (55, [workload("tick"), 1000, 500]),
@@ -49,7 +50,7 @@ def main() -> None:
         stack.enter_context(costs.bpf_time_counted())
         daemon = stack.enter_context(profilers.ebprofd("--interval", "24h", "--cgroup", cgroup.path))
         one_window(daemon, cgroup, 3)
-        results = bench.compare({"ebprofd": partial(one_window, daemon, cgroup, 10)})
+        results = bench.compare({"ebprofd": partial(one_window, daemon, cgroup, bench.size(WINDOW_S, 30))})
 
     bench.goal(CPU, results.median(CPU, "ebprofd"), at_most=0.3)
     bench.goal("with BPF, which runs for the whole machine",
