@@ -47,12 +47,15 @@ def bpftrace(pid: int, rate_hz: int) -> Iterator[Process]:
 
 
 class Perf(Process):
-    def __init__(self, pid: int, mode: str, rate_hz: int) -> None:
+    """Unless `is_plain`, without the work that only another machine or a later day would need."""
+
+    def __init__(self, pid: int, mode: str, rate_hz: int, is_plain: bool = False) -> None:
         self.folder = tempfile.TemporaryDirectory()
         self.data = Path(self.folder.name, "perf.data")
-        super().__init__(*OWN_MOUNTS, "perf", "record", "--quiet", "--no-buildid", "--no-buildid-cache",
-                         "--no-bpf-event", "-e", "cpu-clock", "-F", rate_hz, "--call-graph", mode, "-o", self.data,
-                         "-p", pid, "--", "sh", "-c", "echo ready; read end")
+        self.perf = [*OWN_MOUNTS, "perf", "--buildid-dir", self.folder.name]
+        savings = [] if is_plain else ["--no-buildid", "--no-buildid-cache", "--no-bpf-event"]
+        super().__init__(*self.perf, "record", "--quiet", *savings, "-e", "cpu-clock", "-F", rate_hz,
+                         "--call-graph", mode, "-o", self.data, "-p", pid, "--", "sh", "-c", "echo ready; read end")
         self.ready()
 
     def stop(self) -> None:
@@ -60,7 +63,7 @@ class Perf(Process):
         assert self.wait() == 0
 
     def script(self, *options: str) -> str:
-        return subprocess.run([*OWN_MOUNTS, "perf", "script", *options, "-F", "comm,ip,sym,dso", "-i", self.data],
+        return subprocess.run([*self.perf, "script", *options, "-F", "comm,ip,sym,dso", "-i", self.data],
                               check=True, capture_output=True, text=True, errors="replace").stdout
 
     def close(self) -> None:

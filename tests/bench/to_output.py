@@ -1,7 +1,8 @@
 """CPU from start to named output, for a saturated Redis sampled at 999 Hz.
 
 All watch the same run. perf's time in the kernel falls on Redis and is not counted; time in BPF programs is.
-bpftrace walks frame pointers only, so its stacks are not whole.
+bpftrace walks frame pointers only, so its stacks are not whole. perf runs both as people type it, and pared down:
+with no build IDs, no BPF events and no inlines.
 """
 
 import contextlib
@@ -17,8 +18,6 @@ from support import Process
 
 RATE_HZ = 999
 FIGURE = "CPU, s"
-# By default perf script names inlined functions, as ebprofd does.
-PERF_SCRIPTS: dict[str, list[str]] = {"perf dwarf": [], "perf dwarf, no inlines": ["--no-inline"]}
 
 
 def whole_cost_s(profiler: Process, finish: Callable[[], object]) -> float:
@@ -33,7 +32,8 @@ def watch(seconds: float) -> dict[str, Figures]:
         stack.enter_context(costs.bpf_time_counted())
         load = stack.enter_context(loads.redis())
         daemon = stack.enter_context(profilers.ebprofd("-f", "-F", RATE_HZ, "-p", load.pid))
-        perf = stack.enter_context(profilers.Perf(load.pid, "dwarf", RATE_HZ))
+        perfs = {"perf dwarf": stack.enter_context(profilers.Perf(load.pid, "dwarf", RATE_HZ, is_plain=True)),
+                 "perf dwarf, pared down": stack.enter_context(profilers.Perf(load.pid, "dwarf", RATE_HZ))}
         with ThreadPoolExecutor() as pool:
             working = pool.submit(load.work, seconds)
             tracer = stack.enter_context(profilers.bpftrace(load.pid, RATE_HZ))
@@ -43,9 +43,8 @@ def watch(seconds: float) -> dict[str, Figures]:
             "ebprofd": whole_cost_s(daemon, daemon.stop),
             "bpftrace": whole_cost_s(tracer, partial(profilers.interrupt, tracer)),
         }
-        recording_s = whole_cost_s(perf, perf.stop)
-        for name, options in PERF_SCRIPTS.items():
-            before_s = profilers.reaped_cpu_s()
+        for (name, perf), options in zip(perfs.items(), ([], ["--no-inline"])):
+            recording_s, before_s = whole_cost_s(perf, perf.stop), profilers.reaped_cpu_s()
             perf.script(*options)
             spent_s[name] = recording_s + profilers.reaped_cpu_s() - before_s
         assert daemon.folded().share("main", "aeMain") > 0.95
@@ -56,6 +55,7 @@ def main() -> None:
     bench = Bench(__doc__)
     results = bench.together(partial(watch, bench.size(15, 3)))
     bench.goal("against perf record and perf script", results.ratio(FIGURE, "ebprofd", "perf dwarf"), at_most=1 / 5)
+    bench.goal("against perf pared down", results.ratio(FIGURE, "ebprofd", "perf dwarf, pared down"))
 
 
 if __name__ == "__main__":
