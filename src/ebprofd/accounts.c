@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/insist.h"
 #include "ebprofd/locks.h"
 
 void accounts_init(struct accounts *accounts, struct tracer *tracer, const volatile struct controls *controls,
@@ -35,9 +36,8 @@ static struct ledger *open_ledger(struct accounts *accounts, uint64_t start_ns, 
 {
 	struct ledger *ledger;
 
-	if (accounts->ledger_count == MAX_OPEN_WINDOWS || ledger_new(&accounts->tracer->namers, start_ns, &ledger))
-		return NULL;
-
+	/* The kernel has tallied this window's weight, so it must be written whatever else is not. */
+	INSIST(ledger_new(&accounts->tracer->namers, start_ns, &ledger));
 	ledger->slot = slot;
 	ledger->max_bytes = accounts->max_ledger_bytes;
 	ledger->keeps_time = !accounts->tracer->options->to_stdout;
@@ -52,13 +52,18 @@ static struct ledger *open_ledger(struct accounts *accounts, uint64_t start_ns, 
 struct ledger *accounts_ledger(struct accounts *accounts, uint64_t start_ns, uint8_t slot)
 {
 	/* The first window may have had no record. */
-	if (!accounts->ledger_count && !open_ledger(accounts, accounts->controls->start_ns, 0))
-		return NULL;
+	if (!accounts->ledger_count)
+		open_ledger(accounts, accounts->controls->start_ns, 0);
+	/* A record can be held up in the ring, behind one that a stalled CPU has not finished, until its window is
+	 * gone. */
+	if (start_ns < accounts->ledgers[0]->start_ns)
+		return accounts->ledgers[0];
 
 	for (size_t i = accounts->ledger_count; i-- > 0;)
 		if (accounts->ledgers[i]->slot == slot && start_ns < accounts->ledgers[i]->end_ns)
 			return accounts->ledgers[i];
-	return open_ledger(accounts, start_ns, slot);
+	return accounts->ledger_count < MAX_OPEN_WINDOWS ? open_ledger(accounts, start_ns, slot)
+							 : accounts->ledgers[MAX_OPEN_WINDOWS - 1];
 }
 
 void accounts_drop_oldest(struct accounts *accounts)
@@ -66,7 +71,6 @@ void accounts_drop_oldest(struct accounts *accounts)
 	sleepers_carry_over(accounts);
 	live_blocks_carry_over(&accounts->live_blocks, accounts->tracer, accounts->ledgers[0], accounts->ledgers[1]);
 	lock_names_free(TAKE(accounts->lock_names));
-	memset(accounts->dropped, 0, sizeof(accounts->dropped));
 	ledger_free(accounts->ledgers[0]);
 	for (size_t i = 1; i < accounts->ledger_count; i++)
 		accounts->ledgers[i - 1] = accounts->ledgers[i];
@@ -103,12 +107,6 @@ void accounts_charge(struct accounts *accounts, const struct stack_view *view, c
 	const struct stack_record *record = view->record;
 	struct ledger *ledger = accounts_ledger(accounts, record->window_start_ns, record->window_slot);
 	enum stack_source source = record->origin.source;
-
-	if (!ledger) {
-		if (source < SOURCE_WEIGHTED)
-			accounts->dropped[source] += record->weight + record->runnable_weight;
-		return;
-	}
 
 	if (source == SOURCE_WAIT)
 		waits_charge(accounts, ledger, view, stack);

@@ -41,8 +41,6 @@ struct accounts {
 	/* A TID to its struct waiter; a thread's serial to its time on a CPU that has been charged. */
 	struct table waiters;
 	struct table runners;
-	/* Weight of records for which no window could be opened. */
-	uint64_t dropped[SOURCE_WEIGHTED];
 	struct lock_names *lock_names;
 	struct live_blocks live_blocks;
 	/* NULL without --alloc. */
@@ -53,7 +51,7 @@ void accounts_init(struct accounts *accounts, struct tracer *tracer, const volat
 		   const bool kinds[KIND_COUNT], size_t max_ledger_bytes);
 void accounts_release(struct accounts *accounts);
 
-/* The window that starts then, which is opened if it is new. NULL without memory. */
+/* The window that starts then, which is opened if it is new. It waits for memory if need be. */
 struct ledger *accounts_ledger(struct accounts *accounts, uint64_t start_ns, uint8_t slot);
 
 /* `stack` is the whole copy, if the record has one. */

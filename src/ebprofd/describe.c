@@ -5,8 +5,8 @@
 #include <sys/utsname.h>
 
 #include "base/clock.h"
+#include "base/insist.h"
 #include "base/text.h"
-#include "ebprofd/insist.h"
 #include "store/metadata.h"
 #include "store/window.h"
 

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/insist.h"
 #include "ebprofd/blame.h"
-#include "ebprofd/insist.h"
 #include "ebprofd/locks.h"
 #include "store/metadata.h"
 
@@ -180,7 +180,7 @@ static void add_kernel_figures(const struct export *export, enum kind kind, stru
 		    !(source == SOURCE_WAIT && kind_info(kind)->unit == UNIT_MICROSECONDS))
 			continue;
 
-		uint64_t lost = export->harvest->dropped[source] + export->accounts->dropped[source];
+		uint64_t lost = export->harvest->dropped[source];
 		figures->lost[LOST_MEMORY] += lost;
 		for (enum loss cause = 0; cause < LOSS_CAUSES; cause++) {
 			figures->lost[cause] += tally->lost[source][cause];

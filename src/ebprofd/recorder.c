@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/insist.h"
 #include "ebprofd/describe.h"
-#include "ebprofd/insist.h"
 
 /* Time for the kernel to learn of a cut before it is due. It also keeps two windows from having one name. */
 #define CUT_LEAD_NS (2 * NS_PER_MS)

@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/insist.h"
 #include "base/thread.h"
 #include "ebprofd/closing.h"
-#include "ebprofd/insist.h"
 #include "ebprofd/selection.h"
 #include "ebprofd/stack_parts.h"
 
@@ -81,14 +81,15 @@ static void take_record(struct resolver *resolver, const void *record)
 		live_blocks_note_block(&resolver->accounts.live_blocks, block);
 }
 
-/* Reads on to the present. False if the close of another window is in the way. */
+/* Reads on to the present. False if the close of another window is in the way, or memory is short. */
 static bool read_ahead(void *context)
 {
 	struct resolver *resolver = context;
 	struct feed *feed = resolver->parts.feed;
 	struct feed_item item;
 
-	feed_flush(feed);
+	if (feed_flush(feed))
+		return false;
 	/* The rest of this batch, and then all that has been queued since it was taken. */
 	for (int batch = 0; batch < 2 && feed_take_batch(feed); batch++) {
 		tracer_catch_up(resolver->tracer);
@@ -205,9 +206,7 @@ static void *resolve(void *argument)
 		uint64_t idle_ns = runtimes_tick(resolver->tracer->runtimes);
 		feed_wait(feed, MIN(idle_ns, CHORES_INTERVAL_NS));
 		uint64_t now_ns = clock_monotonic_ns();
-		bool has_chores = now_ns >= resolver->next_chores_ns && feed_is_batch_done(feed);
-		if (has_chores)
-			feed_flush(feed);
+		bool has_chores = now_ns >= resolver->next_chores_ns && feed_is_batch_done(feed) && !feed_flush(feed);
 		feed_take_batch(feed);
 
 		/* The history may run ahead of the samples, but never behind. */

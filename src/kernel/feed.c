@@ -162,24 +162,26 @@ struct sideband *feed_sideband(struct feed *feed)
 	return feed->sideband;
 }
 
-static void flush_locked(struct feed *feed)
+static int flush_locked(struct feed *feed)
 {
 	/* Entries are a little larger here than in the ring. */
-	drain_ring(feed, feed->queued.count + feed->ring_bytes + feed->ring_bytes / 2);
+	size_t limit_bytes = feed->queued.count + feed->ring_bytes + feed->ring_bytes / 2;
+
+	return drain_ring(feed, limit_bytes) || feed->queued.count >= limit_bytes ? 0 : -ENOMEM;
 }
 
-void feed_flush(struct feed *feed)
+int feed_flush(struct feed *feed)
 {
 	pthread_mutex_lock(&feed->lock);
-	flush_locked(feed);
+	int err = flush_locked(feed);
 	pthread_mutex_unlock(&feed->lock);
+	return err;
 }
 
 int feed_post(struct feed *feed, void *message)
 {
 	pthread_mutex_lock(&feed->lock);
-	flush_locked(feed);
-	int err = ARRAY_RESERVE(feed->queued, sizeof(struct entry));
+	int err = flush_locked(feed) ?: ARRAY_RESERVE(feed->queued, sizeof(struct entry));
 	if (!err)
 		append(feed, NULL, 0, message);
 	pthread_mutex_unlock(&feed->lock);

@@ -15,10 +15,10 @@ DEFINE_CLEANUP(struct feed *, feed_free)
 
 struct sideband *feed_sideband(struct feed *feed);
 
-/* Queues all that is in the ring now, even past the bound. */
-void feed_flush(struct feed *feed);
+/* Queues all that is in the ring now, even past the bound. Without memory it queues a part, and fails. */
+int feed_flush(struct feed *feed);
 
-/* Queues a pointer, behind every record that the kernel has sent so far. */
+/* Queues a pointer, behind every record that the kernel has sent so far; or fails likewise. */
 int feed_post(struct feed *feed, void *message);
 
 /* The rest is for the one thread that consumes. */

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/insist.h"
 #include "kernel/internal.h"
 
 #define BATCH_ENTRIES 256
@@ -82,8 +83,10 @@ static void clear_stacks(int stack_map)
 static void take_tally(struct probes *probes, struct tally *ret)
 {
 	struct tally now = { 0 }, *before = &probes->harvested[probes->slot];
+	int err;
 
-	if (probes_sum_tally(probes, probes->slot, &now))
+	INSIST((err = probes_sum_tally(probes, probes->slot, &now)) == -ENOMEM);
+	if (err)
 		return;
 	for (size_t word = 0; word < TALLY_WORDS; word++)
 		((__u64 *)ret)[word] = ((const __u64 *)&now)[word] - ((const __u64 *)before)[word];

@@ -11,6 +11,7 @@ import argparse
 import json
 import os
 import platform
+import signal
 import statistics
 import sys
 from pathlib import Path
@@ -71,6 +72,8 @@ class Bench:
         if self.arguments.rounds < LEAST_ROUNDS:
             parser.error(f"a median needs at least {LEAST_ROUNDS} rounds; use --quick for a trial")
         self.rounds: int = 1 if self.quick else self.arguments.rounds
+        # So that a benchmark that is ended still ends what it started.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
         self.name = Path(sys.argv[0]).stem
         self.record: list[object] = []
         print(f"\n== {self.name}: {(description or '').strip().splitlines()[0]}")

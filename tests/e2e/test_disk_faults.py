@@ -119,6 +119,35 @@ def test_collection_goes_on_while_the_disk_stalls(fuse, record, target):
     assert any(stalled_ns < window.end_ns < resumed_ns for window in windows)
 
 
+def test_memory_and_descriptors_level_off_while_the_disk_stalls_and_processes_churn(fuse, ebprofd, spawn, cgroup,
+                                                                                    tmp_path):
+    budget_bytes, rounds, programs = 32 << 20, 12, 40
+    daemon = ebprofd("--cgroup", cgroup.path, "-F", 999, "--max-memory", budget_bytes, directory=fuse.path / "p",
+                     prefix=fuse.enter)
+    fuse.holder.signal(signal.SIGSTOP)
+    try:
+        for turn in range(rounds):
+            copies = [shutil.copy(workload("omega"), tmp_path / f"copy{turn}.{each}") for each in range(programs)]
+            spawn(*cgroup.wrap(workload("storm"), "exec", programs, *copies)).ready().go()
+            cut_often(daemon, 6)
+
+        def holds_no_program():
+            cut_often(daemon, 1)
+            with contextlib.suppress(FileNotFoundError):
+                return not any("copy" in path.readlink().name for path in Path(f"/proc/{daemon.pid}/fd").iterdir())
+
+        wait_until(holds_no_program, "the files of programs that have ended to be closed")
+    finally:
+        fuse.holder.signal(signal.SIGCONT)
+    daemon.stop()
+
+    windows = read_windows(fuse.outside / "p")
+    assert_accounted(windows)
+    assert sum(window.folded().weight("main", "omega_work") for window in windows) > rounds * programs / 2
+    for own in (window.metadata["daemon"] for window in windows):
+        assert own["rss_bytes"] + own["map_bytes"] <= budget_bytes
+
+
 def test_stopping_on_a_full_disk_says_what_is_not_written(disk, record):
     disk.fill()
     log = record(disk).stop(status=1).log

@@ -124,6 +124,23 @@ def test_running_out_of_descriptors_passes(ebprofd, spawn, cgroup, witness):
     assert daemon.folded().total > 300, daemon.folded()
 
 
+def test_running_out_of_memory_passes(ebprofd, spawn, cgroup, witness):
+    paths = spawn(*cgroup.wrap(workload("paths"), "burn", 10000, 100)).ready()
+    daemon = ebprofd("-F", 4999, "--interval", "1s", "--cgroup", cgroup.path)
+    daemon.wait_for_windows(1)
+    limits = resource.prlimit(daemon.pid, resource.RLIMIT_DATA)
+    resource.prlimit(daemon.pid, resource.RLIMIT_DATA, (1, limits[1]))
+    spent_s = paths.go()["cpu_ns"] / 1e9
+    spawn(*cgroup.wrap(workload("omega"), 50)).wait()
+    resource.prlimit(daemon.pid, resource.RLIMIT_DATA, limits)
+    assert_recovers(daemon, witness)
+
+    cpu = daemon.folded()
+    assert cpu.weight("[lost]") + cpu.weight("[truncated]"), "memory did not run out"
+    assert cpu.total >= 0.9 * spent_s * 4999, cpu
+    assert all(path_number(stack) is not None for stack in cpu.where("leaf").without("[truncated]").stacks), cpu
+
+
 def test_a_killed_helper_is_replaced(ebprofd, spawn, cgroup, witness):
     daemon = ebprofd(*FAST, "--cgroup", cgroup.path)
     spawn(*cgroup.wrap(workload("omega"), 50)).wait()

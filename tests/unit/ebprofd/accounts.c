@@ -126,6 +126,18 @@ TEST(records_find_their_window_when_one_is_empty_or_a_cut_was_moved)
 	accounts_release(accounts);
 }
 
+TEST(a_record_that_comes_after_its_window_opens_no_other)
+{
+	struct bench *bench = *state;
+	struct accounts *accounts = &bench->accounts;
+
+	assert_int_equal(open_windows(bench), 0);
+	accounts_drop_oldest(accounts);
+	assert_ptr_equal(accounts_ledger(accounts, START_NS, 0), accounts->ledgers[0]);
+	assert_int_equal(accounts->ledger_count, 1);
+	accounts_release(accounts);
+}
+
 static int charge_and_export(void *context)
 {
 	struct bench *bench = context;
@@ -165,6 +177,7 @@ int main(void)
 		cmocka_unit_test_setup_teardown(a_wait_across_a_cut_is_charged_once_in_any_order, set_up, tear_down),
 		cmocka_unit_test_setup_teardown(records_find_their_window_when_one_is_empty_or_a_cut_was_moved, set_up,
 						tear_down),
+		cmocka_unit_test_setup_teardown(a_record_that_comes_after_its_window_opens_no_other, set_up, tear_down),
 		cmocka_unit_test_setup_teardown(no_weight_vanishes_whichever_allocation_fails, set_up, tear_down),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
