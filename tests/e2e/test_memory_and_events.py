@@ -21,7 +21,7 @@ NEW = """
 void *volatile sink;
 FRAME void make_arrays() { for (int i = 0; i < 4000; i++) delete[] (char *)(sink = new char[1000]); }
 FRAME void keep_one() { sink = new char[1 << 24]; }
-int main() { await_start(); make_arrays(); keep_one(); dprintf(1, "{}\\n"); await_line(); }
+int main() { await_start(); make_arrays(); keep_one(); write(1, "{}\\n", 3); await_line(); }
 """
 
 

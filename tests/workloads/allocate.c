@@ -62,9 +62,13 @@ int main(int argc, char **argv)
 		leaked += leak();
 	}
 	long huge = allocate_huge(), mapped = map();
-	dprintf(STDOUT_FILENO,
+	/* dprintf() allocates a buffer, which could still be live when the report is read. */
+	char report[256];
+	int length = snprintf(
+		report, sizeof(report),
 		"{\"allocate_much\":%ld,\"allocate_little\":%ld,\"leak\":%ld,\"allocate_huge\":%ld,\"map\":%ld}\n",
 		much, little, leaked, huge, mapped);
+	CHECK(write(STDOUT_FILENO, report, length) == length);
 	await_line();
 	return 0;
 }
