@@ -18,6 +18,7 @@ from support import Process
 
 RATE_HZ = 999
 FIGURE = "CPU, s"
+PLAIN_PERF = "perf dwarf"
 
 
 def whole_cost_s(profiler: Process, finish: Callable[[], object]) -> float:
@@ -32,7 +33,7 @@ def watch(seconds: float) -> dict[str, Figures]:
         stack.enter_context(costs.bpf_time_counted())
         load = stack.enter_context(loads.redis())
         daemon = stack.enter_context(profilers.ebprofd("-f", "-F", RATE_HZ, "-p", load.pid))
-        perfs = {"perf dwarf": stack.enter_context(profilers.Perf(load.pid, "dwarf", RATE_HZ, is_plain=True)),
+        perfs = {PLAIN_PERF: stack.enter_context(profilers.Perf(load.pid, "dwarf", RATE_HZ, is_plain=True)),
                  "perf dwarf, pared down": stack.enter_context(profilers.Perf(load.pid, "dwarf", RATE_HZ))}
         with ThreadPoolExecutor() as pool:
             working = pool.submit(load.work, seconds)
@@ -43,9 +44,9 @@ def watch(seconds: float) -> dict[str, Figures]:
             "ebprofd": whole_cost_s(daemon, daemon.stop),
             "bpftrace": whole_cost_s(tracer, partial(profilers.interrupt, tracer)),
         }
-        for (name, perf), options in zip(perfs.items(), ([], ["--no-inline"])):
+        for name, perf in perfs.items():
             recording_s, before_s = whole_cost_s(perf, perf.stop), profilers.reaped_cpu_s()
-            perf.script(*options)
+            perf.script(*([] if name == PLAIN_PERF else ["--no-inline"]))
             spent_s[name] = recording_s + profilers.reaped_cpu_s() - before_s
         assert daemon.folded().share("main", "aeMain") > 0.95
     return {name: {FIGURE: value} for name, value in spent_s.items()}
@@ -54,7 +55,7 @@ def watch(seconds: float) -> dict[str, Figures]:
 def main() -> None:
     bench = Bench(__doc__)
     results = bench.together(partial(watch, bench.size(15, 3)))
-    bench.goal("against perf record and perf script", results.ratio(FIGURE, "ebprofd", "perf dwarf"), at_most=1 / 5)
+    bench.goal("against perf record and perf script", results.ratio(FIGURE, "ebprofd", PLAIN_PERF), at_most=1 / 5)
     bench.goal("against perf pared down", results.ratio(FIGURE, "ebprofd", "perf dwarf, pared down"))
 
 
