@@ -1,6 +1,7 @@
 """Time off the CPU against each thread's own clocks."""
 
 import bisect
+import os
 import signal
 import time
 
@@ -8,7 +9,7 @@ import pytest
 
 from answers import CPUS, STATES, path_number, stolen_s, tell
 from profiles import Folded, assert_accounted
-from support import stat_fields, wait_until, workload
+from support import IN_GUEST, stat_fields, wait_until, workload
 
 STEP_FUNCTIONS = {"long": "nap_long", "short": "nap_short", "half": "work_half", "holder": "hold_mutex",
                   "contender": "await_mutex", "sleeper": "sleep_throughout", "migrant": "wake_elsewhere"}
@@ -54,7 +55,12 @@ def check_every_thread_in_every_window(ebprofd, spawn, *options):
 
 
 @pytest.mark.guest
-def test_each_threads_waits_are_right_in_every_window(ebprofd, spawn):
+def test_each_threads_waits_are_right_in_every_window(ebprofd, spawn, cleanup):
+    # Emulated CPUs take turns, and report no stolen time. While one is busy, a thread that it wakes on the other waits
+    # for milliseconds that the kernel puts on its CPU clock, which then is no measure of the truth.
+    if IN_GUEST:
+        cleanup.callback(os.sched_setaffinity, 0, CPUS)
+        os.sched_setaffinity(0, CPUS[:1])
     check_every_thread_in_every_window(ebprofd, spawn)
 
 
