@@ -16,6 +16,8 @@ struct line {
 struct folded_sum {
 	struct profile *profile;
 	bool described;
+	/* A file that was refused may have left frames that no sample has. */
+	bool has_strays;
 	struct digests stack_ids;
 	struct stack_parser parser;
 	/* Of the file being read; they count only once it has proved whole. */
@@ -135,8 +137,10 @@ int folded_sum_add(struct folded_sum *sum, FILE *stream, const struct descriptio
 			       combined.unit != so_far->unit || combined.unit != description->unit))
 		return -EBADMSG;
 	int err = read_lines(sum, stream);
-	if (err || sum->lines_total != total || total > UINT64_MAX - sum->total)
+	if (err || sum->lines_total != total || total > UINT64_MAX - sum->total) {
+		sum->has_strays = true;
 		return err == -ENOMEM ? err : -EBADMSG;
+	}
 
 	ARRAY_FOREACH(line, sum->lines)
 		sum->weights.items[line->stack] += line->weight;
@@ -159,9 +163,18 @@ int folded_sum_finish(struct folded_sum *sum, struct profile **into, const struc
 				       &(struct sample){ .stack = stack, .weight = sum->weights.items[stack] }))
 			return problem_set(problem, -ENOMEM, "out of memory");
 
-	/* Copied, never taken over: a file that was refused may have left frames that no sample has. */
-	timeless.since_ns = timeless.until_ns = 0;
-	if (!*into && profile_new(NULL, into))
+	CLEANUP(profile_free) struct profile *whole = NULL;
+	if (sum->has_strays && profile_new(NULL, &whole))
 		return problem_set(problem, -ENOMEM, "out of memory");
-	return profile_merge(*into, sum->profile, &timeless, problem);
+	timeless.since_ns = timeless.until_ns = 0;
+	int err = whole ? profile_merge(whole, sum->profile, &timeless, problem)
+			: profile_absorb(&whole, TAKE(sum->profile), &timeless, problem);
+	/* This way round, since the few windows that were read otherwise are less to copy. */
+	if (!err && *into)
+		err = profile_merge(whole, *into, NULL, problem);
+	if (err)
+		return err;
+	profile_free(*into);
+	*into = TAKE(whole);
+	return 0;
 }

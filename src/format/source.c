@@ -6,6 +6,7 @@
 #include <zlib.h>
 
 #include "base/array.h"
+#include "format/checksum.h"
 
 #define CHUNK_BYTES (128 * KIB)
 #define SNIFF_BYTES 256
@@ -25,6 +26,9 @@ struct source {
 	FILE *stream;
 	struct source *below;
 	z_stream inflater;
+	uint32_t checksum;
+	/* The last bytes that the inflater took: in the end, a member's checksum and its size. */
+	uint64_t trailer;
 	bool between_members;
 	bool big_endian;
 	bool ended;
@@ -97,6 +101,27 @@ static int check_unpacked_size(const struct source *source, struct problem *prob
 	return 0;
 }
 
+static void advance(struct source *source, const char *packed, size_t packed_size, size_t unpacked_size)
+{
+	for (size_t i = packed_size - MIN(packed_size, sizeof(source->trailer)); i < packed_size; i++)
+		source->trailer = source->trailer >> 8 | (uint64_t)(uint8_t)packed[i] << 56;
+	source->checksum =
+		checksum_extend(source->checksum, source->buffer.items + source->buffer.count, unpacked_size);
+	source_consume(source->below, packed_size);
+	source->packed_bytes += packed_size;
+	source->buffer.count += unpacked_size;
+	source->unpacked_bytes += unpacked_size;
+}
+
+static int end_member(struct source *source, struct problem *problem)
+{
+	if (source->trailer != ((uint64_t)source->inflater.total_out << 32 | source->checksum))
+		return problem_set(problem, -EBADMSG, "is damaged: its gzip checksum is wrong; copy it again");
+	source->checksum = 0;
+	inflateReset(&source->inflater);
+	return 0;
+}
+
 static int fill_from_gzip(struct source *source, struct problem *problem)
 {
 	z_stream *inflater = &source->inflater;
@@ -125,14 +150,10 @@ static int fill_from_gzip(struct source *source, struct problem *problem)
 		return problem_set(problem, -EBADMSG, "is damaged: gzip says \"%s\"; copy it again",
 				   inflater->msg ? inflater->msg : zError(result));
 
-	source_consume(source->below, packed.size - inflater->avail_in);
-	source->packed_bytes += packed.size - inflater->avail_in;
-	source->buffer.count += CHUNK_BYTES - inflater->avail_out;
-	source->unpacked_bytes += CHUNK_BYTES - inflater->avail_out;
+	advance(source, packed.bytes, packed.size - inflater->avail_in, CHUNK_BYTES - inflater->avail_out);
 	source->between_members = result == Z_STREAM_END;
-	if (source->between_members)
-		inflateReset(inflater);
-	return check_unpacked_size(source, problem);
+	err = source->between_members ? end_member(source, problem) : 0;
+	return err ? err : check_unpacked_size(source, problem);
 }
 
 static uint32_t utf16_unit(const struct source *source, const char *bytes)
@@ -200,7 +221,13 @@ static int add_layer(struct source **top, int (*fill)(struct source *source, str
 	layer->fill = fill;
 	layer->below = *top;
 	*top = layer;
-	return fill == fill_from_gzip && inflateInit2(&layer->inflater, GZIP_WINDOW_BITS) != Z_OK ? -ENOMEM : 0;
+	if (fill != fill_from_gzip)
+		return 0;
+	if (inflateInit2(&layer->inflater, GZIP_WINDOW_BITS) != Z_OK)
+		return -ENOMEM;
+	/* end_member() does the checking. */
+	inflateValidate(&layer->inflater, false);
+	return 0;
 }
 
 int source_new(FILE *stream, struct source **ret, struct problem *problem)
