@@ -27,7 +27,7 @@ void help_print_overview(void)
 	       "\n"
 	       "Examples:\n"
 	       "  ebprof flame profiles -o cpu.html              # a flame graph of all that was recorded\n"
-	       "  ebprof top profiles --kind offcpu --since 10m  # what waited in the last ten minutes\n"
+	       "  ebprof tree profiles --kind offcpu --since 10m # what waited in the last ten minutes\n"
 	       "  ebprof timeline profiles                       # when was the spike?\n"
 	       "  ebprof diff before.folded after.folded         # what got slower?\n"
 	       "  ebprof check --base old/*.folded --new new/*.folded\n"

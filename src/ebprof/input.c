@@ -117,14 +117,18 @@ static struct path sibling(const char *path, const struct stem_parts *parts, enu
 /* A window's folded file is described by the JSON beside it, or failing that by its name. */
 static struct description describe_window(const char *path, const struct stem_parts *parts)
 {
-	CLEANUP(close) int fd = open(sibling(path, parts, STEM_METADATA).text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	struct path json = sibling(path, parts, STEM_METADATA);
+	CLEANUP(close) int fd = open(json.text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	struct stat status;
 	bool readable = fd >= 0 && !fstat(fd, &status) && S_ISREG(status.st_mode) &&
 			(size_t)status.st_size <= MAX_METADATA_BYTES;
 	CLEANUP(json_decref) json_t *metadata = readable ? json_loadfd(fd, 0, NULL) : NULL;
 
-	if (!metadata || !metadata_kind(metadata, parts->kind))
+	if (!metadata_count(metadata, "end_ns") || !metadata_kind(metadata, parts->kind)) {
+		if (fd >= 0)
+			log_warning("%s is damaged, so the window's rate, period and host are not known", json.text);
 		return (struct description){ .kind = parts->kind, .unit = kind_info(parts->kind)->unit };
+	}
 	struct description description = metadata_describe(metadata, parts->kind);
 	description.group_by[0] = '\0';
 	return description;

@@ -10,6 +10,7 @@
 #include "base/text.h"
 
 #define SEVERAL "several"
+#define ALL_BUT_ROUNDING 0.99999999
 #define DIGITS_IN_GROUP 3
 /* Past this a double no longer fits 64 bits, or its digits a quantity. */
 #define LARGEST_PLAIN_NUMBER 1.8e19
@@ -155,6 +156,12 @@ static void add_sampling(struct description_line *line, const struct description
 		add_part(line, "%s", event);
 }
 
+/* Only all of it shows as 100.0. */
+static double shown_percent(double share)
+{
+	return share < ALL_BUT_ROUNDING ? MIN(100 * share, 99.9) : 100;
+}
+
 struct description_line description_summary(const struct description *description)
 {
 	struct description_line line = { 0 };
@@ -174,8 +181,8 @@ struct description_line description_summary(const struct description *descriptio
 	if (description->target[0] && strcmp(description->target_type, "host") != 0)
 		add_part(&line, "%s %s", description->target_type, description->target);
 	if (description->has_quality)
-		add_part(&line, "%.1f%% whole stacks, %.1f%% named frames", 100 * description->whole_share,
-			 100 * description->named_share);
+		add_part(&line, "%.1f%% whole stacks, %.1f%% named frames", shown_percent(description->whole_share),
+			 shown_percent(description->named_share));
 	return line;
 }
 

@@ -28,6 +28,7 @@
 #define FRAMES_PADDING 12
 #define ROW_HEIGHT 19
 #define THINNEST_FRAME 0.3
+#define THINNEST_TOWER 2
 #define FRAME_BASELINE 13
 #define FRAME_CHARACTER_WIDTH 6.62
 #define LABEL_PADDING 5
@@ -39,6 +40,8 @@
 #define LEGEND_GAP 18
 #define BOTTOM_PADDING 16
 
+/* About what fits a screen. */
+#define ROWS_ALWAYS_DRAWN 32
 #define LONGEST_TOOLTIP_COLUMNS 100000
 #define DATA_START "<metadata class=\"data\">"
 #define DATA_END "</metadata>"
@@ -223,10 +226,23 @@ static void write_box(const struct canvas *canvas, const struct flame_box *box)
 	fputs("</g>\n", canvas->stream);
 }
 
+/* One rare and deep stack would otherwise put screens of white, with a hairline in them, above the picture. */
+static void cut_towers(flame_boxes *boxes)
+{
+	uint32_t rows = ROWS_ALWAYS_DRAWN;
+
+	ARRAY_FOREACH(box, *boxes)
+		if (box->width >= THINNEST_TOWER)
+			rows = MAX(rows, box->level + 1);
+	while (boxes->items[boxes->count - 1].level >= rows)
+		boxes->count--;
+}
+
 static void write_still(struct canvas *canvas, FILE *stream)
 {
 	bool live = !canvas->picture->options->no_script;
 
+	cut_towers(&canvas->boxes);
 	canvas->rows = canvas->boxes.items[canvas->boxes.count - 1].level + 1;
 	canvas->frames_top = FACTS_TOP + write_facts(canvas) * FACT_ROW_HEIGHT + FRAMES_PADDING / 2;
 	unsigned legend_top = canvas->frames_top + canvas->rows * ROW_HEIGHT + LEGEND_DROP;

@@ -237,8 +237,9 @@ int graph_write(const struct profile *profile, const struct graph_options *optio
 	if (err)
 		return err;
 
+	/* The size, in inches, shrinks a wide graph to a screen's width. */
 	fputs("digraph profile {\n"
-	      "  graph [fontname=Helvetica, fontsize=12, labelloc=t, pad=0.3, ranksep=0.3];\n"
+	      "  graph [fontname=Helvetica, fontsize=12, labelloc=t, pad=0.3, ranksep=0.3, size=\"14,1000\"];\n"
 	      "  node [fontname=Helvetica, shape=box, style=\"rounded,filled\", color=\"" COLD_COLOUR
 	      "\", fillcolor=\"" COLD_FILL "\"];\n"
 	      "  edge [fontname=Helvetica, fontsize=10, arrowsize=0.6, color=\"" COLD_COLOUR "\"];\n",

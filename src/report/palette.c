@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/table.h"
+#include "base/text.h"
 
 #define RGB_BITS 24
 
@@ -56,6 +57,9 @@ static enum tone tone_of(const char *name, enum frame_type type)
 		[FRAME_INLINED] = TONE_INLINED, [FRAME_MARKER] = TONE_GROUP,
 	};
 
+	/* So async-profiler marks Java that was interpreted, or compiled by C1. */
+	if (type == FRAME_USER && (text_ends_with(name, "_[0]") || text_ends_with(name, "_[1]")))
+		return TONE_JIT;
 	if (name[0] != '[')
 		return by_type[type];
 	for (size_t i = 0; i < LENGTH(markers); i++)

@@ -65,22 +65,25 @@ static void spread(struct timeline *timeline, struct period period, double weigh
 }
 
 /* Brings the timeline and a new part to one unit, and gives the part's factor. */
-static int admit(struct timeline *timeline, const struct description *part, double *ret_factor, struct problem *problem)
+static int admit(struct timeline *timeline, const struct description *part, uint64_t total, double *ret_factor,
+		 struct problem *problem)
 {
 	struct description sum = *part;
 
 	if (timeline->described) {
-		int err = description_combine(&timeline->description, timeline->description.duration_ns, part,
-					      part->duration_ns, &sum, problem);
+		int err = description_combine(&timeline->description, (uint64_t)timeline->admitted, part, total, &sum,
+					      problem);
 		if (err)
 			return err;
 		double factor = (double)description_factor(&timeline->description, &sum);
 		for (size_t i = 0; factor != 1 && i < timeline->points.count; i++)
 			timeline->points.items[i].weight *= factor;
+		timeline->admitted *= factor;
 	}
 	timeline->description = sum;
 	timeline->described = true;
 	*ret_factor = (double)description_factor(part, &sum);
+	timeline->admitted = MIN(timeline->admitted + (double)total * *ret_factor, (double)INT64_MAX);
 	return 0;
 }
 
@@ -89,7 +92,7 @@ int timeline_add_total(struct timeline *timeline, const struct description *desc
 {
 	double factor = 1;
 
-	int err = admit(timeline, description, &factor, problem);
+	int err = admit(timeline, description, total, &factor, problem);
 	if (!err)
 		spread(timeline, (struct period){ description->start_ns, description->end_ns }, (double)total * factor,
 		       true);
@@ -100,11 +103,12 @@ int timeline_add(struct timeline *timeline, const struct profile *profile, struc
 {
 	const struct description *description = profile_description(profile);
 	const struct sample *samples = profile_samples(profile);
+	double factor = 1;
 
-	int err = timeline_add_total(timeline, description, 0, problem);
+	int err = admit(timeline, description, profile_total(profile), &factor, problem);
 	if (err)
 		return err;
-	double factor = (double)description_factor(description, &timeline->description);
+	spread(timeline, (struct period){ description->start_ns, description->end_ns }, 0, true);
 	for (size_t i = 0; i < profile_sample_count(profile); i++)
 		spread(timeline, sample_period(description, &samples[i]), (double)samples[i].weight * factor, false);
 	return 0;

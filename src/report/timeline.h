@@ -26,6 +26,8 @@ struct timeline {
 	/* The median of timeline_rate(), after timeline_finish(). */
 	double usual_rate;
 	bool described;
+	/* The weight so far, by which the parts' shares of whole stacks and named frames are averaged. */
+	double admitted;
 };
 
 /* The shortest round step, from a second up, that covers the period in at most so many points. */

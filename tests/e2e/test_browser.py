@@ -112,6 +112,15 @@ def test_the_svg_script_draws_what_the_file_holds(page, tmp_path, command, optio
         assert (live[path].x, live[path].width) == pytest.approx((frame.x, frame.width), abs=0.02)
 
 
+def test_a_hairline_tower_is_cut_until_it_is_zoomed_into(page, tmp_path):
+    tower = ";".join(f"deep{level}" for level in range(60))
+    picture = draw(tmp_path, "flame", [f"main;busy 1000\nmain;idle 100\nmain;idle;{tower} 1\n"])
+    still = read_frames(picture.read_bytes())
+    assert max(map(len, still)) == 31 and page.open(picture).svg_frames().keys() == still.keys()
+    page.click_in_svg("idle")
+    assert max(page.svg_frames(), key=len)[-1] == "deep59"
+
+
 def test_the_svg_zooms_searches_and_turns(page, tmp_path):
     thin = "shop;main;serve;render;tiny;" + ";".join(f"deep{level}" for level in range(9)) + " 0.15\n"
     page.open(draw(tmp_path, "flame", [SHOP + thin]))

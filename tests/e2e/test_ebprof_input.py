@@ -57,11 +57,22 @@ def test_a_banner_is_skipped_with_a_warning():
     (b"a;b 1 2\na;c 3 0\n", "two counts"),
     (gzip.compress(CLEAN.encode())[:-9], "cut short"),
     (gzip.compress(CLEAN.encode())[:-8] + bytes(8), "damaged"),
+    (gzip.compress(CLEAN.encode())[:-4] + bytes(4), "damaged"),
+    (gzip.compress(CLEAN.encode() * 9, 0).replace(b"main", b"maim", 1), "damaged"),
     (b"", "no samples"),
 ], ids=lambda value: value if isinstance(value, str) else "")
 def test_a_file_of_another_kind_is_named(tmp_path, content, cause):
     text = refusal("top", save(tmp_path, "input.folded", content))
     assert cause in text and "input.folded" in text
+
+
+@pytest.mark.parametrize("beyond", range(9))
+def test_a_gzip_trailer_may_straddle_two_reads(beyond):
+    """Input is read 128 KiB at a time."""
+    member = gzip.compress(CLEAN.encode())
+    name = b"x" * (128 * 1024 + beyond - len(member) - 1) + b"\0"
+    with_name = member[:3] + bytes([gzip.FNAME]) + member[4:10] + name + member[10:]
+    assert ebprof("convert", "-", stdin=with_name).stdout == CLEAN
 
 
 def test_a_gzip_bomb_is_refused_early():
@@ -108,6 +119,14 @@ def test_a_lone_window_file_knows_what_its_neighbours_say(store):
     heading = ebprof("top", window).stdout
     assert "9 s in 900 samples" in heading and "100 Hz" in heading and "web-1" in heading
     assert ebprof("convert", window, "--where", "pod=back").stdout == "db;main;query 300\n"
+
+
+@pytest.mark.parametrize("damage", [("}}", "},}"), ('"end_ns"', '"end"')])
+def test_a_lone_window_file_warns_of_damaged_metadata(tmp_path, damage):
+    path = write_window(tmp_path, NOON, NOON + 60, cpu=[(NOON, {"process": "db"}, "main", 7)])
+    path.write_text(path.read_text().replace(*damage))
+    result = ebprof("top", path.with_suffix(".cpu.folded"))
+    assert f"{path} is damaged" in result.stderr and "On-CPU time: 7 samples" in result.stdout
 
 
 def test_inputs_are_summed_unless_their_units_differ(store, tmp_path):

@@ -129,6 +129,14 @@ def test_timeline_shows_gaps_and_keeps_the_total(tmp_path):
         ["2026-03-01T12:02:00Z", "not recorded for 1 min"], ["2026-03-01T12:03:00Z", "17 s", "283 ms"]]
 
 
+@pytest.mark.parametrize("command", [["top"], ["timeline", "--step", "1m"]])
+def test_stack_quality_is_averaged_by_weight_and_never_rounded_up_to_all(tmp_path, command):
+    for start, weight, whole, named in (NOON, 30, 1.0, 1.0), (NOON + 60, 10, 0.9999, 0.2):
+        path = write_window(tmp_path, start, start + 60, cpu=[(start, {"process": "db"}, "main", weight)])
+        path.write_text(path.read_text().replace("0.98", str(whole)).replace("0.95", str(named)))
+    assert "99.9% whole stacks, 80.0% named frames" in ebprof(*command, tmp_path).stdout
+
+
 def test_a_spike_comes_with_the_options_that_draw_it(tmp_path):
     write_four_minutes(tmp_path)
     for source in tmp_path, tmp_path / "2026-03-01/20260301T120300.000Z.cpu.pb.gz":

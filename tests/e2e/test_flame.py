@@ -68,6 +68,8 @@ def test_each_sort_of_frame_has_its_own_colour_and_legend(tmp_path):
     assert len({read_frames(svg)[(name,)].fill for name in names}) == len(names)
     assert {"User", "Kernel", "JIT or interpreted", "Inlined", "Sleeping or stopped"} < set(all_text(svg))
     assert "Kernel" not in all_text(flame(tmp_path, "f 1\n"))
+    java = all_text(flame(tmp_path, "java/lang/Thread.run_[0];java/util/HashMap.get_[1] 1\n"))
+    assert "JIT or interpreted" in java and "User" not in java
 
 
 def test_a_picture_says_what_it_rests_on(tmp_path):

@@ -42,8 +42,10 @@ export function svg(tag, attributes = {}, ...children) {
  */
 export function clearCanvas(context, width, height) {
   const { canvas } = context;
-  canvas.width = Math.round(width * devicePixelRatio);
-  canvas.height = Math.round(height * devicePixelRatio);
+  const [columns, rows] = [width, height].map((size) => Math.round(size * devicePixelRatio));
+  // Setting a size allocates the pixels anew, even if it is the same.
+  if (canvas.width !== columns || canvas.height !== rows) Object.assign(canvas, { width: columns, height: rows });
+  else context.reset();
   canvas.style.width = `${width}px`;
   canvas.style.height = `${height}px`;
   context.scale(devicePixelRatio, devicePixelRatio);

@@ -79,16 +79,19 @@ export class Scene {
     if (!query) return;
 
     const { marks, count } = markMatches(this.data.names, this.allNames, query);
+    this.marks = marks;
+    this.matched = "No match";
+    if (count === 0) return;
+
     const sums = new Float64Array(2);
     this.tree.forOutermost(marks, (frame) => {
       sums[0] += this.tree.before.total[frame];
       sums[1] += this.tree.after.total[frame];
     });
     const [before, after] = sums;
-    this.marks = marks;
     const shares = (this.isDiff ? `${this.share(before, "before")} → ` : "") + this.share(after, "after");
     const figure = this.isDiff ? formatChange(before, after) : this.weight(after);
-    this.matched = count > 0 ? `Matched ${shares}, ${figure}` : "No match";
+    this.matched = `Matched ${shares}, ${figure}`;
   }
 
   /** @param {number} weight */

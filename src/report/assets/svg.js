@@ -8,6 +8,8 @@ import { branchAt, Scene } from "./scene.js";
 
 const CHARACTER_WIDTH = 6.62;
 const BASELINE = 13;
+const THINNEST_TOWER = 2;
+const ROWS_ALWAYS_DRAWN = 32;
 const BUTTON = { height: 24, padding: 10, characterWidth: 6.2, gap: 6 };
 
 class LiveSvg {
@@ -85,7 +87,7 @@ class LiveSvg {
       width: this.measure("width"),
       thinnest: this.measure("thinnest"),
       maxRows: Infinity,
-    });
+    }).filter((row, depth) => depth < ROWS_ALWAYS_DRAWN || row.some((box) => box.width >= THINNEST_TOWER));
     const rowHeight = this.measure("rowHeight");
     const rowCount = (this.leastRows = Math.max(this.leastRows, rows.length));
     const addedHeight = (rowCount - this.measure("rows")) * rowHeight;

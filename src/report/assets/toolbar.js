@@ -59,12 +59,13 @@ export class Toolbar {
       {},
       html("dl", {}, ...KEY_HELP.flatMap(([keys, text]) => [html("dt", {}, keys), html("dd", {}, text)])),
     );
+    this.sideControls = html("div", { class: "segments" }, ...this.sides);
     this.flameControls = html("div", { class: "cluster" }, this.icicle, this.reverse, this.reset);
     this.element = html(
       "nav",
       {},
       html("div", { class: "segments" }, ...this.tabs),
-      viewer.scene.isDiff ? html("div", { class: "segments" }, ...this.sides) : "",
+      viewer.scene.isDiff ? this.sideControls : "",
       this.flameControls,
       html(
         "div",
@@ -92,6 +93,7 @@ export class Toolbar {
     this.icicle.ariaPressed = String(view.icicle);
     this.reverse.ariaPressed = String(view.reverse);
     this.reset.hidden = !view.zoom;
+    this.sideControls.hidden = view.tab === "table";
     this.flameControls.hidden = view.tab !== "flame";
     if (this.search.value !== view.search) this.search.value = view.search;
     this.matched.value = this.viewer.scene.matched;
