@@ -186,6 +186,9 @@ static void do_chores(struct resolver *resolver, uint64_t drained_ns)
 		malloc_trim(0);
 	}
 
+	/* Asking wakes the helper, and only the budgets need the answer. */
+	if (!tracer->options->max_memory_bytes && tracer->options->max_overhead_percent <= 0)
+		return;
 	struct objects_usage usage = objects_usage(tracer->objects);
 	resolver->helper_cpu_ns = usage.helper_cpu_ns;
 	resolver->helper_rss_bytes = usage.helper_rss_bytes;

@@ -147,11 +147,12 @@ static void print_kind(const struct kind_summary *own, enum kind kind)
 {
 	const char *name = kind_info(kind)->name;
 	double total = (double)own->total;
+	uint64_t count = kind == KIND_CPU ? own->total : own->stacks;
 
 	if (own->total)
-		fprintf(stderr, "%s: %s in %" PRIu64 " %s; %.1f%% whole stacks, %.1f%% named frames, %.1f%% lost\n",
-			name, description_format_weight(&own->description, total).text,
-			kind == KIND_CPU ? own->total : own->stacks, kind == KIND_CPU ? "samples" : "stacks",
+		fprintf(stderr, "%s: %s in %" PRIu64 " %s%s; %.1f%% whole stacks, %.1f%% named frames, %.1f%% lost\n",
+			name, description_format_weight(&own->description, total).text, count,
+			kind == KIND_CPU ? "sample" : "stack", count == 1 ? "" : "s",
 			PERCENT * own->whole_weight / total, PERCENT * own->named_weight / total,
 			PERCENT * (double)own->lost / total);
 	else
@@ -162,8 +163,8 @@ static void print_kind(const struct kind_summary *own, enum kind kind)
 	if (own->profile)
 		print_heaviest(own->profile);
 	if ((kind == KIND_CPU || kind == KIND_EVENT) && own->stacks < TRUSTED_SAMPLES)
-		log_warning("only %" PRIu64 " %s samples, too few to trust; record for longer, or raise -F",
-			    own->stacks, name);
+		log_warning("too few %s samples to trust (%" PRIu64 "); record for longer, or raise -F", name,
+			    own->stacks);
 }
 
 static void print_next_step(const struct summary *summary, const struct options *options)

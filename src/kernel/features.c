@@ -15,7 +15,6 @@
 #include "kernel/types.h"
 #include "kernel/uprobe_link.h"
 
-#define BTF_PATH "/sys/kernel/btf/vmlinux"
 #define VERSION(major, minor, patch) ((major)*1000000ul + (minor)*1000ul + (patch))
 #define DEBIAN_PARANOID_LEVEL 3
 
@@ -182,10 +181,10 @@ int features_probe(bool thorough, struct features *ret, struct problem *problem)
 				   "Linux %s is too old: it lacks bpf_task_pt_regs; use Linux 5.15 or later",
 				   host.release);
 
-	CLEANUP(btf__free) struct btf *btf = btf__load_vmlinux_btf();
+	CLEANUP(btf__free) struct btf *btf = types_of_kernel();
 	if (!btf)
 		return problem_set(problem, -ENOENT,
-				   "the kernel has no BTF: cannot read " BTF_PATH "; use a kernel built "
+				   "the kernel has no BTF: cannot read " TYPES_PATH "; use a kernel built "
 				   "with CONFIG_DEBUG_INFO_BTF=y, and in a container mount /sys");
 
 	struct features found = {

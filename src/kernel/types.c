@@ -1,7 +1,10 @@
 #include "kernel/types.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "base/intern.h"
 
@@ -13,6 +16,22 @@ struct excerpt {
 	struct intern ids;
 	struct intern names;
 };
+
+/* The file is read a page at a time, but newer kernels let it be mapped. */
+struct btf *types_of_kernel(void)
+{
+	CLEANUP(close) int fd = open(TYPES_PATH, O_RDONLY | O_CLOEXEC);
+	struct stat status;
+
+	void *bytes =
+		fd < 0 || fstat(fd, &status) ? MAP_FAILED : mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+	if (bytes == MAP_FAILED)
+		return btf__load_vmlinux_btf();
+
+	struct btf *types = btf__new(bytes, status.st_size);
+	munmap(bytes, status.st_size);
+	return types;
+}
 
 static void excerpt_release_cleanup(struct excerpt *excerpt)
 {
