@@ -86,6 +86,9 @@ static int run_diff(const struct invocation *invocation)
 		log_error("neither side has samples, so there is nothing to compare");
 		return STATUS_FAILED;
 	}
+	/* Periods cut at a time did not do the same work, even within one command. */
+	if (at_ns && !basis && profile_description(before)->duration_ns && profile_description(after)->duration_ns)
+		basis = DIFF_PER_SECOND;
 	if (diff_prepare(before, after, &(struct diff_request){ basis, work[0], work[1] }, &diff, &problem)) {
 		log_error("%s", problem.text);
 		return STATUS_FAILED;

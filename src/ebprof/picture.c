@@ -17,6 +17,15 @@ bool picture_is_wanted(const struct invocation *invocation)
 	return wants_page(invocation) || output_is(invocation, ".svg");
 }
 
+void picture_note_filters(const struct invocation *invocation, struct flame_options *options)
+{
+	ARRAY_FOREACH(given, invocation->options) {
+		const char *name = given->option->name;
+		if (strcmp(name, "where") == 0 || strcmp(name, "focus") == 0 || strcmp(name, "ignore") == 0)
+			flame_note_filter(options, name, given->value);
+	}
+}
+
 int picture_read_options(const struct invocation *invocation, struct flame_options *ret)
 {
 	static const char *const only_for_svg[] = { "width", "min-width", "no-script" };
@@ -41,11 +50,7 @@ int picture_read_options(const struct invocation *invocation, struct flame_optio
 		.min_frame_width = min_frame_width,
 		.no_script = invocation_value(invocation, "no-script"),
 	};
-	ARRAY_FOREACH(given, invocation->options) {
-		const char *name = given->option->name;
-		if (strcmp(name, "where") == 0 || strcmp(name, "focus") == 0 || strcmp(name, "ignore") == 0)
-			flame_note_filter(ret, name, given->value);
-	}
+	picture_note_filters(invocation, ret);
 	return 0;
 }
 

@@ -23,3 +23,6 @@ int picture_read_options(const struct invocation *invocation, struct flame_optio
 /* The `ebprof flame` command, quoted for a shell, that has this one's inputs and selects as it does but for the time.
  * Free it. NULL when out of memory. */
 char *picture_flame_command(const struct invocation *invocation);
+
+/* Fills options->filters, as picture_read_options() does. */
+void picture_note_filters(const struct invocation *invocation, struct flame_options *options);

@@ -166,8 +166,11 @@ static int run_timeline(const struct invocation *invocation)
 
 	if (page) {
 		CLEANUP(free) char *command = picture_flame_command(invocation);
-		return output_finish(&output,
-				     command ? timeline_page_write(&survey.timeline, command, output.stream) : -ENOMEM);
+		struct flame_options picture = { 0 };
+		picture_note_filters(invocation, &picture);
+		int err = command ? timeline_page_write(&survey.timeline, picture.filters, command, output.stream)
+				  : -ENOMEM;
+		return output_finish(&output, err);
 	}
 	timeline_write_text(&survey.timeline, output.stream);
 	return output_finish(&output, 0);

@@ -260,9 +260,22 @@ static struct description filtered_description(const struct profile *from, const
 	return description;
 }
 
+/* Only after copying is it known how much of the part the filter kept. */
+static void weigh_quality(struct profile *into, const struct description *earlier, uint64_t earlier_total,
+			  const struct description *part)
+{
+	struct description *sum = profile_edit_description(into);
+
+	if (!profile_total(into))
+		return;
+	double earlier_share = (double)earlier_total / (double)profile_total(into);
+	sum->whole_share = part->whole_share + (earlier->whole_share - part->whole_share) * earlier_share;
+	sum->named_share = part->named_share + (earlier->named_share - part->named_share) * earlier_share;
+}
+
 static int merge(struct merger *merger, struct description part, struct problem *problem)
 {
-	struct description *description = profile_edit_description(merger->into), sum = part;
+	struct description *description = profile_edit_description(merger->into), earlier = *description, sum = part;
 	size_t label_sets = profile_label_set_count(merger->from);
 
 	merger->lines = part.lines;
@@ -292,8 +305,12 @@ static int merge(struct merger *merger, struct description part, struct problem 
 		description->group_by[0] = '\0';
 
 	long double factor = description_factor(&part, &sum);
-	return factor != 1 && profile_total(merger->from) * factor + 1 >= UINT64_MAX ? -EOVERFLOW
-										     : copy_samples(merger, factor);
+	if (factor != 1 && profile_total(merger->from) * factor + 1 >= UINT64_MAX)
+		return -EOVERFLOW;
+	uint64_t earlier_total = profile_total(merger->into);
+	int err = copy_samples(merger, factor);
+	weigh_quality(merger->into, &earlier, earlier_total, &part);
+	return err;
 }
 
 int profile_merge(struct profile *into, const struct profile *from, const struct profile_filter *filter,

@@ -198,6 +198,7 @@ static void write_call(const struct graph *graph, const struct call *call, bool 
 static int write_calls(const struct graph *graph, const struct graph_options *options, FILE *stream)
 {
 	CLEANUP(free) bool *reached = calloc(graph->tally.count + 1, sizeof(*reached));
+	double min_weight = options->min_share * (double)profile_total(graph->tally.profile);
 	size_t left_out = 0;
 
 	if (!reached)
@@ -205,8 +206,9 @@ static int write_calls(const struct graph *graph, const struct graph_options *op
 	for (size_t i = 0; i < graph->calls.count; i++) {
 		const struct call *call = &graph->calls.items[i];
 		bool hot = is_hot_call(graph, call);
-		if (hot || !reached[call->callee] || !options->max_functions ||
-		    i < MAX_CALLS_PER_FUNCTION * graph->drawn_count)
+		bool clutters = i >= MAX_CALLS_PER_FUNCTION * graph->drawn_count ||
+				(!call->direct && (double)call->weight < min_weight);
+		if (hot || !reached[call->callee] || !options->max_functions || !clutters)
 			write_call(graph, call, hot, stream);
 		else
 			left_out++;

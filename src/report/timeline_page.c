@@ -53,11 +53,13 @@ int timeline_page_write_data(const struct timeline *timeline, const char *comman
 	return err ? err : markup_finish(stream);
 }
 
-int timeline_page_write(const struct timeline *timeline, const char *command, FILE *stream)
+int timeline_page_write(const struct timeline *timeline, const char *filters, const char *command, FILE *stream)
 {
 	struct caption caption;
 
 	describe(timeline, &caption);
+	if (filters[0])
+		caption_add_fact(&caption, "Filter", false, "%s", filters);
 	markup_begin_page(stream, caption.title);
 	int err = write_data(timeline, &caption, command, stream);
 	markup_end_page(stream, assets_timeline_script);

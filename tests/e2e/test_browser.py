@@ -253,6 +253,7 @@ def test_the_timeline_gives_the_command_that_draws_a_spike(page, tmp_path):
                    check=True)
     page.open(tmp_path / "t.html").drag_seconds(10, 19)
     assert page.text("#range").startswith("500 ms from 2026-03-01 12:00:10 to 12:00:20 UTC")
+    assert "where pod=back" in page.text(".facts")
 
     page.find("#spikes button").click()
     subprocess.run(page.text("#command").replace("ebprof", str(EBPROF), 1), shell=True, check=True, cwd=tmp_path)

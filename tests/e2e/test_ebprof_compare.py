@@ -49,6 +49,12 @@ def test_a_service_is_compared_by_the_seconds_that_were_recorded(tmp_path):
     assert table["query"] == ("50 ms/s", "50 ms/s", "+0.0%") and table["render"] == ("100 ms/s", "200 ms/s", "+100.0%")
 
 
+def test_one_command_cut_at_a_time_is_compared_per_second(tmp_path):
+    for path in write_four_minutes(tmp_path).glob("*/*.json"):
+        path.write_text(json.dumps(json.loads(path.read_text()) | {"target": {"type": "command", "value": "make"}}))
+    assert changes(tmp_path, "--at", NOON + 180)[0]["query"] == ("50 ms/s", "50 ms/s", "+0.0%")
+
+
 def window(folder, seconds, samples, **metadata):
     path = write_window(folder, NOON, NOON + seconds, cpu=[(NOON, {"process": "app"}, "work", samples)])
     path.write_text(json.dumps(json.loads(path.read_text()) | metadata))

@@ -97,6 +97,11 @@ def test_graph_keeps_the_weight_that_passes_through_functions_left_out():
     assert read_graph("--min-share", 20, stdin=stacks.encode()) == {("main", "copy"): ("10", "hot", "dashed")}
 
 
+def test_graph_leaves_out_a_light_call_through_functions_left_out():
+    stacks = b"main;parse;copy 900\nmain;log;copy 1\n"
+    assert read_graph(stdin=stacks).keys() == {("main", "parse"), ("parse", "copy")}
+
+
 def test_svg_without_graphviz_says_what_to_do(tmp_path):
     assert "install graphviz" in refusal("graph", "-", "-o", tmp_path / "g.svg", stdin=PROFILE, env={"PATH": "/none"})
     assert not list(tmp_path.iterdir())
@@ -135,6 +140,16 @@ def test_stack_quality_is_averaged_by_weight_and_never_rounded_up_to_all(tmp_pat
         path = write_window(tmp_path, start, start + 60, cpu=[(start, {"process": "db"}, "main", weight)])
         path.write_text(path.read_text().replace("0.98", str(whole)).replace("0.95", str(named)))
     assert "99.9% whole stacks, 80.0% named frames" in ebprof(*command, tmp_path).stdout
+
+
+def test_stack_quality_is_weighed_by_what_a_filter_keeps(tmp_path):
+    paths = []
+    for start, kept, dropped, named in (NOON, 30, 1, 1.0), (NOON + 60, 10, 900, 0.2):
+        samples = [(start, {"process": "db"}, "kept", kept), (start, {"process": "db"}, "dropped", dropped)]
+        path = write_window(tmp_path, start, start + 60, cpu=samples)
+        path.write_text(path.read_text().replace("0.95", str(named)))
+        paths.append(path.with_suffix(".cpu.folded"))
+    assert "80.0% named frames" in ebprof("top", *paths, "--focus", "kept").stdout
 
 
 def test_a_spike_comes_with_the_options_that_draw_it(tmp_path):

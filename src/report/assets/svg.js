@@ -8,7 +8,7 @@ import { branchAt, Scene } from "./scene.js";
 
 const CHARACTER_WIDTH = 6.62;
 const BASELINE = 13;
-const THINNEST_TOWER = 2;
+const THINNEST_TOWER = 4;
 const ROWS_ALWAYS_DRAWN = 32;
 const BUTTON = { height: 24, padding: 10, characterWidth: 6.2, gap: 6 };
 
