@@ -8,6 +8,7 @@
 #define MAX_CHAIN_FRAMES 127
 #define MAX_RUNTIME_BYTES 8192
 #define MAX_PROBED_RETURNS 4
+#define LEAF_CODE_BYTES 64
 #define MAX_CGROUP_PATH_BYTES 1024
 #define KERNEL_SYMBOL_BYTES 640
 
@@ -109,6 +110,7 @@ enum {
 	STACK_HAS_WAKER = 1 << 5,
 	/* A wait that the last listing showed, so that its stack is known already. */
 	STACK_UNCHANGED = 1 << 6,
+	STACK_HAS_CODE = 1 << 7,
 	/* Made by the daemon from an entry of the counts map. */
 	STACK_COUNTED = 1 << 0,
 };
@@ -171,6 +173,8 @@ struct stack_record {
 	__u64 live_stack_bytes;
 	__u64 thread_pointer;
 	__u64 registers[REGISTER_WORDS];
+	/* With STACK_HAS_CODE: the next instructions, since a JIT's are in no file. */
+	__u8 code[LEAF_CODE_BYTES];
 };
 
 struct stack_part_record {
