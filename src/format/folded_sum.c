@@ -151,6 +151,11 @@ int folded_sum_add(struct folded_sum *sum, FILE *stream, const struct descriptio
 	return 0;
 }
 
+const struct profile *folded_sum_stacks(const struct folded_sum *sum)
+{
+	return sum->profile;
+}
+
 int folded_sum_finish(struct folded_sum *sum, struct profile **into, const struct profile_filter *filter,
 		      struct problem *problem)
 {

@@ -14,6 +14,9 @@ DEFINE_CLEANUP(struct folded_sum *, folded_sum_free)
  * Any other gives -EBADMSG and adds nothing: format_read() can then read it, or say what is wrong. */
 int folded_sum_add(struct folded_sum *sum, FILE *stream, const struct description *description, uint64_t total);
 
+/* The frames and stacks so far, without samples: enough to tell the memory that they take. */
+const struct profile *folded_sum_stacks(const struct folded_sum *sum);
+
 /* As profile_merge() into *into, which may be NULL, of all that was added, if anything was. The filter's period is
  * ignored. Call it once, last. */
 int folded_sum_finish(struct folded_sum *sum, struct profile **into, const struct profile_filter *filter,

@@ -18,6 +18,8 @@ struct summing {
 	enum kind kind;
 	const struct profile_filter *filter;
 	struct profile **into;
+	/* NULL where the filter drops stacks, since those would count against the budget. */
+	struct folded_sum *folded;
 };
 
 const char *request_argument(const struct request *request, const char *key)
@@ -164,16 +166,23 @@ static int add_window(const struct store *store, uint64_t stem, const json_t *me
 {
 	struct summing *summing = context;
 
+	if (summing->folded && store_add_folded(store, stem, metadata, summing->kind, summing->filter, summing->folded))
+		return request_check_budget(summing->request, folded_sum_stacks(summing->folded), problem);
 	int err = store_read_profile(store, stem, metadata, summing->kind, summing->filter, summing->into, problem);
 	return err ? err : request_check_budget(summing->request, *summing->into, problem);
 }
 
 int request_sum(struct request *request, enum kind kind, const struct profile_filter *filter, struct profile **into)
 {
-	struct summing summing = { request, kind, filter, into };
+	CLEANUP(folded_sum_free) struct folded_sum *folded = NULL;
 
 	int err = request_take_turn(request);
-	return err ? err
-		   : store_visit(request->store, kind, filter->since_ns, filter->until_ns, add_window, &summing,
-				 &request->problem);
+	if (!err && !filter->focus && !filter->ignore)
+		err = folded_sum_new(&folded);
+	if (!err)
+		err = store_visit(request->store, kind, filter->since_ns, filter->until_ns, add_window,
+				  &(struct summing){ request, kind, filter, into, folded }, &request->problem);
+	if (!err && folded)
+		err = folded_sum_finish(folded, into, filter, &request->problem);
+	return err ? err : request_check_budget(request, *into, &request->problem);
 }
