@@ -56,8 +56,7 @@ def kernel_jobs(usual: str, others: str) -> dict[str, Job]:
 
 def systemd_job(version: str, test: str, extra: list[Path], **variables: str) -> Job:
     lines = script(pytest(test, f"tests/vm/guest/test_{test}.py", **variables), "journalctl --boot >out/journal\n")
-    # A cluster is never idle, so counted time would only cost it a thread.
-    machine = Machine("amd64", memory_mb=3072, counted_time=test != "kubernetes")
+    machine = Machine("amd64", memory_mb=3072)
     return Job(version, machine, lines, systemd=True, extra=extra, timeout_s=TIMEOUT_S)
 
 
