@@ -32,6 +32,8 @@ export class Tree {
     this.byFunction = undefined;
 
     this.readStacks();
+    // Every garbage collection would have to look through them.
+    data.stacks = [];
     this.sumUp();
   }
 
