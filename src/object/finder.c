@@ -60,6 +60,23 @@ static const struct rule_step *find_doubtful_step(const struct machine *machine,
 	return step && step->base == machine->fp && rule->cfa.base != RULE_EXPRESSION ? step : NULL;
 }
 
+/* On arm64 the PLT pushes the return address for the dynamic loader's resolver, whose table leaves that out of its
+ * frame. Returns whether this was such a rule. */
+static bool mend_short_frame(const struct machine *machine, struct rule *rule)
+{
+	const struct rule_step *pc = rule->kind == RULE_STEPS ? rule_find_step(rule, RULE_PC) : NULL;
+	int32_t pair = 2 * machine->word_bytes;
+
+	if (!machine->has_link_register || !pc || !pc->loads || pc->base != RULE_CFA ||
+	    pc->operand != machine->word_bytes || rule->op_count || rule->flags)
+		return false;
+	rule->cfa.operand = (int32_t)((uint32_t)rule->cfa.operand + pair);
+	for (struct rule_step *step = rule->steps; step < rule->steps + rule->step_count; step++)
+		if (step->base == RULE_CFA)
+			step->operand = (int32_t)((uint32_t)step->operand - pair);
+	return true;
+}
+
 bool finder_row(const struct finder *finder, uint64_t address, struct rule *ret, uint64_t *ret_end)
 {
 	struct fde_range range;
@@ -75,6 +92,7 @@ bool finder_row(const struct finder *finder, uint64_t address, struct rule *ret,
 		*ret_end = range.end;
 		return false;
 	}
+	mend_short_frame(finder->image->machine, ret);
 	return !find_doubtful_step(finder->image->machine, ret);
 }
 
@@ -285,7 +303,7 @@ void finder_rule(struct finder *finder, uint64_t address, bool is_return, struct
 		rule_reset(ret, RULE_ROOT);
 	} else {
 		find(finder, address, is_return, ret);
-		if (image->machine->has_link_register && !is_return)
+		if (!mend_short_frame(image->machine, ret) && image->machine->has_link_register && !is_return)
 			correct_edges(finder, address, ret);
 	}
 	if (after_no_call)

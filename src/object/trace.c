@@ -32,6 +32,8 @@ struct path {
 	uint64_t address;
 	struct value registers[RULE_REGISTERS];
 	struct value sp_at_call;
+	uint32_t reloaded; /* the registers that were last loaded from memory, rather than stored there */
+	uint32_t mislaid;  /* those that were stored on the stack while the stack pointer was unknown */
 	size_t store_count;
 	struct store stores[MAX_STORES];
 };
@@ -116,6 +118,10 @@ static void apply(struct path *path, const struct machine *machine, const struct
 			store(path, sum, path->registers[effect->value]);
 		else
 			path->registers[effect->value] = effect->kind == EFFECT_LOAD ? load(path, sum) : sum;
+		if (effect->kind == EFFECT_STORE && effect->base == machine->sp && sum.kind != VALUE_SUM)
+			path->mislaid |= REGISTER_BIT(effect->value);
+		path->reloaded &= ~REGISTER_BIT(effect->value);
+		path->reloaded |= effect->kind == EFFECT_LOAD ? REGISTER_BIT(effect->value) : 0;
 	}
 	forget(path, instruction->clobbers);
 	if (instruction->flow == FLOW_CALL)
@@ -245,22 +251,35 @@ static bool follow_to_return(const struct fde_index *fdes, struct fde_range func
 	return false;
 }
 
-/* Where a register's value on entry is now, in terms of the frame's CFA. */
-static bool add_saved_step(const struct path *path, unsigned number, unsigned target, int32_t entry_to_cfa,
-			   const struct machine *machine, struct rule *rule)
+/* Where on the stack a register's value on entry was stored, relative to the stack pointer on entry. */
+static bool find_saved(const struct path *path, const struct machine *machine, unsigned number, int32_t *ret_offset)
 {
-	struct value original = { VALUE_SUM, number, 0 };
-
-	if (equal(path->registers[number], original))
-		return add_step(rule, target, original);
 	for (const struct store *saved = path->stores; saved < path->stores + path->store_count; saved++) {
-		struct value slot = add(saved->slot, -entry_to_cfa);
-		if (equal(saved->value, original) && slot.kind == VALUE_SUM && slot.base == machine->sp) {
-			rule_add_saved(rule, target, RULE_CFA, slot.offset);
+		if (equal(saved->value, (struct value){ VALUE_SUM, number, 0 }) && saved->slot.kind == VALUE_SUM &&
+		    saved->slot.base == machine->sp) {
+			*ret_offset = saved->slot.offset;
 			return true;
 		}
 	}
 	return false;
+}
+
+/* Between its save and its reload a register is taken from the stack even if this path has left it alone, since another
+ * path to the same address may not have. */
+static bool add_saved_step(const struct path *path, unsigned number, unsigned target, int32_t entry_to_cfa,
+			   const struct machine *machine, struct rule *rule)
+{
+	struct value original = { VALUE_SUM, number, 0 }, sp = path->registers[machine->sp];
+	int32_t offset = 0;
+
+	bool is_saved = find_saved(path, machine, number, &offset) && offset > INT32_MIN + entry_to_cfa;
+	bool is_popped = is_saved && sp.kind == VALUE_SUM && sp.base == machine->sp && offset < sp.offset;
+	bool is_put_away = (is_saved && !is_popped) || path->mislaid & REGISTER_BIT(number);
+	if (equal(path->registers[number], original) && (!is_put_away || path->reloaded & REGISTER_BIT(number)))
+		return add_step(rule, target, original);
+	if (is_saved)
+		rule_add_saved(rule, target, RULE_CFA, offset - entry_to_cfa);
+	return is_saved;
 }
 
 static bool rule_of_prologue(const struct path *path, const struct machine *machine, struct rule *ret)
