@@ -81,9 +81,13 @@ static int find_place(struct open_file *file, uint64_t offset, struct names_fram
 	if (!outline_address_of(&file->image.outline, offset, &address))
 		return 0;
 	int err = names_lookup(file->names, address, ret);
-	if (!err && !ret->function_start && fde_index_at(finder_fdes(file->finder), address, &function))
-		ret->function_start = function.start;
-	return err;
+	if (err || (ret->count && ret->function_start) || !fde_index_at(finder_fdes(file->finder), address, &function))
+		return err;
+
+	ret->function_start = ret->function_start ?: function.start;
+	if (!ret->count)
+		names_lookup_unsized(file->names, function.start, address, ret);
+	return 0;
 }
 
 /* The status is the names' notes. */

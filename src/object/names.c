@@ -266,6 +266,17 @@ int names_lookup(struct names *names, uint64_t address, struct names_frames *ret
 	return 0;
 }
 
+void names_lookup_unsized(struct names *names, uint64_t start, uint64_t address, struct names_frames *ret)
+{
+	struct symbol symbol;
+
+	if (!symbols_unsized_before(&names->symbols, address, &symbol) || symbol.start != start)
+		return;
+	demangle(symbol.name, names->function, sizeof(names->function));
+	ret->frames[0] = (struct names_frame){ .function = names->function };
+	ret->count = 1;
+}
+
 int names_find_symbol(struct names *names, const char *name, uint64_t *ret_address, uint64_t *ret_size)
 {
 	struct symbol symbol;

@@ -84,6 +84,10 @@ struct names_frames {
 /* Pass a return address minus one. The strings are valid until the next lookup. Fails only with -ENOMEM. */
 int names_lookup(struct names *names, uint64_t address, struct names_frames *ret);
 
+/* After a lookup that found no name, where an unwind table says that the code begins at `start`: a function symbol
+ * there that has no size names it. */
+void names_lookup_unsized(struct names *names, uint64_t start, uint64_t address, struct names_frames *ret);
+
 /* A defined function or variable, by its name in a symbol table. -ENOENT if there is none. ret_size may be NULL. */
 int names_find_symbol(struct names *names, const char *name, uint64_t *ret_address, uint64_t *ret_size);
 

@@ -3,12 +3,14 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "base/units.h"
 #include "object/demangle.h"
 #include "object/sections.h"
 
 #define MAX_SYMBOLS (4 * 1000 * 1000)
 /* Folding of identical code can give one address thousands of names. */
 #define MAX_ALIASES 256
+#define MAX_UNSIZED_BYTES MIB
 #define VERSION_HIDDEN 0x8000
 #define TABLE_SHIFT 32
 
@@ -20,9 +22,15 @@ struct alias {
 	bool superseded; /* kept only for programs linked long ago */
 };
 
-void symbols_release(struct symbols *symbols)
+static void release_index(struct symbols *symbols)
 {
 	ranges_release(&symbols->functions);
+	ranges_release(&symbols->unsized);
+}
+
+void symbols_release(struct symbols *symbols)
+{
+	release_index(symbols);
 	symbols->table_count = 0;
 }
 
@@ -80,25 +88,29 @@ static bool is_function(const struct symbol_table *table, const GElf_Sym *entry)
 
 int symbols_index(struct symbols *symbols)
 {
-	ranges_release(&symbols->functions);
+	release_index(symbols);
 
 	for (uint64_t number = 0; number < symbols->table_count; number++) {
 		const struct symbol_table *table = &symbols->tables[number];
 		GElf_Sym entry;
 
 		for (int i = 0; read_entry(table, i, &entry); i++) {
-			if (!entry.st_size || !is_defined(&entry) || !is_function(table, &entry))
+			/* With neither a size nor a type, it is only a label. */
+			if (!is_defined(&entry) || (!entry.st_size && GELF_ST_TYPE(entry.st_info) == STT_NOTYPE) ||
+			    !is_function(table, &entry))
 				continue;
-			int err = ranges_add(&symbols->functions, entry.st_value, entry.st_value + entry.st_size,
+			int err = ranges_add(entry.st_size ? &symbols->functions : &symbols->unsized, entry.st_value,
+					     entry.st_value + (entry.st_size ?: MAX_UNSIZED_BYTES),
 					     number << TABLE_SHIFT | i);
 			if (err) {
-				ranges_release(&symbols->functions);
+				release_index(symbols);
 				return err;
 			}
 		}
 	}
 
 	ranges_sort(&symbols->functions);
+	ranges_sort(&symbols->unsized);
 	return 0;
 }
 
@@ -170,12 +182,12 @@ static bool is_better_known(const struct alias *a, const struct alias *b)
 	return memcmp(a_stem, b_stem, a_length) < 0;
 }
 
-bool symbols_at(const struct symbols *symbols, uint64_t address, struct symbol *ret)
+static bool find_best(const struct symbols *symbols, const struct ranges *ranges, uint64_t address, struct symbol *ret)
 {
-	const struct range *range = ranges_find(&symbols->functions, address);
+	const struct range *range = ranges_find(ranges, address);
 	struct alias best = { 0 };
 
-	for (int i = 0; range && i < MAX_ALIASES; i++, range = ranges_find_next(&symbols->functions, range, address)) {
+	for (int i = 0; range && i < MAX_ALIASES; i++, range = ranges_find_next(ranges, range, address)) {
 		struct alias alias;
 		if (best.symbol.name && range->start != best.symbol.start)
 			break;
@@ -187,6 +199,16 @@ bool symbols_at(const struct symbols *symbols, uint64_t address, struct symbol *
 	if (best.symbol.name)
 		*ret = best.symbol;
 	return best.symbol.name;
+}
+
+bool symbols_at(const struct symbols *symbols, uint64_t address, struct symbol *ret)
+{
+	return find_best(symbols, &symbols->functions, address, ret);
+}
+
+bool symbols_unsized_before(const struct symbols *symbols, uint64_t address, struct symbol *ret)
+{
+	return find_best(symbols, &symbols->unsized, address, ret);
 }
 
 bool symbols_variable_at(const struct symbols *symbols, uint64_t address, struct symbol *ret)

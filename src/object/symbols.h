@@ -21,6 +21,7 @@ struct symbols {
 	struct symbol_table tables[SYMBOLS_MAX_TABLES];
 	size_t table_count;
 	struct ranges functions;
+	struct ranges unsized; /* functions of size 0 */
 };
 
 struct symbol {
@@ -39,6 +40,9 @@ int symbols_index(struct symbols *symbols);
 
 /* The function whose size covers the address, under the best known of its names. */
 bool symbols_at(const struct symbols *symbols, uint64_t address, struct symbol *ret);
+
+/* The nearest function of size 0 at or before the address. Whether it reaches that far is for the caller to know. */
+bool symbols_unsized_before(const struct symbols *symbols, uint64_t address, struct symbol *ret);
 
 bool symbols_is_vdso_name(const char *name);
 

@@ -170,6 +170,19 @@ def test_a_stripped_function_never_takes_its_neighbours_name(tmp_path, compile_c
         [[Frame("exported_before")]] + [[]] * hidden.size
 
 
+def test_a_function_of_size_0_reaches_as_far_as_its_unwind_table(tmp_path, compile_c):
+    """Each part is 16 bytes. `inner` has no table of its own, so nothing says where it ends, or `outer` resumes."""
+    parts = [".type first, %function; first: .cfi_startproc; label:", ".cfi_endproc; .cfi_startproc",
+             ".cfi_endproc; .type bare, %function; bare:", ".type outer, %function; outer: .cfi_startproc",
+             ".type inner, %function; inner:"]
+    source = tmp_path / "unsized.s"
+    source.write_text("\n.zero 16\n".join([".text", *parts, ".cfi_endproc\n"]))
+    library = compile_c("unsized.so", source, "-shared", "-nostdlib", "-Wl,--build-id")
+    start = int(re.findall(r"(\w+) t first", run("llvm-nm", library))[0], 16)
+    assert symbolize(tmp_path, library, range(start, start + 16 * len(parts))) == \
+        [frames for frames in ([Frame("first")], [], [], [Frame("outer")], []) for _ in range(16)]
+
+
 X86 = ["--target=x86_64-linux-gnu"]
 ARM64 = ["--target=aarch64-linux-gnu", "-fuse-ld=lld"]
 
