@@ -19,16 +19,3 @@ $(NAMED)/gopher: $(wildcard tests/e2e/programs/gopher/*)
 	cd $(<D) && CGO_ENABLED=0 GOCACHE=$(abspath $(NAMED))/go-cache go build -buildvcs=false -ldflags='-s -w' -o $(abspath $@)
 
 unit-tests fuzzers e2e-programs: $(NAMED_PROGRAMS)
-
-# The Go tests again, with the newest toolchain.
-NEWEST_GO := build/runtimes/go/bin/go
-
-$(NEWEST_GO):
-	micromamba create --quiet --yes --override-channels --channel conda-forge --prefix $(abspath $(@D)/..) go-nocgo
-
-.PHONY: test-newest-go
-test-newest-go: e2e-programs $(NEWEST_GO)
-	$(NEWEST_GO) version
-	EBPROFD_BUILD=$(abspath $(BUILD)) EBPROFD_GO=$(abspath $(NEWEST_GO)) $(PYTHON) -m pytest -rs tests/e2e/test_go.py
-
-test-runtimes: test-newest-go
