@@ -1,4 +1,7 @@
-"""The daemon on a program with over 200 MB of DWARF, with samples in every one of its compilation units."""
+"""The daemon on a program with over 200 MB of DWARF, with samples in every one of its compilation units.
+
+A window is late if its files are not written before the next one ends, or if it is longer than an interval.
+"""
 
 import re
 import subprocess
@@ -14,6 +17,7 @@ from support import Daemon, Process
 FUNCTIONS = 60
 TYPES = 1500
 INTERVAL_S = 1
+LATE_S = INTERVAL_S
 
 MAIN = """
 #include <stdio.h>
@@ -69,10 +73,12 @@ def record(program: Path, windows: int, *flags: str) -> Figures:
             seconds = time.monotonic() - started
             folded = daemon.stop().folded()
             delays = [window.path.stat().st_mtime - window.end_ns / 1e9 for window in written]
+            late = [delay > LATE_S or window.length_us > INTERVAL_S * 1e6 + 1 for window, delay in zip(written, delays)]
             return {
                 "peak MB, with the helper": cost.peak_bytes / MB,
                 "CPU ms a second": cost.cpu_ns / 1e6 / seconds,
                 "longest window delay, s": max(delays),
+                "late windows": sum(late),
                 "% named": 100 * folded.share(re.compile(r"outer\d+.*")),
                 "% with inlines": 100 * folded.share(re.compile(r".*_\[i\]")),
             }
@@ -92,7 +98,7 @@ def main() -> None:
         }
         results = bench.compare(rivals)
 
-    for figure, bound in ("peak MB, with the helper", 150), ("longest window delay, s", INTERVAL_S):
+    for figure, bound in ("peak MB, with the helper", 150), ("longest window delay, s", LATE_S), ("late windows", 0):
         bench.goal(f"{figure}, worst", max(max(results.values(figure, name)) for name in rivals), at_most=bound)
 
 
