@@ -21,7 +21,8 @@ RATE_HZ = 499
 WHOLE, WHOLE_WAITS, RESIDENT = "whole, %", "whole off the CPU, %", "peak resident, MB"
 # perf has no mark for a stack that is cut short, so its stacks are judged by reaching one of these.
 ROOT_FRAME = re.compile(r"_start|__libc_start_(call_)?main.*|start_thread|_*clone3?|_dl_start.*|_dl_init")
-NO_DEBUG_FILES = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none /usr/lib/debug && exec "$@"', "sh"]
+NO_DEBUG_FILES = ["unshare", "--mount", "sh", "-ec", '[ ! -d $0 ] || mount -t tmpfs none $0; exec "$@"',
+                  "/usr/lib/debug"]
 STATE = re.compile(r"\[(sleeping|uninterruptible|stopped|runnable)\]")
 
 

@@ -9,9 +9,10 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("profiles", "support")
+pytest.register_assert_rewrite("profiles", "support", "watching")
 
 import support  # noqa: E402
+from watching import watch, watcher_for  # noqa: E402, F401
 
 # A guest has no Selenium to import.
 collect_ignore = ["test_browser.py"] if support.IN_GUEST else []

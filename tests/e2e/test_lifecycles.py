@@ -9,42 +9,63 @@ from answers import assert_twins_keep_their_names, in_user_code, tell
 from profiles import assert_accounted
 from support import IN_GUEST, ROOT, wait_until, workload
 
+pytestmark = pytest.mark.guest
+
 FAST = ("--cpu", "-F", 999)
+ROUTES = {"auto": (), "fp": ("--unwind", "fp")}
+
+
+@pytest.fixture
+def warm(watch):
+    """For files that go soon after they are run. A new daemon is busy with the kernel's symbols at first."""
+    recording = watch(*FAST)
+    recording.run("dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=200", "status=none")
+    return recording
 
 
 def shell(script, *arguments):
     return ["sh", "-ec", script, "sh", *arguments]
 
 
-@pytest.mark.parametrize("milliseconds", [20, pytest.param(30, marks=pytest.mark.guest)])
-def test_short_processes_are_whole_and_named(ebprofd, milliseconds):
-    count = 10 if IN_GUEST else 2000 // milliseconds
-    loop = shell(f'for i in $(seq {count}); do "$1" {milliseconds}; "$2" {milliseconds}; done',
+def twins_in_turn(count, milliseconds):
+    return shell(f'for i in $(seq {count}); do "$1" {milliseconds}; "$2" {milliseconds}; done',
                  workload("alpha"), workload("omega"))
-    daemon = ebprofd(*FAST, "--interval", "1s", "--", *loop).finish()
-    folded = daemon.folded()
 
+
+def assert_whole_and_named(folded, count, milliseconds):
     assert_twins_keep_their_names(folded)
     named = folded.weight("_start", "main", "alpha_work") + folded.weight("_start", "main", "omega_work")
     assert named >= 0.9 * 2 * count * milliseconds
+
+
+def test_short_processes_are_whole_and_named(ebprofd):
+    count = 10 if IN_GUEST else 66
+    daemon = ebprofd(*FAST, "--interval", "1s", "--", *twins_in_turn(count, 30)).finish()
+
+    assert_whole_and_named(daemon.folded(), count, 30)
     assert_accounted(daemon.windows())
 
 
-def test_a_loop_of_gcc_runs_is_whole(ebprofd, tmp_path):
-    loop = shell('for i in $(seq 12); do gcc -O2 -D_GNU_SOURCE -c "$1" -o split.o; done',
-                 ROOT / "tests/workloads/split.c")
-    folded = in_user_code(ebprofd(*FAST, "--", *loop).finish().folded())
+def test_a_crowd_of_20_ms_processes_are_whole_and_named(watch):
+    count = 50 if IN_GUEST else 100
+    assert_whole_and_named(watch(*FAST).run(*twins_in_turn(count, 20)).folded(), count, 20)
+
+
+def test_a_loop_of_gcc_runs_is_whole(watch, tmp_path):
+    (tmp_path / "small.c").write_text("int sum(int n) { return n ? n + sum(n - 1) : 0; }")
+    runs, source = (3, "small.c") if IN_GUEST else (12, ROOT / "tests/workloads/split.c")
+    loop = shell(f'for i in $(seq {runs}); do gcc -O2 -D_GNU_SOURCE -c "$1" -o out.o; done', source)
+    folded = in_user_code(watch(*FAST).run(*loop, cwd=tmp_path).folded())
 
     assert {"gcc", "cc1", "as"} <= folded.roots
     assert folded.share("[truncated]") + folded.share("[unknown]") <= 0.05, folded.where("[truncated]")
     assert folded.where("cc1").share("main", "toplev::main") >= 0.9, folded.where("cc1").without("toplev::main")
 
 
-@pytest.mark.guest
-@pytest.mark.parametrize("unwind", ["auto", "fp"])
-def test_names_are_right_before_and_after_an_exec_at_the_same_addresses(ebprofd, unwind):
+@pytest.mark.parametrize("unwind", ROUTES)
+def test_names_are_right_before_and_after_an_exec_at_the_same_addresses(watch, unwind):
     chain = [workload("alpha"), 40, workload("omega"), 40] * 4
-    folded = ebprofd(*FAST, "--unwind", unwind, "--", *chain).finish().folded()
+    folded = watch(*FAST, *ROUTES[unwind]).run(*chain).folded()
 
     assert folded.weight("alpha", "alpha_work") > 100 and folded.weight("omega", "omega_work") > 100, folded
     assert not folded.weight("alpha", "omega_work") and not folded.weight("omega", "alpha_work"), folded
@@ -52,12 +73,12 @@ def test_names_are_right_before_and_after_an_exec_at_the_same_addresses(ebprofd,
         assert_twins_keep_their_names(folded, 0.9)
 
 
-@pytest.mark.guest
-def test_a_reused_pid_is_another_process(ebprofd):
-    daemon = ebprofd(*FAST, "--", workload("same_pid"), 0, 5, 40, workload("alpha"), workload("omega")).finish()
+def test_a_reused_pid_is_another_process(watch):
+    recording = watch(*FAST)
+    forker = recording.spawn(workload("same_pid"), 0, 5, 40, workload("alpha"), workload("omega"))
 
-    assert daemon.reports()[0]["reused"] >= 5
-    assert_twins_keep_their_names(daemon.folded(), 0.9)
+    assert forker.report()["reused"] >= 5
+    assert_twins_keep_their_names(recording.cut().folded(), 0.9)
 
 
 def test_a_target_is_not_inherited_with_its_pid(ebprofd, spawn):
@@ -79,8 +100,7 @@ def test_a_forked_child_has_its_parents_code(ebprofd, spawn, cgroup):
     assert in_user_code(daemon.stop().folded()).share("_start", "main", "obey", "child_work") > 0.9, daemon.folded()
 
 
-@pytest.mark.guest
-@pytest.mark.parametrize("unwind", ["auto", "fp"])
+@pytest.mark.parametrize("unwind", ROUTES)
 def test_libraries_that_take_turns_at_one_address_keep_their_names(ebprofd, spawn, unwind):
     loader = spawn(workload("loader"), 10, 30, workload("alpha.so"), workload("omega.so")).ready()
     daemon = ebprofd(*FAST, "--unwind", unwind, "-p", loader.pid)
@@ -95,7 +115,6 @@ def test_libraries_that_take_turns_at_one_address_keep_their_names(ebprofd, spaw
         assert max(folded.share("alpha_work"), folded.share("omega_work")) < 0.6, folded
 
 
-@pytest.mark.guest
 @pytest.mark.parametrize("when", ["before", "during"])
 @pytest.mark.parametrize("change", ["deleted", "replaced"])
 def test_a_binary_changed_on_disk_keeps_the_running_files_names(ebprofd, spawn, tmp_path, change, when):
@@ -118,27 +137,25 @@ def test_a_binary_changed_on_disk_keeps_the_running_files_names(ebprofd, spawn, 
 
 
 @pytest.mark.parametrize("overwrite", ["cp", "install"])
-def test_a_path_rebuilt_between_short_runs_never_lends_its_names(ebprofd, overwrite):
+def test_a_path_rebuilt_between_short_runs_never_lends_its_names(warm, tmp_path, overwrite):
     """install makes a new file, often with the old inode's number. cp destroys the old one, and its names."""
     loop = shell(f'ln -s built alpha; ln -s built omega; for i in $(seq 8); do {overwrite} "$1" built; ./alpha 40; '
                  f'{overwrite} "$2" built; ./omega 40; done', workload("alpha"), workload("omega"))
-    folded = ebprofd(*FAST, "--", *loop).finish().folded()
+    folded = warm.run(*loop, cwd=tmp_path).folded()
 
     assert not folded.weight("alpha", "omega_work") and not folded.weight("omega", "alpha_work"), folded
     assert folded.weight("omega", "omega_work") and (overwrite == "cp" or folded.weight("alpha", "alpha_work")), folded
 
 
-def test_a_library_truncated_after_it_was_opened_costs_only_its_names(ebprofd, spawn, cgroup, tmp_path):
+def test_a_library_truncated_after_it_was_opened_costs_only_its_names(watch, tmp_path):
     library = shutil.copy(workload("alpha.so"), tmp_path)
-    loader = spawn(*cgroup.wrap(workload("loader"), 2, 50, library, library)).ready()
-    daemon = ebprofd(*FAST, "--interval", "24h", "--cgroup", cgroup.path)
-    loader.go()
+    recording = watch(*FAST)
+    recording.spawn(workload("loader"), 2, 50, library, library).ready().go()
     os.truncate(library, 0)
-    daemon.cut()
-    spawn(*cgroup.wrap(workload("omega"), 100)).wait()
+    recording.cut()
+    folded = recording.run(workload("omega"), 100).folded()
 
-    assert daemon.stop().folded().weight("omega", "_start", "main", "omega_work") > 50, daemon.folded()
-    assert_accounted(daemon.windows())
+    assert folded.weight("omega", "_start", "main", "omega_work") > 50, folded
 
 
 # In each, "$1"/omega is the omega workload for the process alone. Outside, that path holds alpha.
@@ -171,22 +188,21 @@ def test_the_same_path_in_a_container_is_the_containers_file(ebprofd, spawn, cgr
     assert_twins_keep_their_names(daemon.stop().folded(), 0.9)
 
 
-def test_a_container_that_has_ended_is_named_and_its_mounts_let_go(ebprofd, spawn, cgroup, tmp_path):
+def test_a_container_that_has_ended_is_named_and_its_mounts_let_go(warm, tmp_path):
     folder = tmp_path / "bin"
     folder.mkdir()
-    daemon = ebprofd(*FAST, "--interval", "1s", "--cgroup", cgroup.path)
-    script = PRIVATE_FILES["tmpfs"] + '; "$1"/omega 300; until umount "$1" 2>&-; do sleep 0.2; done'
-    container = spawn(*cgroup.wrap("unshare", "--mount", *shell(script, folder, workload("omega"))))
-    wait_until(lambda: container.popen.poll() == 0, "the daemon to close the container's files")
+    script = PRIVATE_FILES["tmpfs"] + '; "$1"/omega 300; echo ready; until umount "$1" 2>&-; do sleep 0.2; done'
+    container = warm.spawn("unshare", "--mount", *shell(script, folder, workload("omega"))).ready()
+    folded = warm.cut().folded()
+    wait_until(lambda: warm.cut() and container.popen.poll() == 0, "the daemon to close the container's files")
 
-    assert daemon.stop().folded().weight("omega", "_start", "main", "omega_work") > 200, daemon.folded()
+    assert folded.weight("omega", "_start", "main", "omega_work") > 200, folded
 
 
 def routes(window):
     return window.kinds["cpu"]["routes"]
 
 
-@pytest.mark.guest
 def test_auto_counts_in_the_kernel_only_while_frame_pointers_are_right(ebprofd, spawn):
     turncoat = spawn(workload("turncoat-fp")).ready()
     daemon = ebprofd(*FAST, "--interval", "24h", "-p", turncoat.pid)

@@ -1,30 +1,32 @@
 """Stacks from the places that are hard to unwind from: whole and true, or marked."""
 
 import re
+import subprocess
 
 import pytest
 
 from profiles import Folded
-from support import ROOT, workload
+from support import IN_GUEST, ROOT, workload
+
+pytestmark = pytest.mark.guest
 
 TRUNCATED = "[truncated]"
 # Holds all that a test copies, however long the daemon waits for a CPU.
 AMPLE_RING = ("--ring-size", "256M")
+HOST_COMPILERS = [("musl-gcc", "-static"), ("musl-gcc", "-pie"), ("gcc", "-m32")]
+RATE_HZ = 499
 ANY = re.compile(".*")
 
 
 @pytest.fixture
-def record(ebprofd, spawn):
+def record(watch):
     """Returns the window, and the stacks in `function` both on and off the CPU."""
 
     def run(*arguments, program=None, function="work", options=()):
-        process = spawn(program or workload("depths"), *arguments).ready()
-        daemon = ebprofd("-F", 499, "-p", process.pid, *options)
-        process.send()
-        daemon.finish()
-        on, off = (daemon.folded(kind).where(function) for kind in ("cpu", "offcpu"))
-        assert on.total > 20 and (off.total or function != "work"), daemon.folded()
-        return daemon.windows()[-1], on + off
+        window = watch("-F", RATE_HZ, *options).run(program or workload("depths"), *arguments, stdin=subprocess.DEVNULL)
+        on, off = (window.folded(kind).where(function) for kind in ("cpu", "offcpu"))
+        assert on.total > 20 and (off.total or function != "work"), window.folded()
+        return window, on + off
 
     return run
 
@@ -35,18 +37,12 @@ def callers(stacks: Folded, function="work"):
             for stack in stacks.stacks}
 
 
-@pytest.mark.parametrize("depth", [pytest.param(100, marks=pytest.mark.guest), 1024])
+@pytest.mark.parametrize("depth", [100, 1024])
 def test_deep_recursion_is_whole(record, depth):
     _, stacks = record("recursion", depth)
     [chain] = callers(stacks)
     assert chain[0] == "_start"
     assert chain[chain.index("main"):] == ("main", "recursion", *["recurse"] * depth)
-
-
-def test_recursion_5000_deep_is_whole(record):
-    _, stacks = record("recursion", 5000, options=AMPLE_RING)
-    [chain] = callers(stacks)
-    assert chain[chain.index("main"):] == ("main", "recursion", *["recurse"] * 5000)
 
 
 def test_recursion_that_can_fill_the_ring_is_whole_or_marked(record):
@@ -63,12 +59,6 @@ def test_recursion_past_the_limit_is_marked(record):
     assert window.kinds["cpu"]["unwind_ends"]["too_deep"] > 0
 
 
-def test_a_frame_with_untouched_pages_is_crossed(record):
-    _, stacks = record("large_frame", 250_000, options=AMPLE_RING)
-    [chain] = callers(stacks)
-    assert chain[0] == "_start" and chain[-2:] == ("main", "large_frame")
-
-
 def test_a_stack_larger_than_the_copy_is_marked_and_blamed(record):
     window, stacks = record("large_frame", 2_000_000)
     assert callers(stacks) == {(TRUNCATED, "large_frame")}
@@ -76,7 +66,6 @@ def test_a_stack_larger_than_the_copy_is_marked_and_blamed(record):
     assert any(name.endswith("depths") for name in window.kinds["cpu"]["truncated_by"])
 
 
-@pytest.mark.guest
 def test_a_signal_handler_has_the_interrupted_code_above_it(record):
     _, stacks = record("handler")
     assert stacks.share("_start", "main", "handler", "raise", ANY, "on_signal", "work") == 1
@@ -89,35 +78,45 @@ def test_a_handler_on_its_own_stack_is_whole_or_marked(record):
         assert chain[0] == TRUNCATED or {"_start", "main", "alternate_stack"} <= set(chain)
 
 
-@pytest.mark.guest
 def test_a_call_that_never_returns_has_its_caller(record):
     _, stacks = record("no_return")
     assert {chain[-3:] for chain in callers(stacks)} == {("main", "no_return", "leave")}
 
 
-@pytest.mark.guest
 def test_the_vdso_has_its_callers(record):
     _, stacks = record("vdso", function="vdso")
     assert stacks.share("_start", "main", "vdso") == 1
     assert stacks.share("vdso", re.compile(".*clock_gettime"), ANY) > 0.3
 
 
-@pytest.mark.guest
+def test_a_plt_stub_has_its_caller(record):
+    _, stacks = record("stub", function="stub")
+    in_stub = "pthread_getconcurrency@plt"
+    assert {chain[-2:] for chain in callers(stacks.where(in_stub), in_stub)} == {("main", "stub")}, stacks
+    assert stacks.share("_start", "main", "stub") == 1
+
+
+def test_a_wait_for_a_mutex_has_its_callers(watch):
+    """On arm64 the C library's wait has made a call on some of the paths to it, and not on others."""
+    window = watch("-F", RATE_HZ).run(workload("depths"), "mutex", stdin=subprocess.DEVNULL)
+    waits = window.folded("offcpu").where(re.compile("futex_wait.*"), "[sleeping]")
+    assert waits.share("_start", "main", "mutex", "pthread_mutex_lock") == 1, waits
+    assert all(len(set(stack)) == len(stack) for stack in waits.stacks), waits
+
+
 def test_a_coroutine_begins_at_its_own_root(record):
     _, stacks = record("coroutine")
     [(root,)] = callers(stacks)
     assert root != TRUNCATED
 
 
-@pytest.mark.guest
 def test_a_corrupt_stack_is_marked_and_has_no_false_caller(record):
     window, stacks = record("corrupt")
     assert callers(stacks) == {(TRUNCATED, "corrupt")}
     assert window.kinds["cpu"]["unwind_ends"]["bad_stack"] > 20
 
 
-@pytest.mark.parametrize("compiler, flags", [("gcc", "-static"), ("musl-gcc", "-static"), ("musl-gcc", "-pie"),
-                                             ("gcc", "-m32")])
+@pytest.mark.parametrize("compiler, flags", [("gcc", "-static"), *([] if IN_GUEST else HOST_COMPILERS)])
 def test_other_c_libraries_and_word_sizes(record, compile_c, compiler, flags):
     program = compile_c("depths", ROOT / "tests/workloads/depths.c", "-fno-optimize-sibling-calls", flags,
                         compiler=compiler)
@@ -125,3 +124,15 @@ def test_other_c_libraries_and_word_sizes(record, compile_c, compiler, flags):
     [chain] = callers(stacks)
     assert TRUNCATED not in chain
     assert chain[-5:] == ("main", "recursion", "recurse", "recurse", "recurse")
+
+
+def test_recursion_5000_deep_is_whole(record):
+    _, stacks = record("recursion", 5000, options=AMPLE_RING)
+    [chain] = callers(stacks)
+    assert chain[chain.index("main"):] == ("main", "recursion", *["recurse"] * 5000)
+
+
+def test_a_frame_with_untouched_pages_is_crossed(record):
+    _, stacks = record("large_frame", 250_000, options=AMPLE_RING)
+    [chain] = callers(stacks)
+    assert chain[0] == "_start" and chain[-2:] == ("main", "large_frame")

@@ -12,48 +12,46 @@ import time
 import pytest
 
 from pyroscope import decode, last, numbers
-from support import PATIENCE_S, ROOT, Cgroup, stat_fields, wait_until
+from support import IN_GUEST, PATIENCE_S, ROOT, Cgroup, stat_fields, wait_until
 
 sys.path.append(str(ROOT / "tests/bench"))
 
 import loads  # noqa: E402
 import stacks  # noqa: E402
 
-IN_GUESTS_TOO = {"xz", "perl", "openssl", "python3"}
+pytestmark = pytest.mark.guest
+
 WAITS = {"redis-server": ("aeMain", "epoll_wait"), "nginx": ("ngx_process_events_and_timers", "epoll_wait")}
-STOPS = 250
-LEAST_CPU_NS = 150_000_000
+# In a guest, busy time is dear and samples are cheap.
+RATE_HZ, SAMPLES, STOPS = (3999, 400, 200) if IN_GUEST else (999, 800, 250)
 
 
 def pause_all(cgroup):
-    """So that even a program that only computes has waits."""
-    for number in (signal.SIGSTOP, signal.SIGCONT):
+    """So that even a program that only computes has waits: one that ends, and one that does not."""
+    for number in (signal.SIGSTOP, signal.SIGCONT, signal.SIGSTOP):
+        time.sleep(0.01)
         for pid in (cgroup.path / "cgroup.procs").read_text().split():
             with contextlib.suppress(ProcessLookupError):
                 os.kill(int(pid), number)
-        time.sleep(0.02)
 
 
-@pytest.mark.parametrize("name", [pytest.param(name, marks=[pytest.mark.guest] * (name in IN_GUESTS_TOO))
-                                  for name in loads.PROGRAMS])
-def test_stacks_reach_the_root(ebprofd, name, monkeypatch):
+@pytest.mark.parametrize("name", loads.PROGRAMS)
+def test_stacks_reach_the_root(watch, spawn, name, monkeypatch):
+    recording = watch("-F", RATE_HZ, prefix=stacks.NO_DEBUG_FILES)
     # Debug files are also looked for in the target's own root.
     monkeypatch.setattr(Cgroup, "wrap", lambda cgroup, *command, wrap=Cgroup.wrap:
                         [*stacks.NO_DEBUG_FILES, *wrap(cgroup, *command)])
-    with loads.PROGRAMS[name]() as load:
-        daemon = ebprofd("-F", 999, "--cgroup", load.cgroup.path, prefix=stacks.NO_DEBUG_FILES)
-        # By the end of a window it has read the mappings of the shell, which is about to be replaced.
-        daemon.cut()
-        enough_ns = load.cgroup.cpu_ns() + LEAST_CPU_NS
-        load.work(1)
-        while name in loads.SERVERS and load.cgroup.cpu_ns() < enough_ns:
-            load.work(1)
-        wait_until(lambda: load.cgroup.cpu_ns() >= enough_ns, "enough CPU time")
+    with loads.PROGRAMS[name](recording.cgroup) as load:
+        enough_ns = load.cgroup.cpu_ns() + SAMPLES * 10**9 // RATE_HZ
+        with spawn(*load.client, stdout=subprocess.DEVNULL) if load.client else contextlib.nullcontext(load.work(0)):
+            wait_until(lambda: load.cgroup.cpu_ns() >= enough_ns, "enough CPU time")
+        if name in WAITS:
+            wait_until(lambda: stat_fields(load.pid)[0] == "S", "the server to be idle")
         pause_all(load.cgroup)
-        daemon.stop()
+        window = recording.cut()
 
-    on, off = daemon.folded("cpu"), daemon.folded("offcpu")
-    assert on.total >= 50 and "__libc_start_call_main" not in on.frames
+    on, off = window.folded("cpu"), window.folded("offcpu")
+    assert on.total >= SAMPLES / 2 and "__libc_start_call_main" not in on.frames
     assert stacks.whole_percent(on, stacks.unmarked) >= 99, on.where("[truncated]")
     assert stacks.whole_percent(off, stacks.unmarked) >= 99, off.where("[truncated]")
     if name in WAITS:
@@ -85,18 +83,18 @@ def stopped_stacks(window):
 
 
 @pytest.mark.parametrize("name", ["perl", "xz", "openssl"])
-def test_frames_are_those_of_gdb(ebprofd, name, tmp_path):
-    with loads.PROGRAMS[name]() as load:
+def test_frames_are_those_of_gdb(watch, name, tmp_path):
+    recording = watch("--offcpu", prefix=stacks.NO_DEBUG_FILES)
+    with loads.PROGRAMS[name](recording.cgroup) as load:
         load.work(0)
         wait_until(lambda: int(stat_fields(load.pid)[11]) >= 10, "the program to be at work")
-        daemon = ebprofd("--offcpu", "-p", load.pid, prefix=stacks.NO_DEBUG_FILES)
         subprocess.run(["gdb", "-nx", "-batch", "-iex", "set debug-file-directory /nonexistent", "-iex",
                         "set debuginfod enabled off", "-p", str(load.pid), "-x",
                         ROOT / "tests/e2e/programs/random_stops.py"], check=True, timeout=PATIENCE_S,
                        stdout=subprocess.DEVNULL, env=os.environ | {"STOPS": str(STOPS), "OUT": tmp_path / "gdb.json"})
-        daemon.stop()
+        window = recording.cut()
 
     theirs = {tuple(map(tuple, stack)) for stack in json.loads((tmp_path / "gdb.json").read_text())}
-    ours = {stack for window in daemon.windows() for stack in stopped_stacks(window)}
+    ours = set(stopped_stacks(window))
     assert len(theirs) > STOPS / 10
     assert ours == theirs

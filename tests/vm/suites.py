@@ -26,12 +26,36 @@ GUESTS = [("6.1", "amd64"), ("6.12", "amd64"), ("6.1", "arm64"), ("6.12", "arm64
 FIND_HOOKS = """read -r usual others <<<"$(ebprofd --check | sed -n 's/^ok.*resume hooks: //p' | tr -d ,) none"
 [[ "$usual $others" = *kprobe* ]] || { ebprofd --check; exit 1; }
 """
-# What to run, in tests/e2e: with the usual hook, and with each of the others. QUICK is what fits in CI.
-QUICK = ("test_cpu.py test_offcpu.py test_whole_host.py test_lifecycles.py test_python.py -k '(60_30_10 and auto) or "
-         "two_lengths or everyone_is_profiled or short_processes or through_c'",
-         "test_offcpu.py -k two_lengths")
+# What fits in CI: files in tests/e2e, with parts of the names of their tests. It takes far longer to start a daemon
+# than to run a test that shares one.
+CORE = {
+    "test_cpu.py": ["60_30_10 and auto"],
+    "test_offcpu.py": ["two_lengths", "every_window"],
+    "test_whole_host.py": ["everyone_is_profiled"],
+    "test_python.py": ["through_c"],
+    "test_lifecycles.py": ["short_processes"],
+    "test_unwind_places.py": ["deep_recursion", "signal_handler", "never_returns", "vdso", "plt_stub", "jit_code",
+                              "coroutine", "corrupt", "mutex"],
+    "test_unwind_programs.py": ["reach_the_root and (redis or xz or perl)"],
+}
+STACKS = {
+    "test_lifecycles.py": ["20_ms", "gcc", "after_an_exec and auto", "reused_pid", "truncated_after",
+                           "changed_on_disk and replaced-before", "containers_file and overlay-long"],
+    "test_unwind_places.py": ["can_fill_the_ring", "larger_than_the_copy", "its_own_stack"],
+    "test_unwind_programs.py": ["reach_the_root", "never_wake", "gdb and perl"],
+}
+
+
+def choose(*groups: dict[str, list[str]]) -> str:
+    files = dict.fromkeys(name for group in groups for name in group)
+    tests = [f"({name} and {part})" for group in groups for name, parts in group.items() for part in parts]
+    return f"{' '.join(files)} -k '{' or '.join(tests)}'"
+
+
+# What to run with the usual hook, on each architecture, and then with each of the other hooks.
+QUICK = ({"amd64": choose(CORE, STACKS), "arm64": choose(CORE)}, "test_offcpu.py -k two_lengths")
 # Other files may import what a guest lacks.
-FULL = ("$(grep -l mark.guest test_*.py)", "test_offcpu.py test_whole_host.py")
+FULL = (dict.fromkeys(["amd64", "arm64"], "$(grep -l mark.guest test_*.py)"), "test_offcpu.py test_whole_host.py")
 
 
 def pytest(report: str, arguments: str, **variables: str) -> str:
@@ -45,11 +69,15 @@ def script(*lines: str) -> str:
     return "".join([*lines, "exit ${status:-0}"])
 
 
-def kernel_jobs(usual: str, others: str) -> dict[str, Job]:
-    lines = script("cd tests/e2e\n", FIND_HOOKS, pytest("$usual", f"-m guest {usual}", EBPROFD_RESUME_HOOK="$usual"),
-                   "for hook in $others; do\n", pytest("$hook", f"-m guest {others}", EBPROFD_RESUME_HOOK="$hook"),
-                   "done\n")
-    jobs = {f"{version}-{each}": Job(version, Machine(each), lines, timeout_s=TIMEOUT_S) for version, each in GUESTS}
+def kernel_script(usual: str, others: str) -> str:
+    return script("cd tests/e2e\n", FIND_HOOKS, pytest("$usual", f"-m guest {usual}", EBPROFD_RESUME_HOOK="$usual"),
+                  "for hook in $others; do\n", pytest("$hook", f"-m guest {others}", EBPROFD_RESUME_HOOK="$hook"),
+                  "done\n")
+
+
+def kernel_jobs(usual: dict[str, str], others: str) -> dict[str, Job]:
+    jobs = {f"{version}-{each}": Job(version, Machine(each), kernel_script(usual[each], others), timeout_s=TIMEOUT_S)
+            for version, each in GUESTS}
     jobs["5.10-amd64"] = Job("5.10", Machine("amd64"), script(pytest("refusal", "tests/vm/guest/test_old_kernel.py")))
     return jobs
 

@@ -77,6 +77,13 @@ FRAME static void vdso(void)
 			now_ns(CLOCK_MONOTONIC);
 }
 
+FRAME static void stub(void)
+{
+	for (long long end_ns = now_ns(CLOCK_THREAD_CPUTIME_ID) + WORK_NS; now_ns(CLOCK_THREAD_CPUTIME_ID) < end_ns;)
+		for (int i = 0; i < 100000; i++)
+			pthread_getconcurrency();
+}
+
 #ifdef __GLIBC__
 FRAME static void coroutine(void)
 {
@@ -91,6 +98,23 @@ FRAME static void coroutine(void)
 #else
 #define coroutine abort
 #endif
+
+static void *end_soon(void *unused)
+{
+	nap(WORK_NS);
+	_exit(0);
+	return unused;
+}
+
+/* Waits for itself, until another thread ends the process. */
+FRAME static void mutex(void)
+{
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+	start_thread("timer", end_soon, NULL);
+	pthread_mutex_lock(&lock);
+	pthread_mutex_lock(&lock);
+}
 
 FRAME static void innocent(void)
 {
@@ -116,7 +140,8 @@ int main(int argc, char **argv)
 	} places[] = {
 		{ "recursion", recursion }, { "large_frame", large_frame }, { "handler", handler },
 		{ "no_return", no_return }, { "coroutine", coroutine },     { "alternate_stack", alternate_stack },
-		{ "vdso", vdso },           { "corrupt", corrupt },
+		{ "vdso", vdso },           { "corrupt", corrupt },         { "stub", stub },
+		{ "mutex", mutex },
 	};
 
 	depth = argument(argc, argv, 2, 1);

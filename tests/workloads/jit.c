@@ -18,6 +18,9 @@ static const unsigned char code[] = { 0x55, 0x48, 0x89, 0xe5, 0x48, 0xff, 0xcf, 
 
 int main(void)
 {
+	/* On arm64 only a caller with a frame pointer can be found again above JIT code, as in every real runtime. */
+	__asm__ volatile("" : : "r"(__builtin_frame_address(0)));
+
 	char *memory = mmap(NULL, sizeof(code), PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (memory == MAP_FAILED)
 		return 1;

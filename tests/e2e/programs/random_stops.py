@@ -13,17 +13,17 @@ import gdb
 HOLD_S = 0.005
 
 
-def locate(address, maps):
-    for line in maps:
-        span, _, offset, *_, path = line.split()
-        start, end = (int(number, 16) for number in span.split("-"))
-        if start <= address < end:
-            return os.path.basename(path), address - start + int(offset, 16)
-
-
-def backtrace(pid):
+def read_maps(pid):
     with open(f"/proc/{pid}/maps") as file:
-        maps = file.readlines()
+        return [(*(int(number, 16) for number in span.split("-")), int(offset, 16), os.path.basename(path))
+                for span, rights, offset, *_, path in map(str.split, file) if "x" in rights]
+
+
+def locate(address, maps):
+    return next((name, address - start + offset) for start, end, offset, name in maps if start <= address < end)
+
+
+def backtrace(maps):
     frames, frame = [], gdb.newest_frame()
     while frame:
         if frame.type() not in (gdb.INLINE_FRAME, gdb.TAILCALL_FRAME):
@@ -37,10 +37,11 @@ gdb.execute("set backtrace past-main on")
 gdb.execute("handle SIGSTOP stop nopass")
 random.seed(1)
 pid = gdb.selected_inferior().pid
-traces = [backtrace(pid)]
+maps = read_maps(pid)
+traces = [backtrace(maps)]
 for _ in range(int(os.environ["STOPS"])):
-    threading.Timer(random.uniform(0.001, 0.004), os.kill, (pid, signal.SIGSTOP)).start()
+    threading.Timer(random.uniform(0.001, 0.003), os.kill, (pid, signal.SIGSTOP)).start()
     gdb.execute("continue")
-    traces.append(backtrace(pid))
+    traces.append(backtrace(maps))
 with open(os.environ["OUT"], "w") as out:
     json.dump(traces, out)
