@@ -146,6 +146,14 @@ __noinline int stack_copy_page(__u32 slot)
 	return true;
 }
 
+/* No prologue makes a system call. */
+static __always_inline void copy_code(struct stack_record *record)
+{
+	if ((__s32)record->registers[REGISTER_SYSCALL] < 0 &&
+	    !bpf_probe_read_user(record->code, sizeof(record->code), (void *)record->registers[REGISTER_IP]))
+		record->flags |= STACK_HAS_CODE;
+}
+
 __noinline int stack_copy(__u32 slot)
 {
 	struct scratch *scratch = scratch_at(slot);
@@ -153,6 +161,7 @@ __noinline int stack_copy(__u32 slot)
 		return 0;
 
 	scratch->record.flags |= STACK_COPIED;
+	copy_code(&scratch->record);
 	scratch->copy_next = scratch->record.stack_address;
 	/* Many Python frames leave room for fewer pages; the parts take the rest. */
 	for (int page = 0; page < PAGES_PER_PART && scratch->used <= SCRATCH_DATA_BYTES - PAGE_BYTES; page++)

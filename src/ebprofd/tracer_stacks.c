@@ -130,6 +130,8 @@ static void unwind(struct lookup *lookup, const struct stack_view *view, const s
 		.find_code = find_code,
 		.context = lookup,
 		.registers = &registers,
+		.code = record->code,
+		.code_bytes = record->flags & STACK_HAS_CODE ? sizeof(record->code) : 0,
 		.chain = view->chain,
 		.chain_count = record->chain_frames,
 		.probes = probes,

@@ -251,6 +251,14 @@ static bool trace_from_symbol(const struct finder *finder, uint64_t address, uin
 	       start == found.function_start && trace_from_start(&finder->fdes, start, next, ret);
 }
 
+static bool trace_built_in(const struct finder *finder, uint64_t address, struct rule *ret)
+{
+	struct names_frames found;
+
+	return !names_lookup(finder->names, address, &found) && found.count && found.function_start &&
+	       trace_generated(&finder->fdes, found.function_start, address, ret);
+}
+
 static void infer(struct finder *finder, uint64_t address, bool is_return, struct rule *ret)
 {
 	uint64_t next = address + is_return;
@@ -260,7 +268,8 @@ static void infer(struct finder *finder, uint64_t address, bool is_return, struc
 		if (!is_return && image_has_idiom(finder->image, next, IDIOM_AFTER_CLONE))
 			ret->flags |= RULE_AFTER_CLONE;
 	} else if (has_v8(finder)) {
-		rule_reset(ret, RULE_GENERATED);
+		if (is_return || !trace_built_in(finder, address, ret))
+			rule_reset(ret, RULE_GENERATED);
 	} else if (!trace_from_symbol(finder, address, next, ret) && !trace_from_prologue(&finder->fdes, next, ret)) {
 		rule_reset(ret, RULE_NONE);
 	}

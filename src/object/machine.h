@@ -47,6 +47,7 @@ struct instruction {
 	uint64_t target;
 	uint32_t clobbers; /* registers that it changes other than by its effects */
 	bool uses_thread_block;
+	bool is_indirect_jump; /* tells such a FLOW_RETURN from a true one */
 	size_t effect_count;
 	struct effect effects[4];
 };

@@ -177,7 +177,8 @@ static enum flow decode_flow(struct code code, uint32_t word, struct instruction
 	}
 	if (IS(word, BRANCH_AND_LINK_REGISTER))
 		return FLOW_CALL;
-	if (IS(word, RETURN) || IS(word, BRANCH_TO_X17))
+	ret->is_indirect_jump = IS(word, BRANCH_TO_X17);
+	if (IS(word, RETURN) || ret->is_indirect_jump)
 		return FLOW_RETURN;
 	return IS(word, BRANCH_TO_REGISTER) || IS(word, BREAK) || IS(word, UNDEFINED) ? FLOW_UNKNOWN : FLOW_NEXT;
 }

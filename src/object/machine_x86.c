@@ -198,6 +198,7 @@ static enum flow decode_jump(struct code code, const ZydisDecodedOperand *operan
 		return FLOW_UNKNOWN;
 	if (jumps_to_loader(code, code.address + ret->size + operand->mem.disp.value))
 		instruction_add(ret, EFFECT_MOVE, RSP, RSP, 2 * WORD_BYTES);
+	ret->is_indirect_jump = true;
 	return FLOW_RETURN;
 }
 

@@ -2,41 +2,14 @@
 
 #include "base/table.h"
 #include "base/units.h"
+#include "object/path.h"
 
 #define MAX_INSTRUCTIONS 8192
 #define MAX_EDGE_INSTRUCTIONS 48
-#define MAX_STORES 24
 #define MAX_PROLOGUE_INSTRUCTIONS 12
 #define MAX_PROLOGUE_DISTANCE (16 * KIB)
+#define MAX_FRAMELESS_BYTES 128
 #define CALL_ALIGNMENT 16
-
-enum value_kind {
-	VALUE_UNKNOWN,
-	VALUE_SUM,    /* base + offset */
-	VALUE_STORED, /* *(base + offset) */
-};
-
-/* In terms of the registers and memory as they were where the trace began. */
-struct value {
-	uint8_t kind;
-	uint8_t base;
-	int32_t offset;
-};
-
-struct store {
-	struct value slot;
-	struct value value;
-};
-
-struct path {
-	uint64_t address;
-	struct value registers[RULE_REGISTERS];
-	struct value sp_at_call;
-	uint32_t reloaded; /* the registers that were last loaded from memory, rather than stored there */
-	uint32_t mislaid;  /* those that were stored on the stack while the stack pointer was unknown */
-	size_t store_count;
-	struct store stores[MAX_STORES];
-};
 
 struct trace {
 	const struct fde_index *fdes;
@@ -52,83 +25,6 @@ static void trace_release_cleanup(struct trace *trace)
 	table_release(&trace->visited);
 }
 
-static struct value add(struct value value, int32_t offset)
-{
-	if (offset && (value.kind != VALUE_SUM || __builtin_add_overflow(value.offset, offset, &value.offset)))
-		return (struct value){ 0 };
-	return value;
-}
-
-static bool equal(struct value a, struct value b)
-{
-	return a.kind != VALUE_UNKNOWN && a.kind == b.kind && a.base == b.base && a.offset == b.offset;
-}
-
-static size_t find_store(const struct path *path, struct value slot)
-{
-	size_t index = 0;
-
-	while (index < path->store_count && !equal(path->stores[index].slot, slot))
-		index++;
-	return index;
-}
-
-static struct value load(const struct path *path, struct value slot)
-{
-	size_t index = find_store(path, slot);
-
-	if (index < path->store_count)
-		return path->stores[index].value;
-	if (slot.kind != VALUE_SUM)
-		return (struct value){ 0 };
-	return (struct value){ VALUE_STORED, slot.base, slot.offset };
-}
-
-static void store(struct path *path, struct value slot, struct value value)
-{
-	size_t index = find_store(path, slot);
-
-	/* Registers are saved first, so what does not fit is a local variable. */
-	if (slot.kind != VALUE_SUM || index == MAX_STORES)
-		return;
-	path->stores[index] = (struct store){ slot, value };
-	path->store_count = MAX(path->store_count, index + 1);
-}
-
-static void forget(struct path *path, uint32_t registers)
-{
-	for (unsigned number = 0; number < RULE_REGISTERS; number++)
-		if (registers & REGISTER_BIT(number))
-			path->registers[number] = (struct value){ 0 };
-}
-
-static void apply_call(struct path *path, const struct machine *machine)
-{
-	forget(path, ~(machine->preserved | REGISTER_BIT(machine->sp)));
-	if (path->sp_at_call.kind != VALUE_SUM)
-		path->sp_at_call = path->registers[machine->sp];
-}
-
-static void apply(struct path *path, const struct machine *machine, const struct instruction *instruction)
-{
-	for (size_t i = 0; i < instruction->effect_count; i++) {
-		const struct effect *effect = &instruction->effects[i];
-		struct value sum = add(path->registers[effect->base], effect->offset);
-		if (effect->kind == EFFECT_STORE)
-			store(path, sum, path->registers[effect->value]);
-		else
-			path->registers[effect->value] = effect->kind == EFFECT_LOAD ? load(path, sum) : sum;
-		if (effect->kind == EFFECT_STORE && effect->base == machine->sp && sum.kind != VALUE_SUM)
-			path->mislaid |= REGISTER_BIT(effect->value);
-		path->reloaded &= ~REGISTER_BIT(effect->value);
-		path->reloaded |= effect->kind == EFFECT_LOAD ? REGISTER_BIT(effect->value) : 0;
-	}
-	forget(path, instruction->clobbers);
-	if (instruction->flow == FLOW_CALL)
-		apply_call(path, machine);
-	path->address += instruction->size;
-}
-
 static struct trace trace_of(const struct fde_index *fdes, struct fde_range function)
 {
 	return (struct trace){ fdes, fdes->image->machine, function, .visited = TABLE_OF(uint64_t, bool) };
@@ -136,12 +32,9 @@ static struct trace trace_of(const struct fde_index *fdes, struct fde_range func
 
 static bool begin(struct trace *trace, uint64_t address, bool after_call)
 {
-	struct path path = { .address = address };
+	struct path path;
 
-	for (unsigned number = 0; number < RULE_REGISTERS; number++)
-		path.registers[number] = (struct value){ VALUE_SUM, number, 0 };
-	if (after_call)
-		apply_call(&path, trace->machine);
+	path_begin(&path, trace->machine, address, after_call);
 	return !ARRAY_PUSH(trace->pending, path);
 }
 
@@ -176,7 +69,7 @@ static enum progress advance(struct trace *trace, struct path *path)
 	    (trace->function.end && instruction.flow == FLOW_CALL))
 		return PROGRESS_LOST;
 
-	apply(path, trace->machine, &instruction);
+	path_apply(path, trace->machine, &instruction);
 	switch (instruction.flow) {
 	case FLOW_BRANCH:
 		if (ARRAY_PUSH(trace->pending, *path))
@@ -194,28 +87,13 @@ static enum progress advance(struct trace *trace, struct path *path)
 	}
 }
 
-static bool add_step(struct rule *rule, unsigned target, struct value value)
-{
-	int32_t from_cfa;
-
-	if (value.kind == VALUE_SUM && value.base != target)
-		rule_add_value(rule, target, value.base, value.offset);
-	else if (value.kind != VALUE_STORED)
-		return value.kind == VALUE_SUM && value.offset == 0;
-	else if (value.base == rule->cfa.base && !__builtin_sub_overflow(value.offset, rule->cfa.operand, &from_cfa))
-		rule_add_saved(rule, target, RULE_CFA, from_cfa);
-	else
-		rule_add_saved(rule, target, value.base, value.offset);
-	return true;
-}
-
 /* A path that ran on into the next function fails here: that one's return leaves the stack out of alignment, or takes
  * a link register that the call before it destroyed. */
 static bool rule_of_path(const struct path *path, const struct machine *machine, struct rule *ret)
 {
 	struct value sp = path->registers[machine->sp];
-	struct value cfa = add(sp, machine->has_link_register ? 0 : machine->word_bytes);
-	struct value pc = machine->has_link_register ? path->registers[machine->return_column] : load(path, sp);
+	struct value cfa = value_add(sp, machine->has_link_register ? 0 : machine->word_bytes);
+	struct value pc = machine->has_link_register ? path->registers[machine->return_column] : path_load(path, sp);
 
 	if (cfa.kind != VALUE_SUM || (cfa.base != machine->sp && !(machine->preserved & REGISTER_BIT(cfa.base))))
 		return false;
@@ -225,11 +103,11 @@ static bool rule_of_path(const struct path *path, const struct machine *machine,
 
 	rule_begin(ret, cfa.base, cfa.offset);
 	for (unsigned number = 0; number < machine->register_count; number++)
-		if (machine->preserved & REGISTER_BIT(number) && !add_step(ret, number, path->registers[number]))
+		if (machine->preserved & REGISTER_BIT(number) && !value_add_step(ret, number, path->registers[number]))
 			return false;
-	if (equal(path->registers[machine->fp], (struct value){ VALUE_STORED, machine->fp, 0 }))
+	if (value_equal(path->registers[machine->fp], (struct value){ VALUE_STORED, machine->fp, 0 }))
 		ret->flags = RULE_FRAME_POINTER;
-	return add_step(ret, RULE_PC, pc);
+	return value_add_step(ret, RULE_PC, pc);
 }
 
 static bool follow_to_return(const struct fde_index *fdes, struct fde_range function, uint64_t address, bool after_call,
@@ -255,8 +133,8 @@ static bool follow_to_return(const struct fde_index *fdes, struct fde_range func
 static bool find_saved(const struct path *path, const struct machine *machine, unsigned number, int32_t *ret_offset)
 {
 	for (const struct store *saved = path->stores; saved < path->stores + path->store_count; saved++) {
-		if (equal(saved->value, (struct value){ VALUE_SUM, number, 0 }) && saved->slot.kind == VALUE_SUM &&
-		    saved->slot.base == machine->sp) {
+		if (value_equal(saved->value, (struct value){ VALUE_SUM, number, 0 }) &&
+		    saved->slot.kind == VALUE_SUM && saved->slot.base == machine->sp) {
 			*ret_offset = saved->slot.offset;
 			return true;
 		}
@@ -275,17 +153,22 @@ static bool add_saved_step(const struct path *path, unsigned number, unsigned ta
 	bool is_saved = find_saved(path, machine, number, &offset) && offset > INT32_MIN + entry_to_cfa;
 	bool is_popped = is_saved && sp.kind == VALUE_SUM && sp.base == machine->sp && offset < sp.offset;
 	bool is_put_away = (is_saved && !is_popped) || path->mislaid & REGISTER_BIT(number);
-	if (equal(path->registers[number], original) && (!is_put_away || path->reloaded & REGISTER_BIT(number)))
-		return add_step(rule, target, original);
+	if (value_equal(path->registers[number], original) && (!is_put_away || path->reloaded & REGISTER_BIT(number)))
+		return value_add_step(rule, target, original);
 	if (is_saved)
 		rule_add_saved(rule, target, RULE_CFA, offset - entry_to_cfa);
 	return is_saved;
 }
 
+static bool is_linked(const struct path *path, const struct machine *machine)
+{
+	return value_equal(path_load(path, path->registers[machine->fp]), (struct value){ VALUE_SUM, machine->fp, 0 });
+}
+
 static bool rule_of_prologue(const struct path *path, const struct machine *machine, struct rule *ret)
 {
 	int32_t entry_to_cfa = machine->has_link_register ? 0 : machine->word_bytes;
-	bool linked = equal(load(path, path->registers[machine->fp]), (struct value){ VALUE_SUM, machine->fp, 0 });
+	bool linked = is_linked(path, machine);
 	unsigned base = linked ? machine->fp : machine->sp;
 	struct value from_entry = path->registers[base];
 
@@ -305,7 +188,39 @@ static bool rule_of_prologue(const struct path *path, const struct machine *mach
 	return true;
 }
 
+/* Looks for the return address from the top of the stack down, and then in the registers. */
+static bool rule_of_generated(const struct path *path, const struct machine *machine, struct rule *ret)
+{
+	struct value sp = path->registers[machine->sp];
+	struct value pc = machine->has_link_register ? (struct value){ VALUE_SUM, machine->return_column, 0 }
+						     : (struct value){ VALUE_STORED, machine->sp, 0 };
+
+	if (is_linked(path, machine)) {
+		machine_frame_pointer_rule(machine, ret);
+		return true;
+	}
+	if (!value_equal(path->registers[machine->fp], (struct value){ VALUE_SUM, machine->fp, 0 }))
+		return false;
+
+	for (int32_t depth = 0; depth < MAX_FRAMELESS_BYTES; depth += machine->word_bytes) {
+		if (value_equal(path_load(path, value_add(sp, depth)), pc)) {
+			rule_begin(ret, machine->sp, depth + machine->word_bytes);
+			rule_add_saved(ret, RULE_PC, RULE_CFA, -machine->word_bytes);
+			return true;
+		}
+	}
+	for (unsigned number = 0; number < machine->register_count; number++) {
+		if (value_equal(path->registers[number], pc)) {
+			rule_begin(ret, machine->sp, 0);
+			rule_add_value(ret, RULE_PC, number, 0);
+			return true;
+		}
+	}
+	return false;
+}
+
 static bool follow_from_start(const struct fde_index *fdes, struct fde_range function, uint64_t start, uint64_t address,
+			      bool (*make_rule)(const struct path *, const struct machine *, struct rule *),
 			      struct rule *ret)
 {
 	CLEANUP(trace_release) struct trace trace = trace_of(fdes, function);
@@ -316,7 +231,7 @@ static bool follow_from_start(const struct fde_index *fdes, struct fde_range fun
 		struct path path = trace.pending.items[--trace.pending.count];
 		do {
 			if (path.address == address)
-				return rule_of_prologue(&path, trace.machine, ret);
+				return make_rule(&path, trace.machine, ret);
 		} while (path.address >= start && advance(&trace, &path) == PROGRESS_ONWARD);
 	}
 	return false;
@@ -329,12 +244,17 @@ bool trace_to_return(const struct fde_index *fdes, uint64_t address, bool after_
 
 bool trace_from_start(const struct fde_index *fdes, uint64_t start, uint64_t address, struct rule *ret)
 {
-	return follow_from_start(fdes, (struct fde_range){ 0 }, start, address, ret);
+	return follow_from_start(fdes, (struct fde_range){ 0 }, start, address, rule_of_prologue, ret);
+}
+
+bool trace_generated(const struct fde_index *fdes, uint64_t start, uint64_t address, struct rule *ret)
+{
+	return follow_from_start(fdes, (struct fde_range){ 0 }, start, address, rule_of_generated, ret);
 }
 
 bool trace_near_start(const struct fde_index *fdes, struct fde_range function, uint64_t address, struct rule *ret)
 {
-	return follow_from_start(fdes, function, function.start, address, ret);
+	return follow_from_start(fdes, function, function.start, address, rule_of_prologue, ret);
 }
 
 bool trace_near_return(const struct fde_index *fdes, struct fde_range function, uint64_t address, struct rule *ret)

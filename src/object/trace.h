@@ -14,6 +14,9 @@ bool trace_from_start(const struct fde_index *fdes, uint64_t start, uint64_t add
 /* The same where the start is not known, but the nearest prologue that sets the frame pointer leads to the address. */
 bool trace_from_prologue(const struct fde_index *fdes, uint64_t address, struct rule *ret);
 
+/* As trace_from_start(), for a JIT's code, which preserves no register but the frame pointer. */
+bool trace_generated(const struct fde_index *fdes, uint64_t start, uint64_t address, struct rule *ret);
+
 /* For a function whose table is in doubt: these look only a few instructions far, and past no call. */
 bool trace_near_start(const struct fde_index *fdes, struct fde_range function, uint64_t address, struct rule *ret);
 bool trace_near_return(const struct fde_index *fdes, struct fde_range function, uint64_t address, struct rule *ret);

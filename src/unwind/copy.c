@@ -2,6 +2,7 @@
 
 #include "object/object.h"
 #include "unwind/cursor.h"
+#include "unwind/edge.h"
 #include "unwind/walk.h"
 
 static uint64_t word_at(const struct cursor *cursor, uint64_t address)
@@ -38,8 +39,8 @@ static bool is_return_address(const struct walk *walk, uint64_t address)
 	       !(rule->flags & RULE_AFTER_NO_CALL);
 }
 
-/* In a JIT's prologues, epilogues and stubs the frame pointer is still the caller's. Its code is not at hand, but the
- * stack tells: the caller's frame pointer lies just below the return address, pushed or left from the last push. */
+/* Where a JIT's instructions do not show whether the frame pointer is still the caller's, the stack may: that lies just
+ * below the return address, pushed or left from the last push. */
 static bool find_frameless_rule(const struct walk *walk, const struct cursor *cursor, struct rule *ret)
 {
 	const struct machine *machine = walk->machine;
@@ -140,14 +141,25 @@ static enum unwind_end apply(struct walk *walk, struct cursor *cursor, const str
 	return end;
 }
 
+static enum edge find_edge(const struct walk *walk, struct rule *ret)
+{
+	const struct unwind_input *input = walk->input;
+
+	if (walk->result->count > 1)
+		return EDGE_UNKNOWN;
+	return edge_find_rule(walk->machine, (struct code){ input->code, 0, input->code_bytes, input->registers->pc },
+			      ret);
+}
+
 static enum unwind_end step_generated(struct walk *walk, struct cursor *cursor)
 {
 	uint64_t fp = cursor_value(cursor, walk->machine->fp);
 	struct rule rule;
 
-	if (fp % walk->machine->word_bytes || fp < walk->floor)
+	enum edge edge = find_edge(walk, &rule);
+	if (edge != EDGE_FOUND && (fp % walk->machine->word_bytes || fp < walk->floor))
 		return UNWIND_END_NO_FRAME_POINTER;
-	if (!find_frameless_rule(walk, cursor, &rule))
+	if (edge == EDGE_NONE || (edge == EDGE_UNKNOWN && !find_frameless_rule(walk, cursor, &rule)))
 		machine_frame_pointer_rule(walk->machine, &rule);
 
 	/* The search may have emptied the cache that held the frame's own rule, of which there is no more need. */

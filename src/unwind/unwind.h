@@ -38,6 +38,10 @@ struct unwind_input {
 	const struct unwind_registers *registers;
 	struct unwind_stack stack;
 
+	/* Optional: the instructions from the program counter on, for JIT code. */
+	const uint8_t *code;
+	size_t code_bytes;
+
 	/* The kernel's frame-pointer walk of the same sample, the program counter first. Optional for unwind_copy(),
 	 * which goes on with it when a frame pointer leads out of the copy. */
 	const uint64_t *chain;

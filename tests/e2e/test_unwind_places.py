@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -94,6 +95,19 @@ def test_a_plt_stub_has_its_caller(record):
     in_stub = "pthread_getconcurrency@plt"
     assert {chain[-2:] for chain in callers(stacks.where(in_stub), in_stub)} == {("main", "stub")}, stacks
     assert stacks.share("_start", "main", "stub") == 1
+
+
+def test_jit_code_has_its_caller_in_prologues_and_epilogues(watch, cleanup):
+    recording = watch("-F", RATE_HZ)
+    jit = recording.spawn(workload("jit_calls")).ready()
+    names = Path(f"/tmp/perf-{jit.pid}.map")
+    cleanup.callback(names.unlink)
+    names.write_text("".join(f"{start:x} {size:x} {name}\n" for name, (start, size) in jit.report().items()))
+    jit.go()
+
+    stacks = recording.cut().folded().where("inner_[j]")
+    assert stacks.total > 20
+    assert {(chain[0], *chain[-2:]) for chain in callers(stacks, "inner_[j]")} == {("_start", "main", "outer_[j]")}
 
 
 def test_a_wait_for_a_mutex_has_its_callers(watch):

@@ -12,12 +12,17 @@ from support import PATIENCE_S, ROOT, workload
 OBSTACLES = ROOT / "tests/workloads/obstacles.c"
 
 
-def step(*command, flags=("-w",)):
+def count_steps(*command, flags):
     run = subprocess.run([workload("stepper"), *flags, *command], capture_output=True, text=True, timeout=PATIENCE_S)
-    print(run.stderr)
+    print(run.stderr, run.stdout)
     assert run.returncode == 0
     counts = json.loads(run.stdout)
     assert counts["steps"] > 1000
+    return counts
+
+
+def step(*command, flags=("-w",)):
+    counts = count_steps(*command, flags=flags)
     assert counts["copies"]["wrong"] == counts["chains"]["wrong"] == 0
     return counts
 
@@ -105,3 +110,16 @@ def test_stripped_go_in_leaves_and_prologues(tmp_path, monkeypatch):
     counts = step(tmp_path / "main", flags=("-w", "-n", "10000"))
     assert whole(counts) > 0.9
     assert counts["chains"]["root"] > counts["steps"] / 4
+
+
+def test_node_in_compiled_code_and_built_in_functions():
+    """Not every stack is true: V8 replaces a return address when it moves a running function to a higher tier."""
+    script = """
+        const fib = n => n < 2 ? n : fib(n - 1) + fib(n - 2);
+        const work = () => fib(6) + [5, 3, 8, 1].map(x => ({ x })).sort((a, b) => a.x - b.x)[0].x;
+        for (let round = 0; ; round++) {
+                if (round == 20000) process.kill(process.pid, "SIGWINCH");
+                work();
+        }"""
+    counts = count_steps("node", "--single-threaded", "-e", script, flags=("-w", "-n", "20000"))
+    assert counts["copies"]["wrong"] <= 0.001 * counts["steps"] and whole(counts) > 0.9

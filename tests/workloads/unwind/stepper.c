@@ -33,7 +33,7 @@ struct thread {
 	bool stepping, takes_signal, knows_all_calls;
 };
 
-struct tally {
+struct score {
 	uint64_t wrong;
 	uint64_t ends[UNWIND_END_COUNT];
 };
@@ -44,7 +44,7 @@ struct stepper {
 	struct table reported;
 	bool waits;
 	uint64_t steps, max_steps;
-	struct tally copies, chains;
+	struct score copies, chains;
 	struct unwind_result result;
 };
 
@@ -121,13 +121,13 @@ static void report(struct stepper *stepper, const char *what)
 	fputc('\n', stderr);
 }
 
-static void judge(struct stepper *stepper, const struct thread *thread, struct tally *tally)
+static void judge(struct stepper *stepper, const struct thread *thread, struct score *score)
 {
-	bool is_copy = tally == &stepper->copies;
+	bool is_copy = score == &stepper->copies;
 
-	tally->ends[stepper->result.end]++;
+	score->ends[stepper->result.end]++;
 	if (!is_true(thread, &stepper->result)) {
-		tally->wrong++;
+		score->wrong++;
 		report(stepper, is_copy ? "wrong copy" : "wrong chain");
 	} else if (is_copy && stepper->result.end != UNWIND_END_ROOT) {
 		report(stepper, "cut short");
@@ -141,6 +141,10 @@ static void check(struct stepper *stepper, pid_t tid, struct thread *thread)
 	note_calls(thread, &stepper->tracee, &input.stack);
 	stepper->steps++;
 	unwind_copy(&input, &stepper->result);
+	if (stepper->result.end == UNWIND_END_UNMAPPED) {
+		tracee_read_regions(&stepper->tracee);
+		unwind_copy(&input, &stepper->result);
+	}
 	judge(stepper, thread, &stepper->copies);
 	unwind_chain(&input, &stepper->result);
 	judge(stepper, thread, &stepper->chains);
@@ -195,12 +199,12 @@ static void follow(struct stepper *stepper, pid_t pid)
 	}
 }
 
-static void print_tally(const char *name, const struct tally *tally)
+static void print_score(const char *name, const struct score *score)
 {
-	printf(", \"%s\": {\"wrong\": %" PRIu64, name, tally->wrong);
+	printf(", \"%s\": {\"wrong\": %" PRIu64, name, score->wrong);
 	for (enum unwind_end end = 0; end < UNWIND_END_COUNT; end++)
-		if (tally->ends[end] || end == UNWIND_END_ROOT)
-			printf(", \"%s\": %" PRIu64, unwind_end_name(end), tally->ends[end]);
+		if (score->ends[end] || end == UNWIND_END_ROOT)
+			printf(", \"%s\": %" PRIu64, unwind_end_name(end), score->ends[end]);
 	putchar('}');
 }
 
@@ -230,8 +234,8 @@ int main(int argc, char **argv)
 	follow(&stepper, pid);
 
 	printf("{\"steps\": %" PRIu64, stepper.steps);
-	print_tally("copies", &stepper.copies);
-	print_tally("chains", &stepper.chains);
+	print_score("copies", &stepper.copies);
+	print_score("chains", &stepper.chains);
 	puts("}");
 	return 0;
 }

@@ -10,7 +10,6 @@
 #include <sys/uio.h>
 #include <sys/user.h>
 
-#define RED_ZONE_BYTES 128
 #define ADDRESS_BITS 48
 
 static size_t read_memory(pid_t tid, uint64_t address, void *ret, size_t size)
@@ -39,7 +38,7 @@ static const struct region *find_region(const struct tracee *tracee, uint64_t ad
 	return NULL;
 }
 
-static void read_regions(struct tracee *tracee)
+void tracee_read_regions(struct tracee *tracee)
 {
 	char line[4096], rights[5];
 
@@ -127,7 +126,7 @@ struct unwind_input tracee_sample(struct tracee *tracee, pid_t tid)
 	tracee->tid = tid;
 	read_registers(tracee);
 	if (!find_region(tracee, tracee->registers.pc))
-		read_regions(tracee);
+		tracee_read_regions(tracee);
 
 	struct unwind_stack stack = { tracee->registers.values[TRACEE_SP] - RED_ZONE_BYTES, tracee->stack, 0 };
 	stack.size = read_memory(tid, stack.start, tracee->stack, sizeof(tracee->stack));
@@ -139,6 +138,9 @@ struct unwind_input tracee_sample(struct tracee *tracee, pid_t tid)
 				      .context = tracee,
 				      .registers = &tracee->registers,
 				      .stack = stack,
+				      .code = tracee->code,
+				      .code_bytes = read_memory(tid, tracee->registers.pc, tracee->code,
+								sizeof(tracee->code)),
 				      .chain = tracee->chain,
 				      .chain_count = walk_frame_pointers(tracee, &stack) };
 }

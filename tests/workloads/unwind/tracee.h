@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "base/units.h"
+#include "ebprofd/records.h"
 #include "object/object.h"
 #include "unwind/unwind.h"
 
@@ -35,11 +36,15 @@ struct tracee {
 	ARRAY(struct region) regions; /* newest last */
 	struct unwind_registers registers;
 	uint64_t chain[TRACEE_CHAIN_FRAMES];
+	uint8_t code[LEAF_CODE_BYTES];
 	uint8_t stack[64 * KIB];
 };
 
 /* Valid until the next call. */
 struct unwind_input tracee_sample(struct tracee *tracee, pid_t tid);
+
+/* A sample does this by itself only when its leaf is in new code. */
+void tracee_read_regions(struct tracee *tracee);
 
 /* From the last sample's stack. */
 uint64_t tracee_word(const struct tracee *tracee, const struct unwind_stack *stack, uint64_t address);
