@@ -46,9 +46,8 @@ def test_short_processes_are_whole_and_named(ebprofd):
     assert_accounted(daemon.windows())
 
 
-def test_a_crowd_of_20_ms_processes_are_whole_and_named(watch):
-    count = 50 if IN_GUEST else 100
-    assert_whole_and_named(watch(*FAST).run(*twins_in_turn(count, 20)).folded(), count, 20)
+def test_hundreds_of_20_ms_processes_are_whole_and_named(watch):
+    assert_whole_and_named(watch(*FAST).run(*twins_in_turn(100, 20)).folded(), 100, 20)
 
 
 def test_a_loop_of_gcc_runs_is_whole(watch, tmp_path):

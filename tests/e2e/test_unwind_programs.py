@@ -4,6 +4,7 @@ import contextlib
 import gzip
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -21,7 +22,9 @@ import stacks  # noqa: E402
 
 pytestmark = pytest.mark.guest
 
-WAITS = {"redis-server": ("aeMain", "epoll_wait"), "nginx": ("ngx_process_events_and_timers", "epoll_wait")}
+# On arm64 the one is a jump to the other.
+EPOLL = re.compile("epoll_p?wait")
+WAITS = {"redis-server": ("aeMain", EPOLL), "nginx": ("ngx_process_events_and_timers", EPOLL)}
 # In a guest, busy time is dear and samples are cheap.
 RATE_HZ, SAMPLES, STOPS = (3999, 400, 200) if IN_GUEST else (999, 800, 250)
 
