@@ -51,6 +51,8 @@ spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
       securityContext:
+        # containerd refuses a sandbox that has a group and no user.
+        runAsUser: 65532
         runAsGroup: 65532
         fsGroup: 65532
         seccompProfile: { type: RuntimeDefault }
@@ -143,7 +145,6 @@ spec:
             readOnlyRootFilesystem: true
             # Under SELinux, the ordinary container type may not read a host path.
             seLinuxOptions: { type: spc_t }
-            runAsUser: 65532
             runAsNonRoot: true
             capabilities: { drop: [ALL] }
           resources:

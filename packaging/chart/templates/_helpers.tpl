@@ -30,7 +30,6 @@ seLinuxOptions: { type: spc_t }
 {{- define "ebprofd.reader" -}}
 securityContext:
   {{- include "ebprofd.confined" . | nindent 2 }}
-  runAsUser: {{ int .Values.readerID }}
   runAsNonRoot: true
   capabilities: { drop: [ALL] }
 {{- end }}

@@ -31,6 +31,8 @@ spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
       securityContext:
+        # containerd refuses a sandbox that has a group and no user.
+        runAsUser: {{ int .Values.readerID }}
         runAsGroup: {{ int .Values.readerID }}
         fsGroup: {{ int .Values.readerID }}
         seccompProfile: { type: RuntimeDefault }
