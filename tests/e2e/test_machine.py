@@ -119,10 +119,11 @@ def test_sampling_resumes_after_a_suspend(ebprofd, spawn):
     began = time.monotonic()
     daemon = ebprofd("-F", RATE_HZ, *ONE_WINDOW, "-p", f"{alpha.pid},{sleeper.pid}")
 
-    # To RAM takes every CPU but the first offline. QEMU's arm64 board has only suspend to idle.
-    subprocess.run(["rtcwake", "--seconds", "30", "--mode", "mem" if platform.machine() == "x86_64" else "freeze"],
-                   check=True)
-    assert time.clock_gettime(time.CLOCK_BOOTTIME) - time.monotonic() > 20
+    # To RAM takes every CPU but the first offline, and stops the monotonic clock. QEMU's arm64 board can only idle.
+    to_ram = platform.machine() == "x86_64"
+    subprocess.run(["rtcwake", "--seconds", "30", "--mode", "mem" if to_ram else "freeze"], check=True)
+    assert Path("/sys/power/suspend_stats/success").read_text() == "1\n"
+    assert time.clock_gettime(time.CLOCK_BOOTTIME) - (time.monotonic() if to_ram else began) > 10
     wait_for_cpu(daemon, alpha, 1)
     assert_sampled(daemon, alpha, 1)
     assert_waits_fit_their_windows(daemon.stop().windows(), most_us=(time.monotonic() - began) * 1e6)

@@ -15,7 +15,7 @@ STATE = Path("/run/cluster")
 NODE_ADDRESS = "192.0.2.1"
 SERVER = "https://127.0.0.1:6443"
 NODE_NAME = "node-1"
-START_TIMEOUT_S = 900
+START_TIMEOUT_S = 300
 
 CONTAINERD_CONFIG = """version = 2
 [plugins."io.containerd.grpc.v1.cri"]
@@ -54,23 +54,33 @@ def write_json(path, value):
     return path
 
 
-def api(path):
-    """The answer to a GET, or None. Starting kubectl for each poll would take much of an emulated CPU."""
+def ask(path, body=None):
+    """Starting kubectl for each request would take much of an emulated CPU."""
     token = (STATE / "tokens").read_text().partition(",")[0]
-    request = urllib.request.Request(SERVER + path, headers={"Authorization": f"Bearer {token}"})
-    trust = ssl.create_default_context(cafile=STATE / "certificate")
+    request = urllib.request.Request(SERVER + path, body and json.dumps(body).encode(),
+                                     {"Authorization": f"Bearer {token}", "Content-Type": "application/json"})
+    with urllib.request.urlopen(request, context=ssl.create_default_context(cafile=STATE / "certificate")) as answer:
+        return answer.read()
+
+
+def exists(path):
     try:
-        with urllib.request.urlopen(request, context=trust) as answer:
-            return answer.read()
+        return bool(ask(path))
     except OSError:
-        return None
+        return False
+
+
+def create_namespace(name):
+    ask("/api/v1/namespaces", {"metadata": {"name": name}})
+    until(lambda: exists(f"/api/v1/namespaces/{name}/serviceaccounts/default"), "its service account", START_TIMEOUT_S)
 
 
 def start_control_plane():
     token = secrets.token_hex()
     (STATE / "tokens").write_text(f"{token},admin,admin,system:masters\n")
-    sh(f"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=cluster "
-       f"-addext subjectAltName=IP:127.0.0.1 -keyout {STATE}/key -out {STATE}/certificate")
+    # The API server finds no public key in the PKCS #8 file that `req -newkey` would write.
+    sh(f"""cd {STATE}; openssl ecparam -name prime256v1 -genkey -noout -out key
+           openssl req -x509 -key key -subj /CN=cluster -addext subjectAltName=IP:127.0.0.1 -out certificate""")
     server = {"server": SERVER, "certificate-authority": f"{STATE}/certificate"}
     os.environ["KUBECONFIG"] = str(write_json(STATE / "kubeconfig", {
         "apiVersion": "v1", "kind": "Config", "current-context": "test",
@@ -79,26 +89,29 @@ def start_control_plane():
         "contexts": [{"name": "test", "context": {"cluster": "test", "user": "admin"}}],
     }))
     start("etcd", f"etcd --data-dir {STATE}/etcd --unsafe-no-fsync")
+    # What a cluster of one node can spare is turned off: under emulation, the watch cache alone takes minutes to fill.
     start("apiserver", f"""until kube-apiserver --etcd-servers http://127.0.0.1:2379 --authorization-mode RBAC \
         --advertise-address {NODE_ADDRESS} --service-cluster-ip-range 10.96.0.0/24 --token-auth-file {STATE}/tokens \
         --tls-cert-file {STATE}/certificate --tls-private-key-file {STATE}/key --service-account-issuer test \
         --service-account-key-file {STATE}/key --service-account-signing-key-file {STATE}/key \
+        --watch-cache=false --enable-priority-and-fairness=false --disable-admission-plugins TaintNodesByCondition \
         --kubelet-preferred-address-types InternalIP; do sleep 1; done""")
-    until(lambda: api("/readyz"), "the API server", START_TIMEOUT_S, pause_s=3)
+    until(lambda: exists("/readyz"), "the API server", START_TIMEOUT_S, pause_s=1)
     client = f"--kubeconfig {STATE}/kubeconfig --leader-elect=false --secure-port 0"
-    start("controllers", f"kube-controller-manager {client} "
-                         "--controllers daemonset,garbagecollector,nodelifecycle,serviceaccount")
+    start("controllers", f"kube-controller-manager {client} --controllers daemonset,serviceaccount")
     start("scheduler", f"kube-scheduler {client}")
 
 
 def start_node(in_container):
-    write_json(Path("/etc/cni/net.d/pods.conflist"), {"cniVersion": "0.4.0", "name": "pods", "plugins": [
+    # The first by name is used, and podman has one there too.
+    write_json(Path("/etc/cni/net.d/00-pods.conflist"), {"cniVersion": "0.4.0", "name": "pods", "plugins": [
         {"type": "ptp", "ipam": {"type": "host-local", "subnet": "198.51.100.0/24", "routes": [{"dst": "0.0.0.0/0"}]}},
     ]})
     (STATE / "containerd.toml").write_text(CONTAINERD_CONFIG.format(systemd=json.dumps(not in_container)))
     write_json(STATE / "kubelet.json", {
         "apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration",
         "cgroupDriver": "cgroupfs" if in_container else "systemd", "makeIPTablesUtilChains": False,
+        "runtimeRequestTimeout": f"{START_TIMEOUT_S}s",
         "containerRuntimeEndpoint": "unix:///run/containerd/containerd.sock",
         "tlsCertFile": f"{STATE}/certificate", "tlsPrivateKeyFile": f"{STATE}/key",
         "authentication": {"anonymous": {"enabled": True}, "webhook": {"enabled": False}},

@@ -5,6 +5,7 @@ import hashlib
 import http.server
 import io
 import json
+import re
 import subprocess
 import tarfile
 import threading
@@ -13,6 +14,8 @@ from pathlib import Path
 
 PROGRAMS = Path("/ebprofd/build/vm/bin")
 EXTRA = Path("/ebprofd/build/vm/extra")
+# The kernel has several names for a system call without arguments.
+PAUSE = re.compile(r"__(do|x64)_sys_pause_\[k\]")
 
 
 def sh(command, stdin=None):

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from cluster import NODE_ADDRESS, NODE_NAME, START_TIMEOUT_S, api, start_cluster
+from cluster import NODE_ADDRESS, NODE_NAME, START_TIMEOUT_S, ask, create_namespace, start_cluster
 from profiles import read_windows
-from shell import EXTRA, pyroscope_stand_in, sh, until
+from shell import EXTRA, PAUSE, pyroscope_stand_in, sh, until
 
 CHART = "/ebprofd/packaging/chart"
 DIRECTORY = Path("/var/lib/ebprofd/profiles")
@@ -23,7 +23,7 @@ BUSY_POD = {
 
 
 def ready_pod():
-    for pod in json.loads(api("/api/v1/namespaces/profiling/pods"))["items"]:
+    for pod in json.loads(ask("/api/v1/namespaces/profiling/pods"))["items"]:
         if any(each["type"] == "Ready" and each["status"] == "True" for each in pod["status"].get("conditions", [])):
             return pod
     return None
@@ -38,24 +38,29 @@ def pushed():
 
 @pytest.fixture(scope="module")
 def pod(pushed):
-    sh("""kubectl create namespace profiling; kubectl create namespace shop
-          kubectl --namespace profiling create secret generic token --from-literal token=secret""")
+    create_namespace("profiling")
+    create_namespace("shop")
+    ask("/api/v1/namespaces/profiling/secrets", {"metadata": {"name": "token"}, "stringData": {"token": "secret"}})
     # An emulated CPU is too slow for the limits that suit a real one.
-    sh(f"""helm install ebprofd {CHART} --namespace profiling --set config.interval=10s,serve.tokenSecret=token \
+    sh(f"""helm install ebprofd {CHART} --namespace profiling --disable-openapi-validation \
+           --set config.interval=10s,serve.tokenSecret=token \
            --set push.url={pushed[0]},push.tokenSecret=token,push.tenant=7 \
            --set resources.limits.cpu=2,push.resources.limits.cpu=2""")
-    sh("kubectl create --filename -", stdin=json.dumps(BUSY_POD))
-    return until(ready_pod, "the daemon's pod to be ready", START_TIMEOUT_S, pause_s=5)
+    ask("/api/v1/namespaces/shop/pods", BUSY_POD)
+    return until(ready_pod, "the daemon's pod to be ready", START_TIMEOUT_S, pause_s=2)
 
 
 def test_the_busy_pods_stacks_are_named_under_its_pod_and_namespace(pod):
-    def busy_window():
-        return next((each for each in read_windows(DIRECTORY) if each.folded().weight("shop", "busy") >= 20), None)
+    def is_whole(window):
+        own = window.folded().where("shop", "busy")
+        print(window.path.name, window.kinds["cpu"]["lost"], own)
+        return own.total >= 20 and own.share(*WORK[:-1]) > 0.9
 
-    window = until(busy_window, "samples of the busy pod", START_TIMEOUT_S, pause_s=5)
-    own = window.folded().where("shop", "busy")
-    assert own.share(*WORK[:-1]) > 0.9 and own.weight(*WORK), own
-    assert window.folded("offcpu").weight(*WORK[:4], "busy_sleeper", "__x64_sys_pause_[k]", "[sleeping]")
+    # While it reads the cluster's large programs, an emulated daemon falls behind, and marks stacks as truncated.
+    window = until(lambda: next(filter(is_whole, read_windows(DIRECTORY)[-1:]), None), "whole stacks of the busy pod",
+                   pause_s=4)
+    assert window.folded().weight(*WORK)
+    assert window.folded("offcpu").weight(*WORK[:4], "busy_sleeper", PAUSE, "[sleeping]")
     assert window.metadata["host"] == NODE_NAME
 
 
@@ -79,7 +84,7 @@ def test_serve_answers_on_the_pods_address_to_its_token_alone(pod):
 
 
 def test_push_sends_the_pod_and_keeps_its_cursor_on_the_node(pod, pushed):
-    until(lambda: any(b"checkout" in body for _, body in pushed[1]), "a push of the busy pod", START_TIMEOUT_S)
+    until(lambda: any(b"shop/worker" in body for _, body in pushed[1]), "a push of the busy pod", START_TIMEOUT_S)
     for headers, _ in pushed[1]:
         assert (headers["Authorization"], headers["X-Scope-OrgID"]) == ("Bearer secret", "7")
     until(Path("/var/lib/ebprofd/push/cursor").exists, "the cursor")

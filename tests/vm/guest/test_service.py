@@ -9,14 +9,14 @@ from pathlib import Path
 import pytest
 
 from profiles import Folded, assert_accounted, read_windows
-from shell import EXTRA, PROGRAMS, pyroscope_stand_in, sh, succeeds, until
+from shell import EXTRA, PAUSE, PROGRAMS, pyroscope_stand_in, sh, succeeds, until
 
 DIRECTORY = Path("/var/lib/ebprofd")
 CONFIG = Path("/etc/ebprofd/ebprofd.conf")
 DROP_IN = Path("/etc/systemd/system/ebprofd.service.d/test.conf")
 SERVE = "http://127.0.0.1:6480"
 WORK = ("private.service", "busy", "_start", "main", "busy_outer", "busy_inner")
-WAIT = ("private.service", "busy", "busy_sleeper", "__x64_sys_pause_[k]", "[sleeping]")
+WAIT = ("private.service", "busy", "busy_sleeper", PAUSE, "[sleeping]")
 
 
 def show(name, unit="ebprofd"):
