@@ -64,7 +64,7 @@ int on_contention_end(__u64 *context)
 		return 0;
 
 	sampler_brake(SOURCE_KERNEL_LOCK, now_ns);
-	struct scratch *scratch = scratch_begin(SCRATCH_LOCK, SOURCE_KERNEL_LOCK, task, now_ns);
+	struct scratch *scratch = scratch_begin(SCRATCH_KERNEL_LOCK, SOURCE_KERNEL_LOCK, task, now_ns);
 	if (!scratch) {
 		tally_loss(window_at(now_ns).slot, SOURCE_KERNEL_LOCK, LOSS_HOOK_MISSED, weight);
 		return 0;
@@ -73,6 +73,6 @@ int on_contention_end(__u64 *context)
 	scratch->record.origin.lock_type = thread->lock_type;
 	scratch->record.origin.lock_address = lock;
 	/* The maps have locks too. */
-	capture(context, scratch, SCRATCH_LOCK, thread, CAPTURE_NEEDS_RING);
+	capture(context, scratch, SCRATCH_KERNEL_LOCK, thread, CAPTURE_NEEDS_RING);
 	return 0;
 }

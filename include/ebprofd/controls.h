@@ -22,13 +22,7 @@ enum selection_mode {
 /* A program that can interrupt another needs scratch space of its own. Only those up to the last in use exist. */
 enum scratch_slot {
 	SCRATCH_LIST,
-	SCRATCH_CPU,
-	SCRATCH_WAIT,
-	SCRATCH_EVENT,
-	SCRATCH_WAKER,
-	SCRATCH_LOCK,
-	SCRATCH_FAULT,
-	SCRATCH_ALLOC,
+	KINDS(KINDS_SKIP, SCRATCH_CONSTANT) SCRATCH_WAKER,
 	SCRATCH_SLOTS,
 };
 
@@ -60,14 +54,14 @@ struct settings {
 	__u32 states;
 	/* Waits that began on other CPUs are left out; -1 for none. */
 	__s32 only_cpu;
+	/* Bit N allows the program that owns enum scratch_slot N to read user memory. */
+	__u32 copy_slots;
 	__u8 selection;
 	__u8 user_threads;
 	__u8 kernel_threads;
 	__u8 include_idle;
 	__u8 user_stacks;
 	__u8 kernel_stacks;
-	/* Bit N allows the program that owns enum scratch_slot N to read user memory. */
-	__u8 copy_slots;
 	__u8 count_proven;
 	__u8 has_resume_hook;
 	__u8 has_waking_hook;

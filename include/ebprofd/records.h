@@ -3,6 +3,8 @@
 
 #include <linux/types.h>
 
+#include "ebprofd/kinds.h"
+
 #define NAME_BYTES 16
 #define PAGE_BYTES 4096
 #define MAX_CHAIN_FRAMES 127
@@ -61,13 +63,7 @@ enum record_type {
 
 /* Why a stack was taken. Those before SOURCE_WEIGHTED carry weight, which is accounted for by source. */
 enum stack_source {
-	SOURCE_CPU,
-	SOURCE_EVENT,
-	SOURCE_WAIT,
-	SOURCE_KERNEL_LOCK,
-	SOURCE_FAULT,
-	SOURCE_ALLOC,
-	SOURCE_WEIGHTED,
+	KINDS(KINDS_SKIP, SOURCE_CONSTANT) SOURCE_WEIGHTED,
 	/* The task that ended another's wait. */
 	SOURCE_WAKER = SOURCE_WEIGHTED,
 	/* A stack taken at switch-out, for a kernel with no resume hook. */

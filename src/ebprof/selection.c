@@ -10,7 +10,7 @@
 #define MAX_MESSAGE 256
 
 const struct command_option selection_options[] = {
-	{ "kind", 0, "KIND", "cpu (the default), offcpu, wall, wakers, locks, faults, alloc or event" },
+	{ "kind", 0, "KIND", "one of" KIND_NAMES "; the default is cpu" },
 	{ "since", 0, "TIME", MOMENT_FORMS "; UTC unless it says" },
 	{ "until", 0, "TIME", "as --since; the end is not included" },
 	{ "where", 0, "LABEL=VALUE", "only samples with this label; may repeat" },
@@ -146,7 +146,7 @@ static int parse_measure(struct selection *selection, const struct invocation *i
 
 	selection->kind = kind ? kind_find(kind) : KIND_UNKNOWN;
 	if (kind && !selection->kind) {
-		log_error("--kind %s: give cpu, offcpu, wall, wakers, locks, faults, alloc or event", kind);
+		log_error("--kind %s: give one of" KIND_NAMES, kind);
 		return -EINVAL;
 	}
 	selection->unit = unit ? parse_unit(unit) : UNIT_UNKNOWN;

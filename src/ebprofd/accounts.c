@@ -83,7 +83,7 @@ static void charge_weight(struct accounts *accounts, struct ledger *ledger, cons
 	const struct stack_record *record = view->record;
 	struct trace trace = tracer_trace(accounts->tracer, ledger, view, stack);
 	struct charge charge = {
-		.kind = plan_kind_of(record->origin.source),
+		.kind = source_info(record->origin.source)->kind,
 		.origin = &record->origin,
 		.trace = &trace,
 		.lock = lock_name(&accounts->lock_names, accounts->tracer, record),

@@ -45,7 +45,7 @@ static json_t *describe_kind(enum kind kind, const struct options *options, cons
 	for (enum stack_source source = 0; source < SOURCE_WEIGHTED; source++) {
 		const struct source_info *info = source_info(source);
 		bool is_wait_kind = source == SOURCE_WAIT && kind_info(kind)->unit == UNIT_MICROSECONDS;
-		if (probes->sources[source] && (plan_kind_of(source) == kind || is_wait_kind))
+		if (probes->sources[source] && (info->kind == kind || is_wait_kind))
 			set_count(json, info->step_key, steps[source] / info->step_divisor);
 	}
 

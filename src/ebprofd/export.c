@@ -174,9 +174,9 @@ static void add_kernel_figures(const struct export *export, enum kind kind, stru
 	const struct tally *tally = &export->harvest->tally;
 
 	for (enum stack_source source = 0; source < SOURCE_WEIGHTED; source++) {
-		bool is_own = plan_kind_of(source) == kind &&
+		bool is_own = source_info(source)->kind == kind &&
 			      !(kind == KIND_ALLOC && export->accounts->tracer->settings->live_allocations);
-		if (!is_own && plan_kind_of(source) != kind &&
+		if (!is_own && source_info(source)->kind != kind &&
 		    !(source == SOURCE_WAIT && kind_info(kind)->unit == UNIT_MICROSECONDS))
 			continue;
 

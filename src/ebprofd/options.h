@@ -10,6 +10,7 @@
 #include "base/array.h"
 #include "base/intern.h"
 #include "base/log.h"
+#include "ebprofd/kinds.h"
 
 #define OPTIONS_MAX_IDS 1024
 #define OPTIONS_ALL_CPUS (-1)
@@ -80,7 +81,7 @@ struct options {
 	bool verbose;
 
 	/* At least one kind is on. */
-	bool cpu, offcpu, wall, wakers, locks, faults;
+	bool kinds[KIND_COUNT];
 	enum options_alloc alloc;
 	const char *event; /* NULL when off */
 
@@ -129,6 +130,8 @@ struct options {
 int options_parse(int argc, char *const *argv, struct problem *problem, struct options **ret);
 void options_free(struct options *options);
 DEFINE_CLEANUP(struct options *, options_free)
+
+bool options_record_waits(const struct options *options);
 
 void options_print_help(FILE *out);
 void options_print_version(FILE *out);

@@ -162,8 +162,18 @@ static bool was_given(const struct choices *choices, const char *name)
 
 static int count_kinds(const struct options *options)
 {
-	return options->cpu + options->offcpu + options->wall + options->wakers + options->locks + options->faults +
-	       (options->alloc != OPTIONS_ALLOC_OFF) + (options->event != NULL);
+	int count = 0;
+
+	for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+		count += options->kinds[kind];
+	return count;
+}
+
+bool options_record_waits(const struct options *options)
+{
+	const bool *kinds = options->kinds;
+
+	return kinds[KIND_OFFCPU] || kinds[KIND_WALL] || kinds[KIND_WAKERS] || kinds[KIND_LOCKS];
 }
 
 static int describe_target(struct options *options)
@@ -193,8 +203,9 @@ static int fill_defaults(const struct choices *choices)
 	struct options *options = choices->options;
 
 	if (count_kinds(options) == 0) {
-		options->cpu = !was_given(choices, "cpu");
-		options->offcpu = !was_given(choices, "offcpu") && !(options->to_stdout && options->cpu);
+		options->kinds[KIND_CPU] = !was_given(choices, "cpu");
+		options->kinds[KIND_OFFCPU] =
+			!was_given(choices, "offcpu") && !(options->to_stdout && options->kinds[KIND_CPU]);
 	}
 	if (!options->states)
 		options->states = OPTIONS_STATE_ALL;
@@ -247,11 +258,10 @@ static int warn_of_unused_flags(const struct choices *choices)
 	struct options *options = choices->options;
 	const char *const reasons[] = {
 		[NEEDS_FILES] = options->to_stdout ? "with -f, which writes no files" : NULL,
-		[NEEDS_WAITS] = options->offcpu || options->wall || options->wakers || options->locks
-					? NULL
-					: "unless waits are recorded; add --offcpu",
-		[NEEDS_SAMPLES] =
-			options->cpu || options->wall || options->event ? NULL : "without --cpu, --wall or --event",
+		[NEEDS_WAITS] = options_record_waits(options) ? NULL : "unless waits are recorded; add --offcpu",
+		[NEEDS_SAMPLES] = options->kinds[KIND_CPU] || options->kinds[KIND_WALL] || options->event
+					  ? NULL
+					  : "without --cpu, --wall or --event",
 	};
 
 	for (size_t i = 0; i < option_row_count; i++) {

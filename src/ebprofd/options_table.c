@@ -24,22 +24,12 @@ const char *const options_wake_hook_names[] = { "auto", "sched-info", "tracepoin
 
 #define INTO(setter, field) .set = option_##setter, .offset = offsetof(struct options, field)
 #define RANGE(least, most) .min = (least), .max = (most)
-#define KIND(field) SECTION_KINDS, INTO(set_switch, field), .group = GROUP_KINDS
+#define KIND_OPTION(id, name, setter, value, help, ...)                                                                \
+	{ name, "", value, help, SECTION_KINDS, INTO(set_##setter, kinds[KIND_##id]), .group = GROUP_KINDS },
 #define TARGET(setter, type) SECTION_TARGETS, .set = option_##setter, .constant = (type), .group = GROUP_TARGET
 #define ACTION(action) SECTION_OTHER, .set = option_set_action, .constant = (action), .flag_only = true
 
 const struct option_row option_rows[] = {
-	{ "cpu", "", NULL, "where the CPU goes, in samples", KIND(cpu) },
-	{ "offcpu", "", NULL, "where threads wait, in microseconds", KIND(offcpu) },
-	{ "wall", "", NULL, "all of each thread's time, on and off the CPU", KIND(wall) },
-	{ "wakers", "", NULL, "blocked time, with the stack that ended the wait", KIND(wakers) },
-	{ "locks", "", NULL, "time spent waiting for a lock", KIND(locks) },
-	{ "faults", "", NULL, "bytes of memory faulted in", KIND(faults) },
-	{ "alloc", "", NULL, "bytes allocated by a target; --alloc=live keeps what is unfreed", SECTION_KINDS,
-	  .set = option_set_alloc, .group = GROUP_KINDS },
-	{ "event", "", "NAME", "occurrences of a perf event, such as cache-misses", SECTION_KINDS,
-	  INTO(set_event, event), .group = GROUP_KINDS },
-
 	{ "pid", "p", "PID[,PID]", "these processes, with all their threads", TARGET(add_ids, OPTIONS_TARGET_PID),
 	  .repeats = true },
 	{ "tid", "Lt", "TID[,TID]", "these threads", TARGET(add_ids, OPTIONS_TARGET_TID), .repeats = true },
@@ -130,6 +120,8 @@ const struct option_row option_rows[] = {
 	{ "verbose", "v", NULL, "say more on stderr", SECTION_OTHER, INTO(set_switch, verbose) },
 	{ "help", "h", NULL, "print this text", ACTION(OPTIONS_HELP) },
 	{ "version", "V", NULL, "print the version", ACTION(OPTIONS_VERSION) },
+
+	KINDS(KIND_OPTION, KINDS_SKIP)
 };
 const size_t option_row_count = LENGTH(option_rows);
 _Static_assert(LENGTH(option_rows) <= OPTION_MAX_ROWS, "raise OPTION_MAX_ROWS");

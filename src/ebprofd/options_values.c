@@ -259,6 +259,7 @@ int option_set_alloc(struct options *options, UNUSED const struct option_row *ro
 		options->alloc = OPTIONS_ALLOC_LIVE;
 	else
 		return problem_set(problem, -EINVAL, "'%.64s' is not known; use live, or no value for all", value);
+	options->kinds[KIND_ALLOC] = options->alloc != OPTIONS_ALLOC_OFF;
 	return 0;
 }
 
@@ -267,6 +268,7 @@ int option_set_event(struct options *options, const struct option_row *row, cons
 	if (options->event && strcmp(options->event, value) != 0)
 		return problem_set(problem, -EINVAL, "one event is counted at a time; keep either %.64s or %.64s",
 				   options->event, value);
+	options->kinds[KIND_EVENT] = true;
 	return keep_text(options, row, value, problem, &options->event);
 }
 

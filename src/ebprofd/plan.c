@@ -32,11 +32,6 @@ const char *plan_resume_hook_name(enum resume_hook hook)
 	return options_resume_hook_names[OPTIONS_RESUME_TRACEPOINT + hook];
 }
 
-enum kind plan_kind_of(enum stack_source source)
-{
-	return kind_find(source_info(source)->kind);
-}
-
 static void add_note(struct plan *plan, const char *note)
 {
 	size_t count = 0;
@@ -74,23 +69,16 @@ static void choose_kinds(const struct options *options, const struct features *f
 {
 	bool *kinds = plan->kinds, *sources = plan->probes.sources;
 
-	kinds[KIND_CPU] = options->cpu;
-	kinds[KIND_OFFCPU] = options->offcpu;
-	kinds[KIND_WALL] = options->wall;
-	kinds[KIND_WAKERS] = options->wakers;
-	kinds[KIND_LOCKS] = options->locks;
-	kinds[KIND_FAULTS] = options->faults;
-	kinds[KIND_ALLOC] = options->alloc != OPTIONS_ALLOC_OFF;
-	kinds[KIND_EVENT] = options->event;
+	memcpy(kinds, options->kinds, sizeof(plan->kinds));
 	for (enum stack_source source = 0; source < SOURCE_WEIGHTED; source++) {
-		sources[source] = kinds[plan_kind_of(source)];
+		sources[source] = kinds[source_info(source)->kind];
 		plan->least_steps[source] = source_info(source)->least_step;
 	}
 
-	sources[SOURCE_CPU] |= options->wall;
-	sources[SOURCE_WAIT] |= options->wall || options->wakers || options->locks;
+	sources[SOURCE_CPU] |= kinds[KIND_WALL];
+	sources[SOURCE_WAIT] = options_record_waits(options);
 	sources[SOURCE_KERNEL_LOCK] &= features->has_contention_hooks;
-	if (options->locks && !features->has_contention_hooks)
+	if (kinds[KIND_LOCKS] && !features->has_contention_hooks)
 		add_note(
 			plan,
 			"this kernel has no contention tracepoints, so only futexes are shown as locks; Linux 5.19 has them");
@@ -113,12 +101,13 @@ static struct settings settings_of(const struct options *options)
 		.include_idle = options->include_idle,
 		.user_stacks = !options->kernel_stacks_only,
 		.kernel_stacks = !options->user_stacks_only,
-		.copy_slots = options->unwind == OPTIONS_UNWIND_FP ? 0 : UINT8_MAX,
+		.copy_slots = options->unwind == OPTIONS_UNWIND_FP ? 0 : UINT32_MAX,
 		.count_proven = options->unwind == OPTIONS_UNWIND_AUTO,
-		.on_cpu_time = options->wall,
-		.wakers = options->wakers,
-		.locks = options->locks,
-		.locks_only = options->locks && !options->offcpu && !options->wall && !options->wakers,
+		.on_cpu_time = options->kinds[KIND_WALL],
+		.wakers = options->kinds[KIND_WAKERS],
+		.locks = options->kinds[KIND_LOCKS],
+		.locks_only = options->kinds[KIND_LOCKS] && !options->kinds[KIND_OFFCPU] &&
+			      !options->kinds[KIND_WALL] && !options->kinds[KIND_WAKERS],
 		.allocations = options->alloc != OPTIONS_ALLOC_OFF,
 		.live_allocations = options->alloc == OPTIONS_ALLOC_LIVE,
 	};
@@ -156,8 +145,9 @@ static int choose_hooks(const struct options *options, const struct features *fe
 	probes->settings.has_queue_clock = features->has_sched_info;
 	probes->settings.has_resume_hook = probes->resume_hook != RESUME_NONE;
 	/* The run-queue delay is brought up to date only after the switch. */
-	probes->settings.has_waking_hook = options->wakers || options->wake_hook == OPTIONS_WAKE_TRACEPOINT ||
-					   !features->has_sched_info || probes->resume_hook == RESUME_NONE;
+	probes->settings.has_waking_hook = options->kinds[KIND_WAKERS] ||
+					   options->wake_hook == OPTIONS_WAKE_TRACEPOINT || !features->has_sched_info ||
+					   probes->resume_hook == RESUME_NONE;
 	return 0;
 }
 

@@ -27,7 +27,4 @@ struct plan {
 int plan_make(const struct options *options, const struct features *features, struct plan *ret,
 	      struct problem *problem);
 
-/* The kind to which a source's weight goes first, and whose `taken` the kernel counts. */
-enum kind plan_kind_of(enum stack_source source);
-
 const char *plan_resume_hook_name(enum resume_hook hook);

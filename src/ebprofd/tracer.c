@@ -87,7 +87,7 @@ static int make_parts(struct tracer *tracer, const struct plan *plan, struct pro
 	const struct options *options = tracer->options;
 	struct processes_hooks hooks = { catch_up, forget_process, tracer };
 
-	if (options->locks && getrandom(&tracer->secret, sizeof(tracer->secret), 0) < 0)
+	if (options->kinds[KIND_LOCKS] && getrandom(&tracer->secret, sizeof(tracer->secret), 0) < 0)
 		return problem_set(problem, -errno, "cannot get random bytes: %m; allow getrandom");
 	tracer->unwound = malloc(sizeof(*tracer->unwound));
 	tracer->places = malloc(MAX_PLACES * sizeof(*tracer->places));

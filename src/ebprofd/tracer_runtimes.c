@@ -45,13 +45,11 @@ static bool name_jit_at_last(uint32_t pid, uint64_t address, uint64_t time_ns, s
 int tracer_add_runtimes(struct tracer *tracer)
 {
 	const struct settings *settings = tracer->settings;
-	bool records_waits =
-		tracer->options->offcpu || tracer->options->wall || tracer->options->wakers || tracer->options->locks;
 	struct runtimes_options options = {
 		.lines = tracer->options->lines,
 		.jvm_maps = tracer->options->jvm_maps,
 		/* Only a run that ends with its targets would otherwise miss all of such a wait. */
-		.snapshots = (settings->copy_slots & 1 << SCRATCH_WAIT) && records_waits &&
+		.snapshots = (settings->copy_slots & 1 << SCRATCH_WAIT) && options_record_waits(tracer->options) &&
 			     settings->selection != SELECT_ALL && settings->selection != SELECT_CGROUPS,
 		.access = tracer->access,
 		.open = open_object,

@@ -13,8 +13,8 @@ struct source_event {
 };
 
 struct source_info {
-	/* The name of the kind that gets its weight. */
-	const char *kind;
+	/* The kind to which its weight goes first, and whose `taken` the kernel counts. */
+	enum kind kind;
 	/* How the names of its programs begin. Those on tracepoints are attached with no more said. */
 	const char *program_prefix;
 	enum scratch_slot scratch;

@@ -20,16 +20,11 @@ static const char *const unit_names[UNIT_COUNT] = {
 	[UNIT_NANOSECONDS] = "nanoseconds", [UNIT_BYTES] = "bytes",     [UNIT_OCCURRENCES] = "occurrences",
 };
 
+#define KIND_INFO(id, name, setter, value, help, title, event, unit, pprof_type, pprof_unit)                           \
+	[KIND_##id] = { name, title, event, UNIT_##unit, pprof_type, pprof_unit },
+
 static const struct kind_info kinds[KIND_COUNT] = {
-	[KIND_UNKNOWN] = { "unknown", "Profile", UNIT_UNKNOWN, "samples", "count" },
-	[KIND_CPU] = { "cpu", "On-CPU time", UNIT_SAMPLES, "cpu", "nanoseconds" },
-	[KIND_OFFCPU] = { "offcpu", "Off-CPU time", UNIT_MICROSECONDS, "offcpu", "nanoseconds" },
-	[KIND_WALL] = { "wall", "Wall time", UNIT_MICROSECONDS, "wall", "nanoseconds" },
-	[KIND_WAKERS] = { "wakers", "Blocked time by waker", UNIT_MICROSECONDS, "wakers", "nanoseconds" },
-	[KIND_LOCKS] = { "locks", "Lock waits", UNIT_MICROSECONDS, "delay", "nanoseconds" },
-	[KIND_FAULTS] = { "faults", "Memory faulted in", UNIT_BYTES, "fault_space", "bytes" },
-	[KIND_ALLOC] = { "alloc", "Memory allocated", UNIT_BYTES, "alloc_space", "bytes" },
-	[KIND_EVENT] = { "event", "Events", UNIT_OCCURRENCES, "events", "count" },
+	[KIND_UNKNOWN] = { "unknown", "Profile", "", UNIT_UNKNOWN, "samples", "count" }, KINDS(KIND_INFO, KINDS_SKIP)
 };
 
 const char *unit_name(enum unit unit)

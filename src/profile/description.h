@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "base/units.h"
+#include "ebprofd/kinds.h"
 
 enum unit {
 	/* A bare folded file does not say what it counts. */
@@ -22,23 +23,12 @@ const char *unit_name(enum unit unit);
 /* UNIT_UNKNOWN if there is none of that name. */
 enum unit unit_find(const char *name);
 
-enum kind {
-	KIND_UNKNOWN,
-	KIND_CPU,
-	KIND_OFFCPU,
-	KIND_WALL,
-	KIND_WAKERS,
-	KIND_LOCKS,
-	KIND_FAULTS,
-	KIND_ALLOC,
-	KIND_EVENT,
-	KIND_COUNT,
-};
-
 struct kind_info {
 	/* As in file names and after --kind. */
 	const char *name;
 	const char *title;
+	/* What it counts, unless the profile names an event. */
+	const char *event;
 	/* The unit of the daemon's files. */
 	enum unit unit;
 	const char *pprof_type;

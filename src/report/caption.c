@@ -70,14 +70,9 @@ void caption_add_fact(struct caption *caption, const char *label, bool warning, 
 
 static void tell_event(const struct description *description, struct fact *fact)
 {
-	static const char *const implied[KIND_COUNT] = {
-		[KIND_OFFCPU] = "context switches", [KIND_WALL] = "CPU clock and context switches",
-		[KIND_WAKERS] = "wake-ups",         [KIND_LOCKS] = "lock waits",
-		[KIND_FAULTS] = "page faults",      [KIND_ALLOC] = "allocations",
-	};
-	const char *event = description->event[0] ? description->event : implied[description->kind];
+	const char *event = description->event[0] ? description->event : kind_info(description->kind)->event;
 
-	snprintf(fact->value, sizeof(fact->value), "%s", event ? event : "");
+	snprintf(fact->value, sizeof(fact->value), "%s", event);
 }
 
 static void tell_rate(const struct description *description, struct fact *fact)

@@ -72,7 +72,8 @@ TEST(defaults_are_the_whole_host_on_and_off_cpu)
 	CALL(call);
 	const struct options *options = accept_flags(&call, "");
 
-	assert_true(options->cpu && options->offcpu && !options->wall && !options->to_stdout);
+	assert_true(options->kinds[KIND_CPU] && options->kinds[KIND_OFFCPU] && !options->kinds[KIND_WALL] &&
+		    !options->to_stdout);
 	assert_int_equal(options->target, OPTIONS_TARGET_HOST);
 	assert_string_equal(options->target_value, "");
 	assert_int_equal(options->rate_hz, 99);
@@ -85,9 +86,9 @@ TEST(defaults_are_the_whole_host_on_and_off_cpu)
 	assert_int_equal(options->warnings.count, 0);
 
 	options = accept_flags(&call, "-f");
-	assert_true(options->cpu && !options->offcpu);
+	assert_true(options->kinds[KIND_CPU] && !options->kinds[KIND_OFFCPU]);
 	options = accept_flags(&call, "--no-cpu");
-	assert_true(!options->cpu && options->offcpu);
+	assert_true(!options->kinds[KIND_CPU] && options->kinds[KIND_OFFCPU]);
 }
 
 TEST(bcc_command_lines_keep_their_meaning)
@@ -96,7 +97,8 @@ TEST(bcc_command_lines_keep_their_meaning)
 	const struct options *options =
 		accept_flags(&call, "--offcpu -dfUp12,34 -p 12 -m 100 -M5ms --state 2 -uaIC 3 10");
 
-	assert_true(options->offcpu && !options->cpu && options->delimited && options->to_stdout);
+	assert_true(options->kinds[KIND_OFFCPU] && !options->kinds[KIND_CPU] && options->delimited &&
+		    options->to_stdout);
 	assert_true(options->user_stacks_only && options->user_threads_only && options->include_idle);
 	assert_int_equal(options->target, OPTIONS_TARGET_PID);
 	assert_string_equal(options->target_value, "12,34");
@@ -300,7 +302,8 @@ TEST(flags_win_over_the_config_file)
 	CALL(call);
 	const struct options *options = accept_with(&call, "-f --wall -p 5 -c 9000000 --no-gzip --group-by tid", file);
 
-	assert_true(options->wall && !options->cpu && options->to_stdout && !options->gzip && options->lines);
+	assert_true(options->kinds[KIND_WALL] && !options->kinds[KIND_CPU] && options->to_stdout && !options->gzip &&
+		    options->lines);
 	assert_string_equal(options->target_value, "5");
 	assert_int_equal(options->group_by.count, 1);
 	assert_string_equal(options->group_by.items[0], "tid");

@@ -18,7 +18,7 @@ static struct plan plan_for(const struct features *features, char *flag)
 TEST(a_kernel_that_can_freeze_gets_no_read_from_an_interrupt_unless_it_is_trusted)
 {
 	struct features features = { .has_resume_hook = { true }, .can_freeze = true };
-	unsigned interrupts = 1 << SCRATCH_CPU | 1 << SCRATCH_EVENT | 1 << SCRATCH_WAKER | 1 << SCRATCH_LOCK;
+	unsigned interrupts = 1 << SCRATCH_CPU | 1 << SCRATCH_EVENT | 1 << SCRATCH_WAKER | 1 << SCRATCH_KERNEL_LOCK;
 
 	struct plan plan = plan_for(&features, "--unwind=dwarf");
 	assert_int_equal(plan.probes.settings.copy_slots & interrupts, 0);
