@@ -282,7 +282,10 @@ static __always_inline int follow_switch(__u64 *context, bool may_send)
 {
 	struct task_struct *previous = (void *)context[1], *next = (void *)context[2];
 	struct thread *leaving = switched_target(previous), *arriving = switched_target(next);
+	struct processor *processor = settings.has_resume_hook ? this_processor() : NULL;
 
+	if (processor)
+		processor->arrived_tid = next->pid;
 	if (!leaving) {
 		/* Or clang tests both with one OR, which older verifiers refuse on pointers. */
 		barrier_var(arriving);
@@ -312,13 +315,28 @@ int on_switch_sending(__u64 *context)
 	return follow_switch(context, true);
 }
 
+/* Some kernels leave out sched_switch now and then. The wait's stack is still there when the thread resumes. */
+static __always_inline void make_up_for_switch(void *context, struct task_struct *task)
+{
+	struct thread *thread = switched_target(task);
+
+	if (thread && thread->state != STATE_ON_CPU)
+		switch_in(context, task, thread, wait_end_ns(task, thread, bpf_ktime_get_ns()), false);
+}
+
 static __always_inline int resume(void *context)
 {
+	struct task_struct *task = bpf_get_current_task_btf();
 	struct processor *processor = this_processor();
-	if (!processor || !processor->resumed.tid)
+	if (!processor)
 		return 0;
 
-	struct task_struct *task = bpf_get_current_task_btf();
+	if (processor->arrived_tid != (__u32)task->pid) {
+		processor->arrived_tid = task->pid;
+		make_up_for_switch(context, task);
+	}
+	if (!processor->resumed.tid)
+		return 0;
 	if (processor->resumed.tid == (__u32)task->pid)
 		report_wait(context, &processor->resumed, task);
 	else

@@ -109,6 +109,8 @@ struct {
 
 struct processor {
 	struct wait resumed;
+	/* The task that the last switch seen gave this CPU to. */
+	__u32 arrived_tid;
 	/* How many of our programs are sending on this CPU. */
 	__u64 senders;
 	__u64 copy_second;

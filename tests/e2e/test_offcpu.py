@@ -91,8 +91,9 @@ def test_50000_call_paths_are_present_or_counted_as_lost(ebprofd, spawn):
 
     found = {path_number(stack) for stack in daemon.stop().folded("offcpu").stacks} - {None}
     assert len(found) >= 49950 and max(found) < 50000, daemon.windows()
-    # Some kernels now and then switch to a thread without calling the hook. That wait must show as lost.
     assert daemon.folded("offcpu").weight("[lost]") >= 50000 - len(found), daemon.windows()
+    # Some kernels now and then switch to a thread without calling the hook, which must not cost that wait.
+    assert not [window for window in daemon.windows() if "hook_missed" in window.kinds["offcpu"]["lost"]]
     assert_accounted(daemon.windows())
 
 
