@@ -15,7 +15,7 @@ ALL_CPPFLAGS = -D_GNU_SOURCE -DEBPROFD_VERSION='"$(VERSION)"' -Iinclude -Isrc -i
 ALL_CFLAGS = -std=gnu11 -pthread -ffunction-sections -fdata-sections $(WARNINGS) $(SANITIZERS) $(CFLAGS)
 ALL_LDFLAGS = -pthread -Wl,--as-needed -Wl,--gc-sections $(SANITIZERS) $(LDFLAGS)
 
-COMMON_LIBS := -ldw -lelf -liberty -llzma -lzstd -lz -ljansson -lprotobuf-c -lm
+COMMON_LIBS := -ldw -lelf -liberty -llzma -lzstd -ldeflate -lz -ljansson -lprotobuf-c -lm
 EBPROFD_LIBS := -lbpf -linih $(COMMON_LIBS)
 EBPROF_LIBS := -lmicrohttpd -lcurl -ldebuginfod $(COMMON_LIBS)
 

@@ -1,12 +1,12 @@
 #include "format/source.h"
 
+#include <libdeflate.h>
 #include <stdbool.h>
 #include <string.h>
 #define ZLIB_CONST
 #include <zlib.h>
 
 #include "base/array.h"
-#include "format/checksum.h"
 
 #define CHUNK_BYTES (128 * KIB)
 #define SNIFF_BYTES 256
@@ -106,7 +106,7 @@ static void advance(struct source *source, const char *packed, size_t packed_siz
 	for (size_t i = packed_size - MIN(packed_size, sizeof(source->trailer)); i < packed_size; i++)
 		source->trailer = source->trailer >> 8 | (uint64_t)(uint8_t)packed[i] << 56;
 	source->checksum =
-		checksum_extend(source->checksum, source->buffer.items + source->buffer.count, unpacked_size);
+		libdeflate_crc32(source->checksum, source->buffer.items + source->buffer.count, unpacked_size);
 	source_consume(source->below, packed_size);
 	source->packed_bytes += packed_size;
 	source->buffer.count += unpacked_size;
@@ -225,7 +225,7 @@ static int add_layer(struct source **top, int (*fill)(struct source *source, str
 		return 0;
 	if (inflateInit2(&layer->inflater, GZIP_WINDOW_BITS) != Z_OK)
 		return -ENOMEM;
-	/* end_member() does the checking. */
+	/* end_member() does the checking, with libdeflate's sum, which is several times as fast. */
 	inflateValidate(&layer->inflater, false);
 	return 0;
 }

@@ -2,8 +2,8 @@
 
 #include <endian.h>
 #include <errno.h>
+#include <libdeflate.h>
 #include <string.h>
-#include <zlib.h>
 #include <zstd.h>
 
 #include "base/text.h"
@@ -98,16 +98,26 @@ uint64_t dwarf_image_bytes(Elf *elf, bool lines)
 	return bytes;
 }
 
+/* In a third of zlib's time, which for libc's debug file is a good part of a short run. */
+static bool inflate_whole(const void *packed, size_t packed_size, uint8_t *ret_bytes, size_t size)
+{
+	struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+	bool is_whole = inflater && !libdeflate_zlib_decompress(inflater, packed, packed_size, ret_bytes, size, NULL);
+
+	libdeflate_free_decompressor(inflater);
+	return is_whole;
+}
+
 static bool unpack(struct packed packed, uint8_t *ret_bytes)
 {
 	size_t packed_size = reader_left(&packed.bytes);
 	const void *bytes = reader_bytes(&packed.bytes, packed_size);
-	uLongf size = packed.size;
+	size_t size = packed.size;
 
 	if (!bytes)
 		return false;
 	if (packed.packing == PACKING_ZLIB)
-		return uncompress(ret_bytes, &size, bytes, packed_size) == Z_OK && size == packed.size;
+		return inflate_whole(bytes, packed_size, ret_bytes, size);
 	if (packed.packing == PACKING_ZSTD)
 		return ZSTD_decompress(ret_bytes, size, bytes, packed_size) == size;
 	if (packed.packing != PACKING_NONE || packed_size != size)
