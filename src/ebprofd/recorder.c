@@ -70,7 +70,8 @@ int recorder_new(const struct options *options, struct pending_command command,
 
 	err = probes_new(&recorder->plan.probes, &features, &recorder->probes, problem);
 	if (!err)
-		err = feed_new(recorder->probes, recorder->plan.max_queued_bytes, &recorder->feed, problem);
+		err = feed_new(recorder->probes, recorder->plan.max_queued_bytes, options->lines || options->jvm_maps,
+			       &recorder->feed, problem);
 	if (!err) {
 		struct resolver_parts parts = { options, &recorder->plan, recorder->probes, recorder->feed,
 						command, deliver,         context };

@@ -11,6 +11,9 @@
 #include "kernel/records.h"
 
 #define POLL_MS 100
+/* A wake-up costs as much as dozens of stacks. So the pauses grow, as a part of the youngest program's age. */
+#define CALM_POLL_MS 1000
+#define PAUSES_PER_AGE 4
 /* While targets are starting programs, whose files must be opened before they end. */
 #define EVENTFUL_POLL_MS 10
 #define FULL_POLL_MS 10
@@ -30,6 +33,7 @@ struct feed {
 	struct sideband *sideband;
 	size_t ring_bytes;
 	size_t max_queued_bytes;
+	bool is_prompt;
 	pthread_t thread;
 	bool has_thread;
 
@@ -75,26 +79,38 @@ static bool drain_ring(struct feed *feed, size_t limit_bytes)
 	return ring_buffer__consume(feed->ring) >= 0;
 }
 
+/* Changes come from the whole machine, and a target's only just after BPF has woken us for its first stack. */
+static int next_pause_ms(const struct feed *feed, uint64_t woken_ns, bool has_changes)
+{
+	uint64_t calm_ms = (clock_monotonic_ns() - woken_ns) / NS_PER_MS;
+
+	if (calm_ms < POLL_MS)
+		return has_changes ? EVENTFUL_POLL_MS : POLL_MS;
+	return feed->is_prompt ? POLL_MS : (int)MIN(MAX(calm_ms / PAUSES_PER_AGE, POLL_MS), CALM_POLL_MS);
+}
+
 static void *drain(void *argument)
 {
 	struct feed *feed = argument;
 	struct epoll_event ready[MAX_READY_EVENTS];
+	int pause_ms = POLL_MS;
+	uint64_t woken_ns = clock_monotonic_ns();
 
-	for (bool is_stopping = false, is_full = false, is_eventful = false; !is_stopping;) {
+	for (bool is_stopping = false, is_full = false; !is_stopping;) {
 		/* A full ring wakes its reader with every record. */
 		if (is_full)
 			usleep(FULL_POLL_MS * (NS_PER_MS / NS_PER_US));
-		else
-			epoll_wait(feed->epoll_fd, ready, MAX_READY_EVENTS, is_eventful ? EVENTFUL_POLL_MS : POLL_MS);
+		if (is_full || epoll_wait(feed->epoll_fd, ready, MAX_READY_EVENTS, pause_ms))
+			woken_ns = clock_monotonic_ns();
 		bool has_changes = sideband_drain(feed->sideband);
 
 		pthread_mutex_lock(&feed->lock);
 		is_full = !drain_ring(feed, feed->max_queued_bytes);
 		feed->has_changes |= has_changes;
 		bool has_news = feed->queued.count || has_changes;
-		is_eventful = feed->queued.count && has_changes;
 		is_stopping = feed->is_stopping;
 		pthread_mutex_unlock(&feed->lock);
+		pause_ms = next_pause_ms(feed, woken_ns, has_changes);
 		if (has_news)
 			pthread_cond_signal(&feed->has_news);
 	}
@@ -106,7 +122,7 @@ static int watch(struct feed *feed, int fd)
 	return epoll_ctl(feed->epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){ .events = EPOLLIN | EPOLLET });
 }
 
-int feed_new(struct probes *probes, size_t max_queued_bytes, struct feed **ret, struct problem *problem)
+int feed_new(struct probes *probes, size_t max_queued_bytes, bool is_prompt, struct feed **ret, struct problem *problem)
 {
 	CLEANUP(feed_free) struct feed *feed = calloc(1, sizeof(*feed));
 	if (!feed)
@@ -117,6 +133,7 @@ int feed_new(struct probes *probes, size_t max_queued_bytes, struct feed **ret, 
 	pthread_cond_init(&feed->has_news, NULL);
 	feed->ring_bytes = probes->plan.settings.ring_bytes;
 	feed->max_queued_bytes = max_queued_bytes;
+	feed->is_prompt = is_prompt;
 	feed->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	feed->stop_fd = eventfd(0, EFD_CLOEXEC);
 	feed->ring = ring_buffer__new(ring_fd, take_record, feed, NULL);

@@ -9,7 +9,9 @@
 
 struct feed;
 
-int feed_new(struct probes *probes, size_t max_queued_bytes, struct feed **ret, struct problem *problem);
+/* `is_prompt` if more is to be read from a process soon after each of its samples. */
+int feed_new(struct probes *probes, size_t max_queued_bytes, bool is_prompt, struct feed **ret,
+	     struct problem *problem);
 void feed_free(struct feed *feed);
 DEFINE_CLEANUP(struct feed *, feed_free)
 
