@@ -42,9 +42,9 @@ def work_on(cpu, alpha):
     return alpha.go() / 1e9 * RATE_HZ
 
 
-def assert_sampled(daemon, alpha, cpu):
+def assert_sampled(daemon, alpha, cpu, rate_hz=RATE_HZ):
     daemon.cut()
-    expected = work_on(cpu, alpha)
+    expected = sum(work_on(cpu, alpha) for _ in range(RATE_HZ // rate_hz)) * rate_hz / RATE_HZ
     folded = daemon.cut().folded()
     assert folded.weight("alpha", "_start", "main", "alpha_work") == pytest.approx(expected, rel=0.1), folded
 
@@ -117,15 +117,17 @@ def test_a_stepped_clock_invents_no_time_and_overwrites_no_window(ebprofd, spawn
 def test_sampling_resumes_after_a_suspend(ebprofd, spawn):
     alpha, sleeper = spawn(workload("alpha")).ready(), spawn(workload("stay"), "sleep").ready()
     began = time.monotonic()
-    daemon = ebprofd("-F", RATE_HZ, *ONE_WINDOW, "-p", f"{alpha.pid},{sleeper.pid}")
+    # This guest keeps the host's clock, and misses the ticks that fall while the host runs something else.
+    rate_hz = 19
+    daemon = ebprofd("-F", rate_hz, *ONE_WINDOW, "-p", f"{alpha.pid},{sleeper.pid}")
 
     # To RAM takes every CPU but the first offline, and stops the monotonic clock. QEMU's arm64 board can only idle.
     to_ram = platform.machine() == "x86_64"
-    subprocess.run(["rtcwake", "--seconds", "30", "--mode", "mem" if to_ram else "freeze"], check=True)
+    subprocess.run(["rtcwake", "--seconds", "20", "--mode", "mem" if to_ram else "freeze"], check=True)
     assert Path("/sys/power/suspend_stats/success").read_text() == "1\n"
     assert time.clock_gettime(time.CLOCK_BOOTTIME) - (time.monotonic() if to_ram else began) > 10
     wait_for_cpu(daemon, alpha, 1)
-    assert_sampled(daemon, alpha, 1)
+    assert_sampled(daemon, alpha, 1, rate_hz)
     assert_waits_fit_their_windows(daemon.stop().windows(), most_us=(time.monotonic() - began) * 1e6)
 
 
@@ -156,8 +158,8 @@ def test_perf_event_paranoid_3_asks_for_cap_sys_admin_and_2_does_not(ebprofd, la
 
 
 def test_inside_a_pid_namespace_targets_one_level_below_have_its_numbers(ebprofd, spawn):
-    new_namespace = ["unshare", "--pid", "--fork", "--mount-proc"]
-    outer = spawn(*new_namespace, *new_namespace, workload("alpha")).ready()
+    new_namespace = ["unshare", "--pid", "--fork"]
+    outer = spawn(*new_namespace, "--mount-proc", *new_namespace, workload("alpha")).ready()
     first = children(outer.pid)[0]
     numbers = re.search(r"NSpid:(.*)", Path(f"/proc/{children(first)[0]}/status").read_text())[1].split()
     assert len(numbers) == len(set(numbers)) == 3

@@ -76,9 +76,8 @@ def emulation(machine: Machine) -> list[str]:
     # The architected algorithm for pointer authentication is very slow to emulate.
     cpu = "max,pauth-impdef=on,sve=off" if machine.architecture == "arm64" else "Nehalem,+rdtscp,+rdrand"
     if machine.counted_time:
-        # Counted time stands still while an x86 guest is suspended to RAM, so an alarm in it would never ring.
         return ["-accel", "tcg", "-cpu", cpu, "-icount", f"shift={NS_PER_INSTRUCTION_LOG2},sleep=off",
-                "-rtc", f"clock={'host' if machine.architecture == 'amd64' else 'vm'}"]
+                "-rtc", "clock=vm"]
     is_sound = version_of(emulator(machine.architecture)[0]) >= FIRST_SOUND_QEMU
     return ["-accel", f"tcg,thread={'multi' if is_sound else 'single'}", "-cpu", cpu]
 

@@ -55,7 +55,8 @@ def choose(*groups: dict[str, list[str]]) -> str:
 # What to run with the usual hook, on each architecture, and then with each of the other hooks.
 QUICK = ({"amd64": choose(CORE, STACKS), "arm64": choose(CORE)}, "test_offcpu.py -k two_lengths")
 # Other files may import what a guest lacks.
-FULL = (dict.fromkeys(["amd64", "arm64"], "$(grep -l mark.guest test_*.py)"), "test_offcpu.py test_whole_host.py")
+FULL = (dict.fromkeys(["amd64", "arm64"], "$(grep -l mark.guest test_*.py) -k 'not suspend'"),
+        "test_offcpu.py test_whole_host.py")
 
 
 def pytest(report: str, arguments: str, **variables: str) -> str:
@@ -82,6 +83,12 @@ def kernel_jobs(usual: dict[str, str], others: str) -> dict[str, Job]:
     return jobs
 
 
+def suspend_jobs() -> dict[str, Job]:
+    """A guest in counted time does not come through a suspend to RAM, so these keep the host's clock."""
+    lines = script(pytest("suspend", "tests/e2e/test_machine.py -k suspend"))
+    return {f"suspend-{each}": Job("6.12", Machine(each, counted_time=False), lines) for each in ("amd64", "arm64")}
+
+
 def systemd_job(version: str, test: str, extra: list[Path], **variables: str) -> Job:
     lines = script(pytest(test, f"tests/vm/guest/test_{test}.py", **variables), "journalctl --boot >out/journal\n")
     machine = Machine("amd64", memory_mb=3072)
@@ -106,7 +113,7 @@ def kubernetes_jobs() -> dict[str, Job]:
 
 SUITES: dict[str, Callable[[], dict[str, Job]]] = {
     "kernels": lambda: kernel_jobs(*QUICK),
-    "kernels-full": lambda: kernel_jobs(*FULL),
+    "kernels-full": lambda: kernel_jobs(*FULL) | suspend_jobs(),
     "packages": package_jobs,
     "kubernetes": kubernetes_jobs,
 }
@@ -138,9 +145,8 @@ def run(suite: str, only: str, results: Path) -> int:
     for architecture in sorted({job.machine.architecture for job in jobs.values()}):
         guests.make(architecture, "guest-programs")
 
-    # A guest in counted time has one thread; any other has one for each of its CPUs.
-    threads = max(1 if job.machine.counted_time else job.machine.cpus for job in jobs.values())
-    with ThreadPoolExecutor(int(os.environ.get("VM_JOBS") or max(1, len(os.sched_getaffinity(0)) // threads))) as pool:
+    # A guest in counted time has one thread, and the others are mostly asleep.
+    with ThreadPoolExecutor(int(os.environ.get("VM_JOBS") or len(os.sched_getaffinity(0)))) as pool:
         passed = list(pool.map(lambda name: run_job(name, jobs[name], results), jobs))
     counted = subprocess.call([sys.executable, CHECKOUT / "tests/runner/run.py", "--results", results, "sum",
                                *(f"vm.{name}." for name in jobs)])
