@@ -51,6 +51,13 @@ struct resident_pages {
 	__s64 local;
 };
 
+static __always_inline bool has_remainders_by_cpu(void)
+{
+	const struct mm_struct___per_cpu *mm = NULL;
+
+	return bpf_core_field_exists(mm->rss_stat[0].counters);
+}
+
 /* Found from a per-CPU map of our own, since the kernel's table of offsets may have no symbol. */
 static __always_inline __u64 per_cpu_offset(void)
 {
@@ -70,7 +77,7 @@ static __always_inline void add_counter(struct resident_pages *pages, struct tas
 	__s32 local = 0;
 	__s64 shared = 0;
 
-	if (bpf_core_field_exists(mm->rss_stat[0].counters)) {
+	if (has_remainders_by_cpu()) {
 		struct percpu_counter *first = &mm->rss_stat[0];
 		struct percpu_counter *own = (void *)first + (__u64)counter * bpf_core_type_size(struct percpu_counter);
 		shared = own->count;
@@ -80,7 +87,7 @@ static __always_inline void add_counter(struct resident_pages *pages, struct tas
 		struct task_struct___per_task *old_task = (void *)task;
 		bpf_probe_read_kernel(&shared, sizeof(shared), (long *)&old_mm->rss_stat + counter);
 		if (bpf_core_field_exists(old_task->rss_stat))
-			bpf_probe_read_kernel(&local, sizeof(local), (int *)&old_task->rss_stat + counter);
+			bpf_probe_read_kernel(&local, sizeof(local), (int *)&old_task->rss_stat.count + counter);
 	}
 	pages->shared += shared;
 	pages->local += local;
@@ -131,7 +138,7 @@ int on_fault_end(struct bpf_perf_event_data *context)
 	if (grown <= 0)
 		grown = pages.shared + pages.local - thread->pages_before_fault;
 	/* On another CPU the remainder is another, and all that is known is that a page came in. */
-	if (thread->fault_cpu != bpf_get_smp_processor_id() + 1)
+	if (has_remainders_by_cpu() && thread->fault_cpu != bpf_get_smp_processor_id() + 1)
 		grown = 1;
 	thread->fault_cpu = 0;
 	if (grown <= 0)
