@@ -57,20 +57,13 @@ static void search_mapping(struct mapping *mapping, void *context)
 {
 	struct variable_search *search = context;
 	const struct module *module = modules_find(search->tracer->namers.modules, mapping->module_id);
-	uint64_t last_offset = mapping->offset + (mapping->end - mapping->start) - 1, address = 0;
+	uint64_t bias = 0;
 
-	if (search->name[0] || !module || !module->object)
+	if (search->name[0] || !module || !module->object ||
+	    !object_load_bias(module->object, mapping->offset, mapping->start, mapping->end, &bias))
 		return;
-	/* The mapping is whole pages, and only some of them need lie in the segment. */
-	for (uint64_t offset = mapping->offset + PAGE_BYTES - 1; offset >= mapping->offset && offset <= last_offset;
-	     offset--) {
-		if (!object_address_of(module->object, offset, &address))
-			continue;
-		uint64_t bias = mapping->start + (offset - mapping->offset) - address;
-		if (object_find_variable(module->object, search->address - bias, search->name, &search->offset))
-			search->name[0] = '\0';
-		return;
-	}
+	if (object_find_variable(module->object, search->address - bias, search->name, &search->offset))
+		search->name[0] = '\0';
 }
 
 /* Tells kernel locks apart without giving their addresses away. */

@@ -239,6 +239,23 @@ bool object_offset_of(const struct object *object, uint64_t address, uint64_t *r
 	return outline_offset_of(&object->outline, address, ret_offset);
 }
 
+/* A mapping is whole pages, which lld and mold let the segments before and after share. */
+bool object_load_bias(const struct object *object, uint64_t offset, uint64_t start, uint64_t end, uint64_t *ret_bias)
+{
+	uint64_t most_bytes = 0;
+
+	for (size_t i = 0; i < object->outline.segment_count; i++) {
+		const struct segment *segment = &object->outline.segments[i];
+		uint64_t from = MAX(offset, segment->offset),
+			 to = MIN(offset + (end - start), segment->offset + segment->size);
+		if (!segment->executable || to <= from || to - from <= most_bytes)
+			continue;
+		most_bytes = to - from;
+		*ret_bias = start - offset + segment->offset - segment->address;
+	}
+	return most_bytes;
+}
+
 static void attach_candidate(struct object *object, enum names_role role, const char *path,
 			     const struct debug_opener *opener)
 {

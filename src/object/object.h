@@ -73,10 +73,12 @@ struct object_facts {
 	bool is_go;
 };
 
-/* These three ask nothing of the helper. */
+/* These four ask nothing of the helper. */
 const struct object_facts *object_facts(const struct object *object);
 bool object_address_of(const struct object *object, uint64_t offset, uint64_t *ret_address);
 bool object_offset_of(const struct object *object, uint64_t address, uint64_t *ret_offset);
+/* What to add to the file's addresses in a process that has this part of it mapped as code, from start to end. */
+bool object_load_bias(const struct object *object, uint64_t offset, uint64_t start, uint64_t end, uint64_t *ret_bias);
 
 /* Opens debug files, which the helper cannot. An absolute path is meant inside the target's root and is asked for with
  * directory 0. A relative one is asked for beneath each debug directory, from 0 up to directory_count. Paths come from

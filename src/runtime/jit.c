@@ -183,14 +183,12 @@ static uint64_t find_jvm_structs(struct jits *jits, struct process *process, str
 {
 	struct object *object = jits->options->open(process, library, jits->options->context);
 	struct object_symbol symbol;
-	uint64_t middle = (library->end - library->start) / 2;
-	uint64_t address = 0;
+	uint64_t bias = 0;
 
-	/* A mapping's first page may begin in the segment before. */
-	if (!object || !object_address_of(object, library->offset + middle, &address) ||
+	if (!object || !object_load_bias(object, library->offset, library->start, library->end, &bias) ||
 	    object_find_symbol(object, JVM_STRUCTS_SYMBOL, &symbol))
 		return 0;
-	return library->start + middle - address + symbol.address;
+	return bias + symbol.address;
 }
 
 static struct jit *find_jit(struct jits *jits, struct process *process)

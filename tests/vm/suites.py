@@ -34,6 +34,7 @@ CORE = {
     "test_whole_host.py": ["everyone_is_profiled"],
     "test_python.py": ["through_c"],
     "test_memory_and_events.py": ["faults_weigh"],
+    "test_waits_explained.py": ["names_the_holder"],
     "test_lifecycles.py": ["short_processes"],
     "test_unwind_places.py": ["deep_recursion", "signal_handler", "never_returns", "vdso", "plt_stub", "jit_code",
                               "coroutine", "corrupt", "mutex"],
