@@ -128,6 +128,8 @@ static int choose_hooks(const struct options *options, const struct features *fe
 	if (!probes->sources[SOURCE_WAIT])
 		return 0;
 
+	if (probes->resume_hook == RESUME_KPROBE && features->are_kprobes_forbidden)
+		return features_explain_perf_error(-EACCES, "attach a kprobe", problem);
 	if (probes->resume_hook < RESUME_NONE && !features->has_resume_hook[probes->resume_hook])
 		return problem_set(problem, -EOPNOTSUPP,
 				   "this kernel does not offer --resume-hook %s; leave the option out, or "

@@ -143,7 +143,7 @@ static bool has_uprobe_links(void)
 	return uprobe_link_create(&request) == -EINVAL;
 }
 
-static const char *find_kprobe_symbol(void)
+static const char *find_kprobe_symbol(bool *ret_is_forbidden)
 {
 	static const char *const names[] = { "finish_task_switch.isra.0", "finish_task_switch" };
 	long type = file_read_number("/sys/bus/event_source/devices/kprobe/type", -1);
@@ -155,6 +155,7 @@ static const char *find_kprobe_symbol(void)
 		CLEANUP(close) int fd = (int)syscall(SYS_perf_event_open, &attributes, -1, 0, -1, PERF_FLAG_FD_CLOEXEC);
 		if (fd >= 0)
 			return names[i];
+		*ret_is_forbidden = errno == EACCES;
 	}
 	return NULL;
 }
@@ -198,7 +199,7 @@ int features_probe(bool thorough, struct features *ret, struct problem *problem)
 	if (thorough || !hooks[RESUME_TRACEPOINT])
 		hooks[RESUME_FENTRY] = can_attach_fentry(btf);
 	if (thorough || (!hooks[RESUME_TRACEPOINT] && !hooks[RESUME_FENTRY]))
-		found.resume_symbol = find_kprobe_symbol();
+		found.resume_symbol = find_kprobe_symbol(&found.are_kprobes_forbidden);
 	hooks[RESUME_KPROBE] = found.resume_symbol;
 	found.types = TAKE(btf);
 	*ret = found;

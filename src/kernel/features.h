@@ -24,6 +24,7 @@ struct features {
 	bool has_sched_info;
 	bool has_contention_hooks;
 	bool has_uprobe_links;
+	bool are_kprobes_forbidden;
 	/* Reading user memory from an interrupt can freeze it. */
 	bool can_freeze;
 };
