@@ -8,6 +8,7 @@
 #include "object/trace.h"
 
 #define V8_SYMBOL "_ZN2v87Isolate10GetCurrentEv"
+#define MAX_PROLOGUE_BYTES 128
 
 struct finder {
 	const struct image *image;
@@ -122,11 +123,23 @@ static bool find_in_debug_frame(struct finder *finder, uint64_t address, struct 
 	return find_in(finder, &finder->debug_frame, address, ret);
 }
 
+/* A table with a frame from its first instruction on is a cold part's, unless the code goes on to make that frame. */
 static bool begins_without_frame(const struct finder *finder, struct fde_range function)
 {
-	struct rule rule;
-	return find_in(finder, &finder->eh_frame, function.start, &rule) && rule.kind == RULE_STEPS &&
-	       !rule.cfa.operand;
+	struct instruction instruction;
+	struct rule rule, traced;
+	uint64_t address = function.start;
+
+	if (!find_in(finder, &finder->eh_frame, function.start, &rule) || rule.kind != RULE_STEPS)
+		return false;
+	if (!rule.cfa.operand)
+		return true;
+
+	while (address - function.start < MAX_PROLOGUE_BYTES && image_decode(finder->image, address, &instruction) &&
+	       instruction.flow == FLOW_NEXT)
+		address += instruction.size;
+	return trace_near_start(&finder->fdes, function, address, &traced) && traced.cfa.base == rule.cfa.base &&
+	       traced.cfa.operand == rule.cfa.operand;
 }
 
 /* On arm64, tables say where the frame pointer is saved but not when it is set, and those of LLVM before 15 leave out
@@ -287,7 +300,11 @@ static bool is_in_signal_return(const struct image *image, uint64_t address, boo
 
 static void find(struct finder *finder, uint64_t address, bool is_return, struct rule *ret)
 {
-	if (find_in(finder, &finder->eh_frame, address, ret) || find_in_go(finder, address, is_return, ret))
+	/* On arm64, glibc's table marks an entry point as a root only from its second instruction. */
+	bool is_first = address == finder->image->entry && start_is_entry(finder->image, address);
+
+	if (!is_first &&
+	    (find_in(finder, &finder->eh_frame, address, ret) || find_in_go(finder, address, is_return, ret)))
 		return;
 	if (start_is_entry(finder->image, address) || (is_return && start_is_musl(&finder->fdes, address + 1)))
 		rule_reset(ret, RULE_ROOT);

@@ -1,5 +1,6 @@
 """Stacks from the places that are hard to unwind from: whole and true, or marked."""
 
+import platform
 import re
 import subprocess
 from pathlib import Path
@@ -62,7 +63,9 @@ def test_recursion_past_the_limit_is_marked(record):
 
 def test_a_stack_larger_than_the_copy_is_marked_and_blamed(record):
     window, stacks = record("large_frame", 2_000_000)
-    assert callers(stacks) == {(TRUNCATED, "large_frame")}
+    # On arm64 the return address lies at the near end of the frame.
+    known = ("main",) if platform.machine() == "aarch64" else ()
+    assert callers(stacks) == {(TRUNCATED, *known, "large_frame")}
     assert window.kinds["cpu"]["unwind_ends"]["past_copy"] > 20
     assert any(name.endswith("depths") for name in window.kinds["cpu"]["truncated_by"])
 

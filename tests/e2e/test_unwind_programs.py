@@ -4,6 +4,7 @@ import contextlib
 import gzip
 import json
 import os
+import platform
 import re
 import signal
 import subprocess
@@ -85,7 +86,8 @@ def stopped_stacks(window):
                         for mapping, address in held)
 
 
-@pytest.mark.parametrize("name", ["perl", "xz", "openssl"])
+# On arm64, gdb itself loses its way in OpenSSL's assembly.
+@pytest.mark.parametrize("name", ["perl", "xz"] + ["openssl"] * (platform.machine() == "x86_64"))
 def test_frames_are_those_of_gdb(watch, name, tmp_path):
     recording = watch("--offcpu", prefix=stacks.NO_DEBUG_FILES)
     with loads.PROGRAMS[name](recording.cgroup) as load:

@@ -65,7 +65,8 @@ static size_t count_differences(struct open_file *file, struct fde_range functio
 		if (!image_decode(&file->image, address, &instruction))
 			break;
 		finder_rule(file->finder, address, false, &found);
-		if (finder_row(file->finder, address, &table, &end) && !agree(&table, &found, reloaded) && !count++)
+		if (address != file->image.entry && finder_row(file->finder, address, &table, &end) &&
+		    !agree(&table, &found, reloaded) && !count++)
 			print_message("the rules differ at %#" PRIx64 "\n", address);
 
 		bool falls_through = instruction.flow == FLOW_NEXT || instruction.flow == FLOW_BRANCH;
@@ -74,7 +75,7 @@ static size_t count_differences(struct open_file *file, struct fde_range functio
 	return count;
 }
 
-static void compare_with_table(const char *path)
+static void compare_with_table(const char *path, enum rule_kind at_entry)
 {
 	CLEANUP(close) int fd = open(path, O_RDONLY | O_CLOEXEC);
 	CLEANUP(open_file_free) struct open_file *file = NULL;
@@ -88,12 +89,17 @@ static void compare_with_table(const char *path)
 
 	assert_true(functions > 200);
 	assert_int_equal(differences, 0);
+
+	/* The one correction: a thread that has not yet run the loader's first instruction has no caller. */
+	struct rule rule;
+	finder_rule(file->finder, file->image.entry, false, &rule);
+	assert_int_equal(rule.kind, at_entry);
 }
 
 TEST(corrections_agree_with_the_tables_of_glibc)
 {
-	compare_with_table(LIBRARIES "libc.so.6");
-	compare_with_table(LIBRARIES "ld-linux-aarch64.so.1");
+	compare_with_table(LIBRARIES "libc.so.6", RULE_STEPS);
+	compare_with_table(LIBRARIES "ld-linux-aarch64.so.1", RULE_ROOT);
 }
 
 int main(void)
