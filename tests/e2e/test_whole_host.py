@@ -39,6 +39,9 @@ def test_kernel_threads_and_the_idle_can_be_asked_for(ebprofd):
 
     assert cpu.weight(IDLE_TASK, "do_idle_[k]"), cpu
     assert waits.weight("kthread_[k]", "worker_thread_[k]"), waits
+    # With no resume hook, a wait that began before recording has no stack at all, and says so.
+    if daemon.windows()[0].metadata["resume_hook"] == "none":
+        waits = waits.select(lambda stack: stack[1:-1] != ("[truncated]",))
     for stack in (cpu + waits).without("[lost]").stacks:
         assert all(KERNEL_FRAME.fullmatch(frame) or frame in STATES for frame in stack[1:]), stack
 
