@@ -3,7 +3,6 @@
 import contextlib
 import re
 import resource
-import signal
 import subprocess
 import tempfile
 from pathlib import Path
@@ -85,11 +84,6 @@ def fold_perf_script(text: str) -> Folded:
             frames.append(symbol)
         folded.stacks[(name.strip(), *reversed(frames))] += 1
     return folded
-
-
-def interrupt(process: Process) -> None:
-    process.signal(signal.SIGINT)
-    process.popen.communicate()
 
 
 def reaped_cpu_s() -> float:

@@ -6,6 +6,7 @@ the time in its BPF programs, which run for the whole machine, as a share of the
 
 import argparse
 import contextlib
+import re
 from functools import partial
 from pathlib import Path
 
@@ -14,13 +15,13 @@ import loads
 import profilers
 from harness import Bench, Figures
 
-PER_REQUEST, DIRECT, SWITCHES = "CPU per request, us", "counted directly, %", "server's switches a second"
+PER_REQUEST, DIRECT, SWITCHES = "CPU per request, us", "counted directly, %", "machine's switches a second"
+DAEMON = "of that, the daemon, %"
 KINDS = ["--cpu", "--offcpu", "--wall", "--wakers", "--locks", "--faults", "--event=context-switches", "--alloc"]
 
 
-def count_switches(pid: int) -> int:
-    threads = [costs.read_fields(path) for path in Path(f"/proc/{pid}/task").glob("*/status")]
-    return sum(int(fields["voluntary_ctxt_switches"]) + int(fields["nonvoluntary_ctxt_switches"]) for fields in threads)
+def count_switches() -> int:
+    return int(re.findall(r"^ctxt (\d+)", Path("/proc/stat").read_text(), re.MULTILINE)[0])
 
 
 def serve(load: loads.Load, seconds: float, options: list[str] | None, timed: bool = False) -> Figures:
@@ -29,21 +30,22 @@ def serve(load: loads.Load, seconds: float, options: list[str] | None, timed: bo
             profilers.ebprofd(*options, "--interval", "24h", "-p", load.pid))
         if timed:
             stack.enter_context(costs.bpf_time_counted())
-        load.work(seconds / 4)
+        load.work(seconds * 3 / 4)
         # The first window pays for reading symbols, which a service does once.
         if daemon:
             daemon.cut()
 
         def read() -> tuple[costs.Cost, int, int]:
             cost = costs.measure(daemon.pid) if daemon else costs.Cost()
-            return cost, costs.process_cpu_ns(load.pid), count_switches(load.pid)
+            return cost, costs.process_cpu_ns(load.pid), count_switches()
 
         before, requests, after = read(), load.work(seconds), read()
 
     daemon_ns, bpf_ns = after[0].cpu_ns - before[0].cpu_ns, after[0].bpf_ns - before[0].bpf_ns
     server_ns = after[1] - before[1]
     if timed:
-        return {DIRECT: 100 * (daemon_ns + bpf_ns) / server_ns, SWITCHES: (after[2] - before[2]) / server_ns * 1e9}
+        return {DIRECT: 100 * (daemon_ns + bpf_ns) / server_ns, DAEMON: 100 * daemon_ns / server_ns,
+                SWITCHES: (after[2] - before[2]) / server_ns * 1e9}
     return {PER_REQUEST: (server_ns + daemon_ns) / requests / 1000}
 
 
@@ -64,7 +66,7 @@ def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("--kinds", action="store_true", help="Redis with each kind in turn")
     bench = Bench(__doc__, parser)
-    seconds = bench.size(2, 1)
+    seconds = bench.size(2 if bench.arguments.kinds else 4, 1)
 
     if bench.arguments.kinds:
         with loads.redis() as load:

@@ -1,12 +1,10 @@
 """CPU from start to named output, for a saturated Redis sampled at 999 Hz.
 
 All watch the same run. perf's time in the kernel falls on Redis and is not counted; time in BPF programs is.
-bpftrace walks frame pointers only, so its stacks are not whole. perf runs both as people type it, and pared down:
-with no build IDs, no BPF events and no inlines.
+perf runs both as people type it, and pared down: with no build IDs, no BPF events and no inlines.
 """
 
 import contextlib
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Callable
 
@@ -35,15 +33,9 @@ def watch(seconds: float) -> dict[str, Figures]:
         daemon = stack.enter_context(profilers.ebprofd("-f", "-F", RATE_HZ, "-p", load.pid))
         perfs = {PLAIN_PERF: stack.enter_context(profilers.Perf(load.pid, "dwarf", RATE_HZ, is_plain=True)),
                  "perf dwarf, pared down": stack.enter_context(profilers.Perf(load.pid, "dwarf", RATE_HZ))}
-        with ThreadPoolExecutor() as pool:
-            working = pool.submit(load.work, seconds)
-            tracer = stack.enter_context(profilers.bpftrace(load.pid, RATE_HZ))
-            working.result()
+        load.work(seconds)
 
-        spent_s = {
-            "ebprofd": whole_cost_s(daemon, daemon.stop),
-            "bpftrace": whole_cost_s(tracer, partial(profilers.interrupt, tracer)),
-        }
+        spent_s = {"ebprofd": whole_cost_s(daemon, daemon.stop)}
         for name, perf in perfs.items():
             recording_s, before_s = whole_cost_s(perf, perf.stop), profilers.reaped_cpu_s()
             perf.script(*([] if name == PLAIN_PERF else ["--no-inline"]))
