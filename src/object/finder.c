@@ -73,7 +73,7 @@ static bool mend_short_frame(const struct machine *machine, struct rule *rule)
 		return false;
 	rule->cfa.operand = (int32_t)((uint32_t)rule->cfa.operand + pair);
 	for (struct rule_step *step = rule->steps; step < rule->steps + rule->step_count; step++)
-		if (step->base == RULE_CFA)
+		if (step->base == RULE_CFA && step->target != machine->sp)
 			step->operand = (int32_t)((uint32_t)step->operand - pair);
 	return true;
 }

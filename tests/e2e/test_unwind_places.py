@@ -100,6 +100,13 @@ def test_a_plt_stub_has_its_caller(record):
     assert stacks.share("_start", "main", "stub") == 1
 
 
+def test_lazy_binding_has_its_caller(record):
+    _, stacks = record("LD_BIND_NOT=1", workload("depths"), "stub", program="env", function="stub")
+    assert {(chain[0], chain[-1]) for chain in callers(stacks, "stub")} == {("_start", "main")}, stacks
+    assert not stacks.weight("stub", "stub"), stacks
+    assert stacks.weight("stub", re.compile(r"_dl_runtime_resolve.*|\[ld-linux.*")) > 10, stacks
+
+
 def test_jit_code_has_its_caller_in_prologues_and_epilogues(watch, cleanup):
     recording = watch("-F", RATE_HZ)
     jit = recording.spawn(workload("jit_calls")).ready()

@@ -37,7 +37,7 @@ CORE = {
     "test_waits_explained.py": ["names_the_holder"],
     "test_lifecycles.py": ["short_processes"],
     "test_unwind_places.py": ["deep_recursion", "signal_handler", "never_returns", "vdso", "plt_stub", "jit_code",
-                              "coroutine", "corrupt", "mutex"],
+                              "coroutine", "corrupt", "mutex", "lazy_binding"],
     "test_unwind_programs.py": ["reach_the_root and (redis or xz or perl)"],
 }
 STACKS = {
