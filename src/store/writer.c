@@ -257,6 +257,8 @@ void writer_submit(struct writer *writer, struct window *window)
 
 	pthread_mutex_lock(&writer->lock);
 	size_t max_bytes = writer->settings.max_waiting_bytes ?: WRITER_DEFAULT_WAITING_BYTES;
+	/* The thread may have come late, and taken one that stands for many. */
+	max_bytes -= MIN(window_bytes(&writer->current), max_bytes);
 	int err = taken.metadata ? backlog_push(&writer->backlog, &taken, max_bytes) : -ENOMEM;
 	if (err)
 		writer->dropped++;

@@ -116,6 +116,24 @@ TEST(windows_wait_in_bounded_memory_and_lose_no_weight)
 	assert_int_equal(stored_total("p", NULL), windows * stacks * (stacks + 1) / 2);
 }
 
+TEST(the_window_that_is_being_tried_counts_towards_the_bound)
+{
+	struct window large = make_window(NOON_NS, NS_PER_SECOND, 0, 4000);
+	const size_t max_bytes = window_bytes(&large) * 3 / 2;
+	CLEANUP(writer_free)
+	struct writer *writer = open_writer("p", (struct writer_settings){ .max_waiting_bytes = max_bytes });
+
+	scratch_write("p/2024-03-01", "in the way");
+	writer_submit(writer, &large);
+	assert_int_equal(writer_flush(writer, PATIENCE_NS, NULL), -EIO);
+	for (int i = 1; i < 100; i++) {
+		struct window window = make_window(NOON_NS + i * NS_PER_SECOND, NS_PER_SECOND, i * 200, 200);
+		size_t own_bytes = window_bytes(&window);
+		writer_submit(writer, &window);
+		assert_in_range(writer_status(writer).waiting_bytes, own_bytes, max_bytes + own_bytes);
+	}
+}
+
 TEST(a_write_cut_short_leaves_no_file)
 {
 	CLEANUP(writer_free) struct writer *writer = open_writer("p", NO_LIMITS);
@@ -191,6 +209,7 @@ int main(void)
 		SCRATCH_TEST(a_link_in_place_of_a_day_is_not_followed),
 		SCRATCH_TEST(a_removed_directory_is_made_again),
 		SCRATCH_TEST(windows_wait_in_bounded_memory_and_lose_no_weight),
+		SCRATCH_TEST(the_window_that_is_being_tried_counts_towards_the_bound),
 		SCRATCH_TEST(a_write_cut_short_leaves_no_file),
 		SCRATCH_TEST(cuts_are_answered_through_a_long_path_until_the_rate_limit),
 	};
