@@ -14,6 +14,8 @@ from support import ROOT, wait_until, workload
 MIB = 1 << 20
 ALLOCATE = ROOT / "tests/workloads/allocate.c"
 SMALL_CALLERS = ["allocate_much", "allocate_little", "leak"]
+# At the least step that is 3,000 draws, whose shares have a standard error under one point.
+ROUNDS = 16_000
 
 NEW = """
 #include <new>
@@ -32,10 +34,10 @@ def jemalloc():
 @pytest.fixture(params=[pytest.param("glibc", marks=pytest.mark.guest), "musl", "jemalloc", "static"])
 def allocating(request, spawn, compile_c):
     if request.param in ("glibc", "jemalloc"):
-        return spawn(workload("allocate"), 4000, **(jemalloc() if request.param == "jemalloc" else {})).ready()
+        return spawn(workload("allocate"), ROUNDS, **(jemalloc() if request.param == "jemalloc" else {})).ready()
     how = {"compiler": "musl-gcc"} if request.param == "musl" else {}
     flags = ["-fno-optimize-sibling-calls", *(["-static"] if request.param == "static" else [])]
-    return spawn(compile_c("allocate", ALLOCATE, *flags, **how), 4000).ready()
+    return spawn(compile_c("allocate", ALLOCATE, *flags, **how), ROUNDS).ready()
 
 
 @pytest.mark.guest
@@ -52,7 +54,7 @@ def test_faults_weigh_what_became_resident_whatever_the_page_size(ebprofd, spawn
 
 
 def test_allocations_count_once_for_the_function_that_asked(ebprofd, allocating):
-    daemon = ebprofd("--alloc", "-p", allocating.pid)
+    daemon = ebprofd("--alloc", "--stack-budget", 1_000_000, "-p", allocating.pid)
     truth = allocating.go()
     assert_accounted(daemon.stop().windows())
 
@@ -67,7 +69,7 @@ def test_allocations_count_once_for_the_function_that_asked(ebprofd, allocating)
 
 
 def test_live_shows_the_leak_alone_in_every_later_window(ebprofd, allocating):
-    daemon = ebprofd("--alloc=live", "--interval", "1h", "-p", allocating.pid)
+    daemon = ebprofd("--alloc=live", "--stack-budget", 1_000_000, "--interval", "1h", "-p", allocating.pid)
     truth = allocating.go()
     for window in daemon.cut(), daemon.cut():
         live = window.folded("alloc")
