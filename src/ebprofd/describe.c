@@ -70,7 +70,7 @@ json_t *describe_window(const struct options *options, const struct plan *plan, 
 
 	uname(&host);
 	for (enum kind kind = 0; kind < KIND_COUNT; kind++)
-		if (kinds && plan->kinds[kind])
+		if (kinds && options->kinds[kind])
 			INSIST(json_object_set_new(kinds, kind_info(kind)->name,
 						   describe_kind(kind, options, plan, facts->steps)));
 	ARRAY_FOREACH(label, options->group_by)

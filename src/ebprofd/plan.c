@@ -65,11 +65,11 @@ static uint32_t states_of(unsigned chosen)
 	       (chosen & OPTIONS_STATE_RUNNABLE ? 1 << STATE_RUNNABLE : 0);
 }
 
-static void choose_kinds(const struct options *options, const struct features *features, struct plan *plan)
+static void choose_sources(const struct options *options, const struct features *features, struct plan *plan)
 {
-	bool *kinds = plan->kinds, *sources = plan->probes.sources;
+	const bool *kinds = options->kinds;
+	bool *sources = plan->probes.sources;
 
-	memcpy(kinds, options->kinds, sizeof(plan->kinds));
 	for (enum stack_source source = 0; source < SOURCE_WEIGHTED; source++) {
 		sources[source] = kinds[source_info(source)->kind];
 		plan->least_steps[source] = source_info(source)->least_step;
@@ -220,7 +220,7 @@ int plan_make(const struct options *options, const struct features *features, st
 {
 	struct plan plan = { .probes.settings = settings_of(options) };
 
-	choose_kinds(options, features, &plan);
+	choose_sources(options, features, &plan);
 	choose_sizes(options, &plan);
 	guard_against_freeze(options, features, &plan);
 	int err = choose_events(options, &plan.probes, problem);

@@ -9,7 +9,6 @@
 
 struct plan {
 	struct probes_plan probes;
-	bool kinds[KIND_COUNT];
 	/* The least step of each source, and how many of its stacks a second may be taken before that grows. */
 	uint64_t least_steps[SOURCE_WEIGHTED];
 	uint64_t stack_budget;

@@ -16,7 +16,7 @@ void status_announce(const struct recorder *recorder)
 	char kinds[TEXT_BYTES] = "", rate[TEXT_BYTES] = "", until[TEXT_BYTES] = "";
 
 	for (enum kind kind = 0; kind < KIND_COUNT; kind++)
-		if (recorder->plan.kinds[kind])
+		if (options->kinds[kind])
 			snprintf(kinds + strlen(kinds), sizeof(kinds) - strlen(kinds), "%s%s", *kinds ? ", " : "",
 				 kind_info(kind)->name);
 	if (is_sampled && !options->period)

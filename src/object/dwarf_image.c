@@ -98,7 +98,7 @@ uint64_t dwarf_image_bytes(Elf *elf, bool lines)
 	return bytes;
 }
 
-/* In a third of zlib's time, which for libc's debug file is a good part of a short run. */
+/* In about half of zlib's time, which for libc's debug file is a good part of a short run. */
 static bool inflate_whole(const void *packed, size_t packed_size, uint8_t *ret_bytes, size_t size)
 {
 	struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
