@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "object/binding.h"
 #include "object/cfi.h"
 #include "object/go.h"
 #include "object/start.h"
@@ -61,23 +62,6 @@ static const struct rule_step *find_doubtful_step(const struct machine *machine,
 	return step && step->base == machine->fp && rule->cfa.base != RULE_EXPRESSION ? step : NULL;
 }
 
-/* On arm64 the PLT pushes the return address for the dynamic loader's resolver, whose table leaves that out of its
- * frame. Returns whether this was such a rule. */
-static bool mend_short_frame(const struct machine *machine, struct rule *rule)
-{
-	const struct rule_step *pc = rule->kind == RULE_STEPS ? rule_find_step(rule, RULE_PC) : NULL;
-	int32_t pair = 2 * machine->word_bytes;
-
-	if (!machine->has_link_register || !pc || !pc->loads || pc->base != RULE_CFA ||
-	    pc->operand != machine->word_bytes || rule->op_count || rule->flags)
-		return false;
-	rule->cfa.operand = (int32_t)((uint32_t)rule->cfa.operand + pair);
-	for (struct rule_step *step = rule->steps; step < rule->steps + rule->step_count; step++)
-		if (step->base == RULE_CFA && step->target != machine->sp)
-			step->operand = (int32_t)((uint32_t)step->operand - pair);
-	return true;
-}
-
 bool finder_row(const struct finder *finder, uint64_t address, struct rule *ret, uint64_t *ret_end)
 {
 	struct fde_range range;
@@ -93,7 +77,7 @@ bool finder_row(const struct finder *finder, uint64_t address, struct rule *ret,
 		*ret_end = range.end;
 		return false;
 	}
-	mend_short_frame(finder->image->machine, ret);
+	binding_mend_row(finder->image->machine, ret);
 	return !find_doubtful_step(finder->image->machine, ret);
 }
 
@@ -301,12 +285,12 @@ static bool is_in_signal_return(const struct image *image, uint64_t address, boo
 static void find(struct finder *finder, uint64_t address, bool is_return, struct rule *ret)
 {
 	/* On arm64, glibc's table marks an entry point as a root only from its second instruction. */
-	bool is_first = address == finder->image->entry && start_is_entry(finder->image, address);
+	bool is_entry = start_is_entry(finder->image, address), is_first = is_entry && address == finder->image->entry;
 
 	if (!is_first &&
 	    (find_in(finder, &finder->eh_frame, address, ret) || find_in_go(finder, address, is_return, ret)))
 		return;
-	if (start_is_entry(finder->image, address) || (is_return && start_is_musl(&finder->fdes, address + 1)))
+	if (is_entry || (is_return && start_is_musl(&finder->fdes, address + 1)))
 		rule_reset(ret, RULE_ROOT);
 	else if (!find_in_debug_frame(finder, address, ret))
 		infer(finder, address, is_return, ret);
@@ -327,9 +311,9 @@ void finder_rule(struct finder *finder, uint64_t address, bool is_return, struct
 		ret->flags = RULE_INTERRUPTS;
 	} else if (after_no_call && image_has_idiom(image, address + 1, IDIOM_CONTEXT_RETURN)) {
 		rule_reset(ret, RULE_ROOT);
-	} else {
+	} else if (is_return || !binding_find_rule(image, &finder->eh_frame, address, ret)) {
 		find(finder, address, is_return, ret);
-		if (!mend_short_frame(image->machine, ret) && image->machine->has_link_register && !is_return)
+		if (!binding_mend_row(image->machine, ret) && image->machine->has_link_register && !is_return)
 			correct_edges(finder, address, ret);
 	}
 	if (after_no_call)

@@ -65,6 +65,7 @@ enum idiom {
 	IDIOM_AFTER_CLONE,
 	IDIOM_SETJMP,
 	IDIOM_FRAME_PROLOGUE,
+	IDIOM_PLT_HEAD, /* only where it pushes the link register */
 };
 
 struct machine {

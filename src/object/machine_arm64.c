@@ -210,6 +210,8 @@ static bool is_idiom(struct code code, enum idiom idiom)
 		return word == 0xd2800001 && IS(next, BRANCH);
 	case IDIOM_FRAME_PROLOGUE: /* stp x29, x30, [sp, #-N]! */
 		return matches(word_at(code, 0), 0xffc07fff, 0xa9807bfd);
+	case IDIOM_PLT_HEAD: /* stp x16, x30, [sp, #-16]! */
+		return word_at(code, 0) == 0xa9bf7bf0;
 	case IDIOM_AFTER_CLONE:
 		break;
 	}

@@ -266,6 +266,8 @@ static bool is_idiom(struct code code, enum idiom idiom)
 		return STARTS_WITH(code, "\x31\xf6\xe9");
 	case IDIOM_FRAME_PROLOGUE: /* push %rbp; mov %rsp, %rbp */
 		return STARTS_WITH(code, "\x55\x48\x89\xe5");
+	case IDIOM_PLT_HEAD:
+		break;
 	}
 	return false;
 }

@@ -1,6 +1,4 @@
-"""The unwinder against the true stack, after every instruction of a program (see tests/workloads/unwind/stepper.c).
-
-None of these runs in a guest: single steps are too slow under emulation."""
+"""The unwinder against the true stack, after every instruction of a program (see tests/workloads/unwind/stepper.c)."""
 
 import json
 import subprocess
@@ -31,16 +29,19 @@ def whole(counts):
     return counts["copies"]["root"] / counts["steps"]
 
 
+@pytest.mark.guest
 def test_every_instruction_has_its_true_stack():
     assert whole(step(workload("obstacles"), "wait")) == 1
 
 
+@pytest.mark.guest
 def test_a_chain_of_frame_pointers_is_true_or_marked():
     counts = step(workload("obstacles-fp"), "wait")
     assert whole(counts) == 1
     assert counts["chains"]["root"] > 100
 
 
+@pytest.mark.guest
 def test_the_dynamic_loader_from_its_first_instruction():
     assert whole(step(workload("obstacles"), flags=("-n", "30000"))) == 1
 

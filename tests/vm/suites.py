@@ -46,6 +46,8 @@ STACKS = {
     "test_unwind_places.py": ["can_fill_the_ring", "larger_than_the_copy", "its_own_stack"],
     "test_unwind_programs.py": ["reach_the_root", "never_wake", "gdb and perl"],
 }
+# Each step is slow to emulate, and the host's own tests cover x86-64.
+STEPS = {"test_unwind_steps.py": ["every_instruction"]}
 
 
 def choose(*groups: dict[str, list[str]]) -> str:
@@ -55,7 +57,7 @@ def choose(*groups: dict[str, list[str]]) -> str:
 
 
 # What to run with the usual hook, on each architecture, and then with each of the other hooks.
-QUICK = ({"amd64": choose(CORE, STACKS), "arm64": choose(CORE)}, "test_offcpu.py -k two_lengths")
+QUICK = ({"amd64": choose(CORE, STACKS), "arm64": choose(CORE, STEPS)}, "test_offcpu.py -k two_lengths")
 # Other files may import what a guest lacks.
 FULL = (dict.fromkeys(["amd64", "arm64"], "$(grep -l mark.guest test_*.py) -k 'not suspend'"),
         "test_offcpu.py test_whole_host.py")
