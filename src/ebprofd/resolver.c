@@ -240,12 +240,12 @@ static int start(struct resolver *resolver, struct problem *problem)
 		tracer_new(options, parts->plan, parts->probes, feed_sideband(parts->feed), &resolver->tracer, problem);
 	if (err)
 		return err;
-	accounts_init(&resolver->accounts, resolver->tracer, probes_controls(parts->probes), parts->options->kinds,
+	accounts_init(&resolver->accounts, resolver->tracer, probes_controls(parts->probes), options->kinds,
 		      parts->plan->max_ledger_bytes);
 	err = selection_init(&resolver->selection, options, parts->probes, problem);
 	if (err)
 		return err;
-	if (parts->options->kinds[KIND_ALLOC] && allocators_new(resolver->tracer, &resolver->accounts.allocators))
+	if (options->kinds[KIND_ALLOC] && allocators_new(resolver->tracer, &resolver->accounts.allocators))
 		return problem_set(problem, -ENOMEM, "out of memory");
 	closing_init(&resolver->closer, &resolver->accounts, resolver->selection.cgroups, read_ahead, resolver);
 

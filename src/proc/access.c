@@ -46,6 +46,14 @@ static void worker_free(struct worker *worker)
 	free(worker);
 }
 
+/* A thread that is woken while the lock is held may run at once, only to wait for that. */
+static void announce(struct worker *worker)
+{
+	pthread_mutex_unlock(&worker->lock);
+	pthread_cond_signal(&worker->changed);
+	pthread_mutex_lock(&worker->lock);
+}
+
 static void *work(void *argument)
 {
 	struct worker *worker = argument;
@@ -68,7 +76,7 @@ static void *work(void *argument)
 		/* -ETIMEDOUT from the job itself must not read as a change of owner. */
 		worker->result = result == -ETIMEDOUT ? -EIO : result;
 		worker->state = WORKER_IDLE;
-		pthread_cond_signal(&worker->changed);
+		announce(worker);
 	}
 	pthread_mutex_unlock(&worker->lock);
 	worker_free(worker);
@@ -173,7 +181,7 @@ int access_run(struct access *access, const struct access_job *job)
 	pthread_mutex_lock(&worker->lock);
 	worker->job = *job;
 	worker->state = WORKER_BUSY;
-	pthread_cond_signal(&worker->changed);
+	announce(worker);
 	await_worker(worker);
 
 	int result = worker->result;

@@ -36,6 +36,14 @@ struct open_job {
 	char path[PATH_MAX];
 };
 
+static bool is_local(int fd)
+{
+	struct statfs filesystem;
+
+	return !fstatfs(fd, &filesystem) && (filesystem.f_type == EXT4_SUPER_MAGIC ||
+					     filesystem.f_type == TMPFS_MAGIC || filesystem.f_type == XFS_SUPER_MAGIC);
+}
+
 /* Opening a FIFO blocks and opening a device can do anything, so the file is looked at before it is opened. */
 static int open_if_regular(int path_fd, struct opened_file *ret)
 {
@@ -52,7 +60,7 @@ static int open_if_regular(int path_fd, struct opened_file *ret)
 	int fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 	if (fd < 0)
 		return -errno;
-	*ret = (struct opened_file){ fd, status };
+	*ret = (struct opened_file){ fd, status, is_local(fd) };
 	return 0;
 }
 
@@ -74,13 +82,18 @@ static int open_in_root_of(uint32_t pid, const char *path, struct opened_file *r
 	return pid ? files_open_blocking(root, path, ret) : -ENOENT;
 }
 
+static bool has_same_numbers(const struct opened_file *file, const struct file_hint *hint)
+{
+	return file->status.st_dev == hint->device && file->status.st_ino == hint->inode;
+}
+
 static bool has_hinted_inode(const struct opened_file *file, const struct file_hint *hint)
 {
 	struct statfs filesystem;
 	long generation = 0;
 
 	/* overlayfs may put the number of the layer in an inode's high bits. */
-	if (file->status.st_dev != hint->device || file->status.st_ino != hint->inode)
+	if (!has_same_numbers(file, hint))
 		return (uint32_t)file->status.st_ino == (uint32_t)hint->inode && !fstatfs(file->fd, &filesystem) &&
 		       (filesystem.f_type == OVERLAYFS_SUPER_MAGIC || filesystem.f_type == BTRFS_SUPER_MAGIC);
 
@@ -270,9 +283,8 @@ int files_open_beneath(struct access *access, const char *directory, const char 
 	return run_job(access, job, run_open_beneath, ret);
 }
 
-static int run_compare(void *data)
+static bool has_changed(const struct opened_file *file)
 {
-	const struct opened_file *file = data;
 	struct stat now;
 
 	return !fstat(file->fd, &now) &&
@@ -280,8 +292,16 @@ static int run_compare(void *data)
 		clock_from_timespec(now.st_mtim) != clock_from_timespec(file->status.st_mtim));
 }
 
+static int run_compare(void *file)
+{
+	return has_changed(file);
+}
+
 bool files_is_overwritten(struct access *access, const struct opened_file *file)
 {
+	if (file->is_local)
+		return has_changed(file);
+
 	struct opened_file *copy = malloc(sizeof(*copy));
 	if (!copy)
 		return false;
@@ -294,6 +314,13 @@ bool files_is_overwritten(struct access *access, const struct opened_file *file)
 	if (result != -ETIMEDOUT)
 		free(copy);
 	return result > 0;
+}
+
+/* No other file can take an inode's number while it is open. */
+bool files_is_mapped(struct access *access, const struct opened_file *file, const struct mapping *mapping)
+{
+	return has_same_numbers(file, &mapping->file) && is_unchanged_since(file, mapping->seen_ns) &&
+	       !files_is_overwritten(access, file);
 }
 
 int files_open_vdso(void)

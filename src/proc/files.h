@@ -9,6 +9,8 @@
 struct opened_file {
 	int fd;
 	struct stat status;
+	/* On a filesystem that answers fstat() from memory. */
+	bool is_local;
 };
 
 /* The very file that was mapped, even if it has since been deleted or replaced, or the process has gone.
@@ -25,6 +27,9 @@ int files_open_beneath(struct access *access, const char *directory, const char 
 
 /* Whether its contents have changed since it was opened. */
 bool files_is_overwritten(struct access *access, const struct opened_file *file);
+
+/* Whether the mapping is sure to be of this file, as it was when opened. */
+bool files_is_mapped(struct access *access, const struct opened_file *file, const struct mapping *mapping);
 
 /* On the calling thread, which must be a worker: `path` with `root` as its root directory. */
 int files_open_blocking(const char *root, const char *path, struct opened_file *ret);

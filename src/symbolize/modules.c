@@ -19,14 +19,21 @@ struct identity {
 	uint64_t name_hash;
 };
 
+/* All that a mapping tells of its file. */
+struct alias {
+	struct file_hint hint;
+	uint64_t path_hash;
+};
+
 struct modules {
 	struct objects *objects;
 	struct access *access;
 	const char *const *debug_directories;
 	size_t directory_count;
-	/* ID to struct module *, and struct identity to ID. */
+	/* ID to struct module *, and struct identity or struct alias to ID. */
 	struct table by_id;
 	struct table by_identity;
+	struct table by_alias;
 	uint64_t last_id;
 };
 
@@ -50,6 +57,7 @@ int modules_new(struct objects *objects, struct access *access, const char *cons
 		.directory_count = directory_count,
 		.by_id = TABLE_OF(uint64_t, struct module *),
 		.by_identity = TABLE_OF(struct identity, uint64_t),
+		.by_alias = TABLE_OF(struct alias, uint64_t),
 	};
 	*ret = modules;
 	return 0;
@@ -70,6 +78,7 @@ void modules_free(struct modules *modules)
 		module_free(*module);
 	table_release(&modules->by_id);
 	table_release(&modules->by_identity);
+	table_release(&modules->by_alias);
 	free(modules);
 }
 
@@ -196,6 +205,24 @@ static struct module *open_file(struct modules *modules, const struct process *p
 	return module;
 }
 
+/* Most new processes map files that are open already, and to open one again takes two trips to a worker. */
+static struct module *find_or_open_file(struct modules *modules, const struct process *process,
+					const struct mapping *mapping)
+{
+	struct alias alias = { mapping->file, hash_bytes(mapping->path, strlen(mapping->path)) };
+	uint64_t *id = table_find(&modules->by_alias, &alias);
+	struct module *module = id ? modules_find(modules, *id) : NULL;
+
+	if (module && !module->retry_ns && files_is_mapped(modules->access, &module->file, mapping))
+		return module;
+
+	module = open_file(modules, process, mapping);
+	id = module && module->object ? table_insert(&modules->by_alias, &alias, NULL) : NULL;
+	if (id)
+		*id = module->id;
+	return module;
+}
+
 bool modules_notice_overwrite(struct modules *modules, struct module *module)
 {
 	if (!module->object || module->path[0] != '/' || !files_is_overwritten(modules->access, &module->file))
@@ -211,7 +238,7 @@ struct module *modules_open(struct modules *modules, const struct process *proce
 
 	struct module *module = modules_find(modules, mapping->module_id);
 	if (!module || is_due(module))
-		module = mapping->path[0] == '/' ? open_file(modules, process, mapping)
+		module = mapping->path[0] == '/' ? find_or_open_file(modules, process, mapping)
 						 : open_vdso(modules, process, mapping);
 	if (module) {
 		mapping->module_id = module->id;
@@ -255,4 +282,5 @@ void modules_sweep(struct modules *modules, struct processes *processes)
 	processes_visit(processes, mark_process, modules);
 	table_remove_if(&modules->by_id, sweep_module, NULL);
 	table_remove_if(&modules->by_identity, has_no_module, modules);
+	table_release(&modules->by_alias);
 }
