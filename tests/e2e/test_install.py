@@ -96,6 +96,12 @@ def test_completion(installed, tmp_path, shell, line, offered):
     assert sorted(each.split("\t")[0] for each in lines) == offered
 
 
+@pytest.mark.parametrize("shell", ["bash", "fish", "zsh"])
+def test_completion_knows_every_kind(installed, shell):
+    [kinds] = re.findall("--kind KIND +one of ([a-z ]+);", output_of(installed / "bin/ebprof", "top", "--help"))
+    assert kinds in (ROOT / f"packaging/completions/ebprofd.{shell}").read_text()
+
+
 def test_the_chart_and_its_manifest_have_this_version():
     version = (ROOT / "VERSION").read_text().strip()
     assert f"appVersion: {version}\n" in (ROOT / "packaging/chart/Chart.yaml").read_text()
