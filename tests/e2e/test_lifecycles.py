@@ -53,7 +53,7 @@ def test_hundreds_of_20_ms_processes_are_whole_and_named(watch):
 def test_a_loop_of_gcc_runs_is_whole(watch, tmp_path):
     (tmp_path / "small.c").write_text("int sum(int n) { return n ? n + sum(n - 1) : 0; }")
     runs, source = (3, "small.c") if IN_GUEST else (12, ROOT / "tests/workloads/split.c")
-    loop = shell(f'for i in $(seq {runs}); do gcc -O2 -D_GNU_SOURCE -c "$1" -o out.o; done', source)
+    loop = shell(f'for i in $(seq {runs}); do /usr/bin/gcc -O2 -D_GNU_SOURCE -c "$1" -o out.o; done', source)
     folded = in_user_code(watch(*FAST).run(*loop, cwd=tmp_path).folded())
 
     assert {"gcc", "cc1", "as"} <= folded.roots
