@@ -44,8 +44,8 @@ static bool is_landing_pad(const struct image *image, const struct cfi *eh_frame
 	uint64_t end;
 
 	return instruction->flow == FLOW_NEXT && !instruction->effect_count && !instruction->clobbers &&
-	       cfi_find(eh_frame, image->machine, address + instruction->size, &row, &end) &&
-	       row.cfa.operand == 0 && binding_mend_row(image->machine, &row);
+	       cfi_find(eh_frame, image->machine, address + instruction->size, &row, &end) && row.cfa.operand == 0 &&
+	       binding_mend_row(image->machine, &row);
 }
 
 bool binding_find_rule(const struct image *image, const struct cfi *eh_frame, uint64_t address, struct rule *ret)

@@ -1,6 +1,6 @@
 /* Lazy binding on a machine with a link register. The head of the PLT pushes the return address, with one more word,
- * and jumps to the dynamic loader's resolver, which pops them. The head has no table, and the resolver's leaves the pair
- * out of its frame. */
+ * and jumps to the dynamic loader's resolver, which pops them. The head has no table, and the resolver's leaves the
+ * pair out of its frame. */
 #pragma once
 
 #include "object/cfi.h"

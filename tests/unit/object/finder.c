@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <string.h>
 
 #include "object/answer.h"
 #include "unit.h"
@@ -53,6 +54,13 @@ static uint32_t loaded_by(const struct instruction *instruction)
 	return registers;
 }
 
+/* stp x8, x9, [sp, #-208]! */
+static bool is_resolver(const struct image *image, struct fde_range function)
+{
+	struct code code = image_code(image, function.start + sizeof(uint32_t));
+	return code.after >= sizeof(uint32_t) && memcmp(code.bytes, "\xe8\x27\xb3\xa9", sizeof(uint32_t)) == 0;
+}
+
 static size_t count_differences(struct open_file *file, struct fde_range function)
 {
 	struct instruction instruction;
@@ -65,8 +73,11 @@ static size_t count_differences(struct open_file *file, struct fde_range functio
 		if (!image_decode(&file->image, address, &instruction))
 			break;
 		finder_rule(file->finder, address, false, &found);
-		if (address != file->image.entry && finder_row(file->finder, address, &table, &end) &&
-		    !agree(&table, &found, reloaded) && !count++)
+		/* The PLT has pushed two words by then, which the table does not say. */
+		if (address == function.start && is_resolver(&file->image, function))
+			assert_int_equal(found.cfa.operand, 16);
+		else if (address != file->image.entry && finder_row(file->finder, address, &table, &end) &&
+			 !agree(&table, &found, reloaded) && !count++)
 			print_message("the rules differ at %#" PRIx64 "\n", address);
 
 		bool falls_through = instruction.flow == FLOW_NEXT || instruction.flow == FLOW_BRANCH;
@@ -90,7 +101,7 @@ static void compare_with_table(const char *path, enum rule_kind at_entry)
 	assert_true(functions > 200);
 	assert_int_equal(differences, 0);
 
-	/* The one correction: a thread that has not yet run the loader's first instruction has no caller. */
+	/* A thread that has not yet run the loader's first instruction has no caller. */
 	struct rule rule;
 	finder_rule(file->finder, file->image.entry, false, &rule);
 	assert_int_equal(rule.kind, at_entry);
