@@ -19,6 +19,7 @@ struct rule_cache {
 	struct table blocks;
 	ARRAY(struct cached_row) rows;
 	struct table answers;
+	size_t stale_entries; /* at most so many are those of freed objects */
 };
 
 void rule_cache_init(struct rule_cache *cache);
@@ -54,6 +55,7 @@ struct object {
 	bool without_dwarf;
 	int failure;
 	unsigned notes;
+	size_t cached_entries;
 	struct outline outline;
 };
 

@@ -204,6 +204,7 @@ void object_free(struct object *object)
 	struct channel *channel = &object->objects->channel;
 	if (object->generation == channel->generation && channel->worker_fd >= 0)
 		channel_call(channel, &(struct call){ .request = { .type = WIRE_CLOSE, .object = object->id } });
+	object->objects->cache.stale_entries += object->cached_entries;
 	release_fds(object);
 	free(object->name);
 	free(object);

@@ -6,6 +6,8 @@
 #include "object/handle.h"
 #include "object/rule.h"
 
+#define MIN_STALE_ENTRIES 1024
+
 enum topic {
 	TOPIC_BLOCK,
 	TOPIC_INSTRUCTION,
@@ -48,13 +50,20 @@ size_t rule_cache_bytes(const struct rule_cache *cache)
 	       cache->rows.capacity * sizeof(struct cached_row);
 }
 
-/* A full cache starts again: what is hot comes back at once, and the entries of freed objects do not. */
+static bool is_mostly_stale(const struct rule_cache *cache)
+{
+	return cache->stale_entries > MAX(MIN_STALE_ENTRIES, (cache->blocks.count + cache->answers.count) / 2);
+}
+
+/* A cache that is full or stale starts again: what is hot comes back at once, and the rest does not. */
 static int ask(struct object *object, struct call *call)
 {
 	struct objects *objects = object->objects;
 
-	if (!object->failure && rule_cache_bytes(&objects->cache) > objects->options.rule_bytes)
+	if (!object->failure &&
+	    (rule_cache_bytes(&objects->cache) > objects->options.rule_bytes || is_mostly_stale(&objects->cache)))
 		rule_cache_release(&objects->cache);
+	object->cached_entries++;
 	return object_ask(object, call);
 }
 

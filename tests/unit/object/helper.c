@@ -236,6 +236,24 @@ TEST(the_rule_cache_keeps_to_its_bound)
 	}
 }
 
+TEST(the_rules_of_closed_files_do_not_pile_up)
+{
+	CLEANUP(objects_free) struct objects *objects = start((struct objects_options){ .rule_bytes = GIB });
+	uint64_t most_bytes[2] = { 0 };
+	const struct rule *rule;
+	const int copies = 200;
+
+	for (int copy = 0; copy < copies; copy++) {
+		CLEANUP(object_free)
+		struct object *object = open_fd(objects, open("/proc/self/exe", O_RDONLY | O_CLOEXEC));
+		for (uint64_t offset = 0; offset < 32 * KIB; offset += KIB)
+			assert_int_equal(object_rule(object, offset_in_file(object, start) + offset, false, &rule), 0);
+		uint64_t *most = &most_bytes[copy >= copies / 2];
+		*most = MAX(*most, objects_usage(objects).cache_bytes);
+	}
+	assert_true(most_bytes[1] < most_bytes[0] * 3 / 2);
+}
+
 TEST(the_worker_has_no_privileges)
 {
 	CLEANUP(objects_free) struct objects *objects = start((struct objects_options){ 0 });
@@ -273,6 +291,7 @@ int main(int argc, char **argv)
 		cmocka_unit_test(a_hang_costs_only_the_file_being_read),
 		cmocka_unit_test(a_helper_that_is_killed_costs_nothing),
 		cmocka_unit_test(the_rule_cache_keeps_to_its_bound),
+		cmocka_unit_test(the_rules_of_closed_files_do_not_pile_up),
 		cmocka_unit_test(the_worker_has_no_privileges),
 		cmocka_unit_test(a_sealed_process_can_open_nothing),
 	};
