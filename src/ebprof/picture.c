@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/memory_stream.h"
 #include "base/text.h"
 #include "ebprof/selection.h"
 
@@ -79,12 +80,11 @@ static bool selects_other_than_time(const struct command_option *option)
 
 char *picture_flame_command(const struct invocation *invocation)
 {
-	CLEANUP(free) char *text = NULL;
-	size_t size;
-	FILE *stream = open_memstream(&text, &size);
-
-	if (!stream)
+	CLEANUP(memory_stream_release) struct memory_stream text = { 0 };
+	if (memory_stream_open(&text, SIZE_MAX))
 		return NULL;
+
+	FILE *stream = text.file;
 	fputs("ebprof flame", stream);
 	ARRAY_FOREACH(argument, invocation->arguments)
 		write_word(stream, *argument);
@@ -95,8 +95,8 @@ char *picture_flame_command(const struct invocation *invocation)
 		if (given->option->value)
 			write_word(stream, given->value);
 	}
-	if (ferror(stream) | fclose(stream) || !text)
+	if (memory_stream_close(&text))
 		return NULL;
-	text_make_printable(text);
-	return TAKE(text);
+	text_make_printable(text.bytes.items);
+	return TAKE(text.bytes.items);
 }

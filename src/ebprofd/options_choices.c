@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/memory_stream.h"
 #include "base/units.h"
 
 #define DEFAULT_RATE_HZ 99
@@ -181,20 +182,17 @@ static int describe_target(struct options *options)
 	if (options->target_value)
 		return 0;
 
-	CLEANUP(free) char *text = NULL;
-	size_t size = 0;
-	FILE *out = open_memstream(&text, &size);
-	if (!out)
+	CLEANUP(memory_stream_release) struct memory_stream text = { 0 };
+	if (memory_stream_open(&text, SIZE_MAX))
 		return -ENOMEM;
 	for (size_t i = 0; i < options->ids.count; i++)
-		fprintf(out, "%s%d", i ? "," : "", options->ids.items[i]);
+		fprintf(text.file, "%s%d", i ? "," : "", options->ids.items[i]);
 	for (size_t i = 0; options->command && options->command[i]; i++)
-		fprintf(out, "%s%s", i ? " " : "", options->command[i]);
-	bool failed = ferror(out);
-	if (fclose(out) != 0 || failed || !text)
+		fprintf(text.file, "%s%s", i ? " " : "", options->command[i]);
+	if (memory_stream_close(&text))
 		return -ENOMEM;
 
-	options->target_value = intern_string(&options->strings, text);
+	options->target_value = intern_string(&options->strings, text.bytes.items);
 	return options->target_value ? 0 : -ENOMEM;
 }
 

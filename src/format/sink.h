@@ -1,4 +1,4 @@
-/* Where a writer's bytes go: a stdio stream (a file, or open_memstream), plain or through gzip. */
+/* Where a writer's bytes go: a stdio stream (a file, or memory), plain or through gzip. */
 #pragma once
 
 #include <stdbool.h>

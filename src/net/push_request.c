@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/memory_stream.h"
 #include "base/text.h"
 #include "format/pprof.h"
 #include "push.pb-c.h"
@@ -114,15 +115,14 @@ static int flush(struct packer *packer, bool last)
 	return request.size ? packer->send(&request, packer->context) : 0;
 }
 
-static int compress(const struct pprof_part *part, char **ret_bytes, size_t *ret_size)
+static int compress(const struct pprof_part *part, struct memory_stream *ret)
 {
-	CLEANUP(fclose) FILE *stream = open_memstream(ret_bytes, ret_size);
 	CLEANUP(sink_free) struct sink *sink = NULL;
-	if (!stream || sink_new(stream, true, &sink))
+	if (memory_stream_open(ret, SIZE_MAX) || sink_new(ret->file, true, &sink))
 		return -ENOMEM;
 
 	sink_write(sink, part->bytes, part->size);
-	return sink_finish(sink);
+	return sink_finish(sink) ?: memory_stream_close(ret);
 }
 
 static size_t series_labels(const struct packer *packer, const char *service, Pyroscope__Label *ret)
@@ -184,10 +184,11 @@ static int add_part(const struct pprof_part *part, void *context)
 		return 0;
 	}
 
-	CLEANUP(free) char *bytes = NULL;
-	size_t size = 0;
-	return compress(part, &bytes, &size)
-		       ?: append_series(packer, part, (ProtobufCBinaryData){ size, (uint8_t *)bytes });
+	CLEANUP(memory_stream_release) struct memory_stream packed = { 0 };
+	int err = compress(part, &packed);
+	return err
+		       ?: append_series(packer, part,
+					(ProtobufCBinaryData){ packed.bytes.count, (uint8_t *)packed.bytes.items });
 }
 
 static int read_profiles(struct packer *packer, const struct store *store, uint64_t stem, const json_t *metadata,

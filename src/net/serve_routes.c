@@ -3,8 +3,8 @@
 #include <malloc.h>
 #include <string.h>
 
+#include "base/memory_stream.h"
 #include "base/text.h"
-#include "report/markup.h"
 
 #define TEXT "text/plain; charset=utf-8"
 #define HTML "text/html; charset=utf-8"
@@ -140,29 +140,28 @@ static int handle(struct request *request, const struct route *route)
 		malloc_trim(0);
 		limits_end_query(request->limits);
 	}
-	return err ? err : markup_finish(request->body);
+	return err;
 }
 
-static int make_body(struct request *request, const struct route *route, char **body, size_t *size)
+static int make_body(struct request *request, const struct route *route, struct memory_stream *body)
 {
 	limits_hold(request->limits, request->client, clock_monotonic_ns() + LIMIT_RECORDING_NS + 2 * LIMIT_QUERY_NS,
 		    0);
-	request->body = open_memstream(body, size);
-	if (!request->body)
+	if (memory_stream_open(body, request->limits->max_response_bytes))
 		return -ENOMEM;
 
+	request->body = body->file;
 	int err = handle(request, route);
-	if (fclose(TAKE(request->body)) && !err)
-		err = -ENOMEM;
-	if (err)
-		return err;
-
-	if (*size > request->limits->max_response_bytes)
+	request->body = NULL;
+	err = memory_stream_close(body) ?: err;
+	if (body->error == -E2BIG)
 		return problem_set(
 			&request->problem, -E2BIG,
 			"the answer is larger than %s; pick a shorter range or a label, or raise --max-memory",
 			units_size(request->limits->max_response_bytes).text);
-	if (!limits_hold(request->limits, request->client, clock_monotonic_ns() + LIMIT_RESPONSE_NS, *size))
+	if (err)
+		return err;
+	if (!limits_hold(request->limits, request->client, clock_monotonic_ns() + LIMIT_RESPONSE_NS, body->bytes.count))
 		return problem_set(&request->problem, -EBUSY, "busy sending other answers; try again");
 	return 0;
 }
@@ -209,8 +208,7 @@ static enum MHD_Result send_failure(struct request *request, int err)
 enum MHD_Result routes_answer(struct request *request, const struct guard *guard, const char *method)
 {
 	const struct route *route = find_route(request->path);
-	CLEANUP(free) char *body = NULL;
-	size_t size = 0;
+	CLEANUP(memory_stream_release) struct memory_stream body = { 0 };
 
 	int err = admit(request, guard, route, method);
 	if (err)
@@ -219,12 +217,13 @@ enum MHD_Result routes_answer(struct request *request, const struct guard *guard
 		return send_failure(request,
 				    problem_set(&request->problem, -ENOENT,
 						"no such page; there are /, /debug/pprof/, /metrics and /healthz"));
-	err = make_body(request, route, &body, &size);
+	err = make_body(request, route, &body);
 	if (err)
 		return send_failure(request, err);
 
-	struct MHD_Response *response = MHD_create_response_from_buffer(size, body, MHD_RESPMEM_MUST_FREE);
+	struct MHD_Response *response =
+		MHD_create_response_from_buffer(body.bytes.count, body.bytes.items, MHD_RESPMEM_MUST_FREE);
 	if (response)
-		body = NULL;
+		body.bytes.items = NULL;
 	return send_response(request, MHD_HTTP_OK, route->content_type, response);
 }

@@ -65,7 +65,8 @@ int maps_read_blocking(uint32_t tid, mapping_list *ret)
 		if (err)
 			free(mapping.path);
 	}
-	if (err || ferror(file) || !found.count) {
+	/* getline() sets no error flag when it runs out of memory. */
+	if (err || !feof(file) || !found.count) {
 		mappings_release(&found);
 		return err ? err : -ESRCH;
 	}

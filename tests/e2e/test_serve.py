@@ -1,13 +1,18 @@
 """`ebprof serve` on directories whose contents are known, with no daemon."""
 
 import base64
+import contextlib
+import http.client
 import json
 import os
+import re
+import resource
 import signal
 import socket
 import ssl
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
@@ -221,6 +226,33 @@ def test_a_query_past_the_memory_limit_is_refused(serve, directory):
     assert response.status == 422 and b"raise --max-memory" in response.body
     assert server.ask(f"/flame.svg?until={start}").status == 200
     assert serve().ask("/flame.svg").status == 200
+
+
+def test_a_small_profile_with_too_large_an_answer_is_refused(serve, directory):
+    start, callers = NOON + 300, ";".join(["x" * 1000] * 100)
+    write_window(directory, start, start + 60,
+                 cpu=[(start, {"process": "deep"}, f"{callers};leaf{index}", 1) for index in range(100)])
+    path = f"/profile.folded?since={start}"
+    response = serve("--max-memory", "16M").ask(path)
+    assert response.status == 422 and b"the answer is larger than 4" in response.body
+    assert len(serve().text(path).splitlines()) == 100
+
+
+def test_a_picture_that_runs_out_of_memory_is_an_error_and_not_a_part(serve, directory, cleanup):
+    start, callees = NOON + 300, ";".join(["x" * 1000] * 100)
+    write_window(directory, start, start + 60,
+                 cpu=[(start, {"process": "deep"}, f"root{index};{callees}", 1) for index in range(300)])
+    path, server = f"/flame.svg?since={start}", serve()
+    assert len(serve().ask(path).body) > 8 * 2**20
+
+    connection = cleanup.enter_context(contextlib.closing(http.client.HTTPConnection("127.0.0.1", server.port)))
+    connection.request("GET", "/healthz")
+    connection.getresponse().read()
+    used_kib = int(re.search(r"VmData:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text())[1])
+    resource.prlimit(server.pid, resource.RLIMIT_DATA, (used_kib * 2**10 + 6 * 2**20,) * 2)
+    connection.request("GET", path)
+    response = connection.getresponse()
+    assert (response.status, response.read()) == (500, b"Cannot allocate memory\n")
 
 
 def test_connections_are_limited_in_number_and_in_time(serve, cleanup):
