@@ -1,7 +1,8 @@
 """CPU added to each request of a saturated Redis and nginx.
 
 One percent is within the noise of most machines, so the cost is also counted directly: the daemon's CPU time and
-the time in its BPF programs, which run for the whole machine, as a share of the server's.
+the time in its BPF programs, which run for the whole machine, as a share of the server's. That leaves out
+timer interrupts, the kernel's calls to the hooks and effects on caches, so it is an estimate and not a bound.
 """
 
 import argparse
@@ -58,7 +59,7 @@ def compare_defaults(bench: Bench, name: str, load: loads.Load, seconds: float) 
     bench.goal("more CPU per request, %", 100 * added, at_most=1)
     bench.goal(DIRECT, direct, at_most=1)
     if direct > 1:
-        bench.goal("switches a second at which 1% is passed, at least",
+        bench.goal("switches a second at which 1% is passed, about",
                    results.median(SWITCHES, "ebprofd, timed") / direct)
 
 
