@@ -17,6 +17,8 @@
 #define MS 1000000LL
 #define SECOND 1000000000LL
 #define SPINS_PER_CLOCK_READ 100000
+#define LONG_STRIDE 20
+#define LONG_STRIDE_MARGIN (40 * MS)
 
 /* A function that keeps its own frame and name: not inlined, cloned or merged with its twin. */
 #ifdef __clang__
@@ -47,12 +49,13 @@ INLINE void spin(long count)
 		__asm__ volatile("");
 }
 
-/* Spends CPU time in the calling function, and returns how much. */
+/* Spends CPU time in the calling function, and returns how much. The clock is read seldom until the end is near: each
+ * read is a system call through libc, where a walk by frame pointers loses the caller. */
 INLINE long long burn(long long ns)
 {
-	long long start_ns = now_ns(CLOCK_THREAD_CPUTIME_ID), spent_ns;
+	long long start_ns = now_ns(CLOCK_THREAD_CPUTIME_ID), spent_ns = 0;
 	do
-		spin(SPINS_PER_CLOCK_READ);
+		spin(SPINS_PER_CLOCK_READ * (ns - spent_ns > LONG_STRIDE_MARGIN ? LONG_STRIDE : 1L));
 	while ((spent_ns = now_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns) < ns);
 	return spent_ns;
 }
