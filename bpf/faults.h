@@ -108,6 +108,38 @@ static __always_inline struct resident_pages resident_pages(struct task_struct *
 	return pages;
 }
 
+static __always_inline void begin_stretch(struct fault *fault, struct task_struct *task)
+{
+	struct resident_pages pages = resident_pages(task);
+
+	fault->pages_before = pages.shared + pages.local;
+	fault->local_pages_before = pages.local;
+	fault->cpu = bpf_get_smp_processor_id() + 1;
+}
+
+/* Returns false if the stretch was not seen to begin on this CPU, as when the kernel left out a sched_switch. */
+static __always_inline bool end_stretch(struct fault *fault, struct task_struct *task)
+{
+	bool was_seen = fault->cpu == bpf_get_smp_processor_id() + 1;
+
+	fault->cpu = 0;
+	if (!was_seen)
+		return false;
+
+	/* Other threads move the shared count, so it is read only if the remainder did not take this fault's pages. */
+	struct resident_pages pages = resident_pages(task);
+	__s64 grown = pages.local - fault->local_pages_before;
+	fault->grown += grown > 0 ? grown : pages.shared + pages.local - fault->pages_before;
+	return true;
+}
+
+static __always_inline struct fault *open_fault(struct task_struct *task)
+{
+	struct thread *thread = task->mm ? thread_find(task) : NULL;
+
+	return thread && thread->fault.is_open ? &thread->fault : NULL;
+}
+
 SEC("perf_event")
 int on_fault_begin(struct bpf_perf_event_data *context __attribute__((unused)))
 {
@@ -115,11 +147,26 @@ int on_fault_begin(struct bpf_perf_event_data *context __attribute__((unused)))
 	struct thread *thread = target_find(task);
 
 	if (thread && task->mm) {
-		struct resident_pages pages = resident_pages(task);
-		thread->pages_before_fault = pages.shared + pages.local;
-		thread->local_pages_before_fault = pages.local;
-		thread->fault_cpu = bpf_get_smp_processor_id() + 1;
+		thread->fault.is_open = true;
+		thread->fault.grown = 0;
+		begin_stretch(&thread->fault, task);
 	}
+	return 0;
+}
+
+/* A fault may sleep or be preempted. Other threads' pages come in meanwhile, and it may go on with another CPU's
+ * remainder, so only its stretches on a CPU are counted. */
+SEC("tp_btf/sched_switch")
+int on_fault_switch(__u64 *context)
+{
+	struct task_struct *previous = (void *)context[1], *next = (void *)context[2];
+	struct fault *fault = open_fault(previous);
+
+	if (fault)
+		end_stretch(fault, previous);
+	fault = open_fault(next);
+	if (fault)
+		begin_stretch(fault, next);
 	return 0;
 }
 
@@ -129,18 +176,15 @@ int on_fault_end(struct bpf_perf_event_data *context)
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *thread = thread_find(task);
 
-	if (!thread || !thread->fault_cpu || !task->mm)
+	if (!thread || !thread->fault.is_open || !task->mm)
 		return 0;
 
-	/* Other threads move the shared count, so it is read only if the remainder did not take this fault's pages. */
-	struct resident_pages pages = resident_pages(task);
-	__s64 grown = pages.local - thread->local_pages_before_fault;
-	if (grown <= 0)
-		grown = pages.shared + pages.local - thread->pages_before_fault;
-	/* On another CPU the remainder is another, and all that is known is that a page came in. */
-	if (has_remainders_by_cpu() && thread->fault_cpu != bpf_get_smp_processor_id() + 1)
+	thread->fault.is_open = false;
+	bool is_measured = end_stretch(&thread->fault, task);
+	__s64 grown = thread->fault.grown;
+	/* Unmeasured, all that is known is that a page came in. */
+	if (!is_measured && grown <= 0)
 		grown = 1;
-	thread->fault_cpu = 0;
 	if (grown <= 0)
 		return 0;
 

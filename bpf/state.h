@@ -36,6 +36,16 @@ struct wait {
 	bool is_exact;
 };
 
+/* The page fault that a thread is in. A stretch is a part of it with no context switch. */
+struct fault {
+	__s64 grown;
+	__s64 pages_before;
+	__s64 local_pages_before;
+	/* One more than the CPU on which the stretch began, or 0 between stretches. */
+	__u32 cpu;
+	bool is_open;
+};
+
 /* Only targets have one, except when they are chosen by cgroup: then any task may become one. */
 struct thread {
 	/* The last switch, or 0 if it was not seen. */
@@ -68,9 +78,7 @@ struct thread {
 	__u64 lock_since_ns;
 	struct sampler lock_waits;
 
-	__s64 pages_before_fault;
-	__s64 local_pages_before_fault;
-	__u32 fault_cpu;
+	struct fault fault;
 	struct sampler faults;
 
 	__u64 allocator_sp;

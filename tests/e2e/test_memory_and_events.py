@@ -53,6 +53,19 @@ def test_faults_weigh_what_became_resident_whatever_the_page_size(ebprofd, spawn
         assert faults.weight("main", function) == pytest.approx(grown, rel=0.03, abs=MIB), faults
 
 
+@pytest.mark.guest
+@pytest.mark.parametrize("how", ["moved", "rival"])
+def test_faults_weigh_their_own_pages_when_they_are_interrupted(ebprofd, spawn, how):
+    program = spawn(workload("jostled"), how).ready()
+    daemon = ebprofd("--faults", "-p", program.pid)
+    truth = program.go()
+    assert_accounted(daemon.stop().windows())
+
+    faults = daemon.folded("faults")
+    for function, grown in truth.items():
+        assert faults.weight(function) == pytest.approx(grown, rel=0.03), faults
+
+
 def test_allocations_count_once_for_the_function_that_asked(ebprofd, allocating):
     daemon = ebprofd("--alloc", "--stack-budget", 1_000_000, "-p", allocating.pid)
     truth = allocating.go()

@@ -1,11 +1,7 @@
 /* Makes known amounts of memory resident: page by page, in huge pages, and from a file; and reads some that stays out.
  */
-#include <sys/mman.h>
+#include "pages.h"
 
-#include "workload.h"
-
-#define MIB (1L << 20)
-#define HUGE_PAGE (2 * MIB)
 #define SIZE (32 * MIB)
 
 static long resident_bytes(void)
@@ -17,16 +13,6 @@ static long resident_bytes(void)
 	text[fread(text, 1, sizeof(text) - 1, file)] = '\0';
 	fclose(file);
 	return atol(strstr(text, "Rss:") + strlen("Rss:")) * 1024;
-}
-
-static volatile char *reserve(int advice)
-{
-	char *memory = mmap(NULL, SIZE + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-
-	CHECK(memory != MAP_FAILED);
-	memory += -(uintptr_t)memory % HUGE_PAGE;
-	madvise(memory, SIZE, advice);
-	return memory;
 }
 
 #define TOUCH(name, access)                                                                                            \
@@ -60,8 +46,9 @@ int main(void)
 	char *mapped = mmap(NULL, SIZE, PROT_READ, MAP_SHARED, fileno(file), 0);
 
 	await_start();
-	long small = growth(touch_small, reserve(MADV_NOHUGEPAGE)), huge = growth(touch_huge, reserve(MADV_HUGEPAGE));
-	long from_file = growth(touch_file, mapped), zeroes = growth(read_zeroes, reserve(MADV_NOHUGEPAGE));
+	long small = growth(touch_small, reserve(SIZE, MADV_NOHUGEPAGE));
+	long huge = growth(touch_huge, reserve(SIZE, MADV_HUGEPAGE));
+	long from_file = growth(touch_file, mapped), zeroes = growth(read_zeroes, reserve(SIZE, MADV_NOHUGEPAGE));
 	dprintf(STDOUT_FILENO, "{\"touch_small\":%ld,\"touch_huge\":%ld,\"touch_file\":%ld,\"read_zeroes\":%ld}\n",
 		small, huge, from_file, zeroes);
 	await_line();

@@ -98,17 +98,11 @@ FRAME void *run_waiter(void *context)
 
 static void move_until_told(pthread_t migrant)
 {
-	cpu_set_t allowed, next;
+	cpu_set_t allowed;
 	CHECK(sched_getaffinity(0, sizeof(allowed), &allowed) == 0);
 
-	for (int cpu = 0; poll(&(struct pollfd){ STDIN_FILENO, POLLIN, 0 }, 1, MOVE_EVERY_MS) <= 0;) {
-		do
-			cpu = (cpu + 1) % CPU_SETSIZE;
-		while (!CPU_ISSET(cpu, &allowed));
-		CPU_ZERO(&next);
-		CPU_SET(cpu, &next);
-		pthread_setaffinity_np(migrant, sizeof(next), &next);
-	}
+	for (int cpu = 0; poll(&(struct pollfd){ STDIN_FILENO, POLLIN, 0 }, 1, MOVE_EVERY_MS) <= 0;)
+		cpu = move_to_next_cpu(migrant, cpu, &allowed);
 }
 
 int main(void)

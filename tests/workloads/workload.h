@@ -94,6 +94,19 @@ INLINE void pin_to_cpu(int cpu)
 	CHECK(sched_setaffinity(0, sizeof(set), &set) == 0);
 }
 
+/* Pins a thread to the allowed CPU that follows `cpu`, and returns that. */
+INLINE int move_to_next_cpu(pthread_t thread, int cpu, const cpu_set_t *allowed)
+{
+	cpu_set_t next;
+	do
+		cpu = (cpu + 1) % CPU_SETSIZE;
+	while (!CPU_ISSET(cpu, allowed));
+	CPU_ZERO(&next);
+	CPU_SET(cpu, &next);
+	pthread_setaffinity_np(thread, sizeof(next), &next);
+	return cpu;
+}
+
 INLINE pthread_t start_thread(const char *name, void *(*run)(void *), void *context)
 {
 	pthread_t thread;
