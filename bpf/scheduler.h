@@ -175,6 +175,25 @@ static __always_inline __u64 wait_end_ns(struct task_struct *task, const struct 
 													   : now_ns;
 }
 
+/* It also stops the clock some microseconds before the switch that preempts a thread. Where that makes the wait longer
+ * than the time between the switches, its start moves back into the run before it, but never across a cut. A stack that
+ * was parked is found by its wait's start, which then must stay. */
+static __always_inline void date_back_preemption(struct task_struct *task, struct thread *thread, __u64 now_ns)
+{
+	if (thread->state != STATE_RUNNABLE || !thread->queue_clock_ns || !thread->since_ns ||
+	    !settings.has_resume_hook || !controls.start_ns)
+		return;
+
+	__u64 start_ns = now_ns - (queue_clock_ns(task) - thread->queue_clock_ns);
+	__u64 early_ns = thread->since_ns - start_ns;
+	if (early_ns > MAX_SWITCH_LAG_NS || early_ns > thread->last_run_ns || start_ns < window_at(now_ns).start_ns)
+		return;
+
+	thread->since_ns = start_ns;
+	if (settings.on_cpu_time)
+		thread->ran_ns -= early_ns;
+}
+
 static __always_inline void switch_in(void *context, struct task_struct *task, struct thread *thread, __u64 now_ns,
 				      bool may_send)
 {
@@ -252,6 +271,7 @@ static __always_inline void switch_out(void *context, struct task_struct *task, 
 	if (thread->state != STATE_ON_CPU && thread->since_ns)
 		lose_unseen_wait(task, thread, now_ns);
 	account_on_cpu(thread, now_ns);
+	thread->last_run_ns = thread->since_ns ? run_until(thread, now_ns) : 0;
 	thread_stamp_off(thread, task, state_from_kernel(state), now_ns);
 	thread->queue_clock_ns = queue_clock_ns(task);
 	if (settings.only_cpu >= 0 && bpf_get_smp_processor_id() != (__u32)settings.only_cpu)
@@ -296,8 +316,10 @@ static __always_inline int follow_switch(__u64 *context, bool may_send)
 	__u64 now_ns = bpf_ktime_get_ns();
 	if (leaving)
 		switch_out(context, previous, leaving, (__u8)context[0], now_ns, may_send);
-	if (arriving)
+	if (arriving) {
+		date_back_preemption(next, arriving, now_ns);
 		switch_in(context, next, arriving, wait_end_ns(next, arriving, now_ns), may_send);
+	}
 	return 0;
 }
 

@@ -52,6 +52,7 @@ struct thread {
 	__u64 since_ns;
 	/* The run queue's clock at the switch out, or 0. */
 	__u64 queue_clock_ns;
+	__u64 last_run_ns;
 	__u64 wake_ns;
 	__u64 run_delay_ns;
 	__u8 state;

@@ -56,6 +56,18 @@ def cleanup():
 
 
 @pytest.fixture
+def setting(cleanup):
+    """setting(PATH, VALUE) writes a file of /proc/sys or /sys until the test ends. Only a guest may be changed."""
+
+    def change(path, value):
+        assert support.IN_GUEST
+        cleanup.callback(Path(path).write_text, Path(path).read_text())
+        Path(path).write_text(str(value))
+
+    return change
+
+
+@pytest.fixture
 def spawn(cleanup):
     """spawn(COMMAND...) starts a support.Process."""
     return lambda *command, **options: cleanup.enter_context(support.Process(*command, **options))

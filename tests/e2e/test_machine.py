@@ -25,17 +25,6 @@ HOUR_S = 3600
 CPU_NOTICE_S = 2.5
 
 
-@pytest.fixture
-def setting(cleanup):
-    """setting(PATH, VALUE) writes a file of /proc/sys or /sys until the test ends."""
-
-    def change(path, value):
-        cleanup.callback(Path(path).write_text, Path(path).read_text())
-        Path(path).write_text(str(value))
-
-    return change
-
-
 def work_on(cpu, alpha):
     """Returns the number of samples that the work is worth."""
     os.sched_setaffinity(alpha.pid, {cpu})

@@ -1,9 +1,9 @@
 """Time off the CPU against each thread's own clocks."""
 
 import bisect
-import os
 import signal
 import time
+from pathlib import Path
 
 import pytest
 
@@ -55,12 +55,12 @@ def check_every_thread_in_every_window(ebprofd, spawn, *options):
 
 
 @pytest.mark.guest
-def test_each_threads_waits_are_right_in_every_window(ebprofd, spawn, cleanup):
-    # Emulated CPUs take turns, and report no stolen time. While one is busy, a thread that it wakes on the other waits
-    # for milliseconds that the kernel puts on its CPU clock, which then is no measure of the truth.
+def test_each_threads_waits_are_right_in_every_window(ebprofd, spawn, setting):
+    # Emulated CPUs take turns, and report no stolen time. While one is busy, if only with a kernel thread, the other
+    # can stand in the middle of a switch for milliseconds, and a thread's CPU clock then is no measure of the truth.
     if IN_GUEST:
-        cleanup.callback(os.sched_setaffinity, 0, CPUS)
-        os.sched_setaffinity(0, CPUS[:1])
+        for cpu in CPUS[1:]:
+            setting(f"/sys/devices/system/cpu/cpu{cpu}/online", 0)
     check_every_thread_in_every_window(ebprofd, spawn)
 
 
@@ -81,6 +81,33 @@ def test_short_waits_of_two_lengths_get_their_shares(ebprofd, spawn, order):
     assert shorter_us / (shorter_us + longer_us) == pytest.approx(waited_ns["shorter"] / sum(waited_ns.values()),
                                                                   abs=0.04)
     assert shorter_us + longer_us == pytest.approx(sum(waited_ns.values()) / 1000, rel=0.05)
+
+
+@pytest.mark.guest
+def test_thousands_of_brief_preemptions_add_up_to_the_schedulers_own_count(ebprofd, spawn):
+    def schedstat():
+        return Path(f"/proc/{busy.pid}/schedstat").read_text()
+
+    def queued_us():
+        """The scheduler counts a wait when it ends, so this lets the thread run first."""
+        seen = schedstat()
+        wait_until(lambda: schedstat() != seen, "the busy thread to run")
+        return int(schedstat().split()[1]) / 1000
+
+    pinned = ("taskset", "-c", CPUS[-1])
+    napper = spawn(*pinned, workload("mix"), "cycle", 1000 if IN_GUEST else 10_000, 100, 100).ready()
+    busy = spawn(*pinned, workload("stay"), "spin").ready()
+    daemon = ebprofd("--offcpu", "--interval", "1h", "-p", busy.pid)
+    before_cut_us = queued_us()
+    daemon.cut()
+    before_us = queued_us()
+    napper.go()
+    least_us = queued_us() - before_us
+    window = daemon.cut()
+
+    found_us = window.folded("offcpu").total
+    assert 0.97 * least_us - window.kinds["offcpu"]["step_us"] <= found_us, window
+    assert found_us <= 1.03 * (queued_us() - before_cut_us) + window.kinds["offcpu"]["step_us"], window
 
 
 def test_50000_call_paths_are_present_or_counted_as_lost(ebprofd, spawn):

@@ -30,7 +30,7 @@ FIND_HOOKS = """read -r usual others <<<"$(ebprofd --check | sed -n 's/^ok.*resu
 # than to run a test that shares one.
 CORE = {
     "test_cpu.py": ["60_30_10 and auto"],
-    "test_offcpu.py": ["two_lengths", "every_window"],
+    "test_offcpu.py": ["two_lengths", "every_window", "brief_preemptions"],
     "test_whole_host.py": ["everyone_is_profiled"],
     "test_python.py": ["through_c"],
     "test_memory_and_events.py": ["faults_weigh"],
