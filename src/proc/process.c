@@ -293,12 +293,24 @@ static void bridge_gap(struct process *process, const struct sighting *sighting)
 	process->parent->references++;
 }
 
+/* Another program has the PID from that time, but no longer than the one before was known to: /proc does not show what
+ * ran inside a gap. */
+static struct process *succeed(struct processes *processes, const struct process *before, uint64_t time_ns)
+{
+	uint64_t until_ns = before->until_ns;
+	struct process *process = add(processes, before->pid, time_ns);
+
+	if (process)
+		process->until_ns = MIN(process->until_ns, until_ns);
+	return process;
+}
+
 struct process *processes_see(struct processes *processes, const struct sighting *sighting)
 {
 	struct process *process = find_or_add(processes, sighting->pid, sighting->time_ns);
 
 	if (process && process->start_ns && sighting->start_ns && !is_sighted(process, sighting))
-		process = add(processes, sighting->pid, sighting->time_ns);
+		process = succeed(processes, process, sighting->time_ns);
 	if (!process)
 		return NULL;
 

@@ -97,14 +97,15 @@ def test_mappings_made_while_records_were_lost_are_found_again(ebprofd, spawn, c
     assert_recovers(daemon, unseen)
 
 
-def test_a_sample_from_before_a_lost_exec_never_gets_the_new_programs_names(ebprofd, spawn, cgroup):
+@pytest.mark.parametrize("execs", [1, 2])
+def test_a_sample_from_before_a_lost_exec_never_gets_the_new_programs_names(ebprofd, spawn, cgroup, execs):
     stormer = spawn(*cgroup.wrap(workload("storm"), "map", 20_000)).ready()
     daemon = ebprofd(*FAST, "--cgroup", cgroup.path)
     daemon.signal(signal.SIGSTOP)
     for cpu in os.sched_getaffinity(0):
         os.sched_setaffinity(stormer.pid, {cpu})
         stormer.go()
-    spawn(*cgroup.wrap(workload("alpha"), 100, workload("omega"))).ready()
+    spawn(*cgroup.wrap(*[workload("alpha"), 100] * execs, workload("omega"))).ready()
     daemon.signal(signal.SIGCONT)
     folded = daemon.stop().folded()
 
