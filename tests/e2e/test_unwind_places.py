@@ -22,7 +22,8 @@ ANY = re.compile(".*")
 
 @pytest.fixture
 def record(watch):
-    """Returns the window, and the stacks in `function` both on and off the CPU."""
+    """Returns the window, and the stacks in `function` both on and off the CPU. Their weights mix samples with
+    microseconds, so only a share of all or none means anything."""
 
     def run(*arguments, program=None, function="work", options=()):
         window = watch("-F", RATE_HZ, *options).run(program or workload("depths"), *arguments, stdin=subprocess.DEVNULL)
@@ -88,9 +89,9 @@ def test_a_call_that_never_returns_has_its_caller(record):
 
 
 def test_the_vdso_has_its_callers(record):
-    _, stacks = record("vdso", function="vdso")
+    window, stacks = record("vdso", function="vdso")
     assert stacks.share("_start", "main", "vdso") == 1
-    assert stacks.share("vdso", re.compile(".*clock_gettime"), ANY) > 0.3
+    assert window.folded("cpu").where("vdso").share("vdso", re.compile(".*clock_gettime"), ANY) > 0.3
 
 
 def test_a_plt_stub_has_its_caller(record):
@@ -101,10 +102,10 @@ def test_a_plt_stub_has_its_caller(record):
 
 
 def test_lazy_binding_has_its_caller(record):
-    _, stacks = record("LD_BIND_NOT=1", workload("depths"), "stub", program="env", function="stub")
+    window, stacks = record("LD_BIND_NOT=1", workload("depths"), "stub", program="env", function="stub")
     assert {(chain[0], chain[-1]) for chain in callers(stacks, "stub")} == {("_start", "main")}, stacks
     assert not stacks.weight("stub", "stub"), stacks
-    assert stacks.weight("stub", re.compile(r"_dl_runtime_resolve.*|\[ld-linux.*")) > 10, stacks
+    assert window.folded("cpu").weight("stub", re.compile(r"_dl_runtime_resolve.*|\[ld-linux.*")) > 10, stacks
 
 
 def test_jit_code_has_its_caller_in_prologues_and_epilogues(watch, cleanup):
