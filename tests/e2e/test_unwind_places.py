@@ -17,6 +17,7 @@ TRUNCATED = "[truncated]"
 AMPLE_RING = ("--ring-size", "256M")
 HOST_COMPILERS = [("musl-gcc", "-static"), ("musl-gcc", "-pie"), ("gcc", "-m32")]
 RATE_HZ = 499
+NAP_US = 20_000
 ANY = re.compile(".*")
 
 
@@ -25,10 +26,10 @@ def record(watch):
     """Returns the window, and the stacks in `function` both on and off the CPU. Their weights mix samples with
     microseconds, so only a share of all or none means anything."""
 
-    def run(*arguments, program=None, function="work", options=()):
+    def run(*arguments, program=None, function="work", options=(), nap_is_whole=True):
         window = watch("-F", RATE_HZ, *options).run(program or workload("depths"), *arguments, stdin=subprocess.DEVNULL)
         on, off = (window.folded(kind).where(function) for kind in ("cpu", "offcpu"))
-        assert on.total > 20 and (off.total or function != "work"), window.folded()
+        assert on.total > 20 and (off.total or function != "work" or not nap_is_whole), window.folded()
         return window, on + off
 
     return run
@@ -145,7 +146,10 @@ def test_a_corrupt_stack_is_marked_and_has_no_false_caller(record):
 def test_other_c_libraries_and_word_sizes(record, compile_c, compiler, flags):
     program = compile_c("depths", ROOT / "tests/workloads/depths.c", "-fno-optimize-sibling-calls", flags,
                         compiler=compiler)
-    _, stacks = record("recursion", 3, program=program)
+    window, stacks = record("recursion", 3, program=program, nap_is_whole=flags != "-m32")
+    if flags == "-m32":
+        waits = window.folded("offcpu")
+        assert waits.weight(TRUNCATED, re.compile(r"\[vdso.*"), "[sleeping]") >= 0.9 * NAP_US, waits
     [chain] = callers(stacks)
     assert TRUNCATED not in chain
     assert chain[-5:] == ("main", "recursion", "recurse", "recurse", "recurse")
