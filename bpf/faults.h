@@ -133,11 +133,11 @@ static __always_inline bool end_stretch(struct fault *fault, struct task_struct 
 	return true;
 }
 
-static __always_inline struct fault *open_fault(struct task_struct *task)
+static __always_inline struct thread *faulting_thread(struct task_struct *task)
 {
 	struct thread *thread = task->mm ? thread_find(task) : NULL;
 
-	return thread && thread->fault.is_open ? &thread->fault : NULL;
+	return thread && thread->fault.is_open ? thread : NULL;
 }
 
 SEC("perf_event")
@@ -160,13 +160,13 @@ SEC("tp_btf/sched_switch")
 int on_fault_switch(__u64 *context)
 {
 	struct task_struct *previous = (void *)context[1], *next = (void *)context[2];
-	struct fault *fault = open_fault(previous);
+	struct thread *thread = faulting_thread(previous);
 
-	if (fault)
-		end_stretch(fault, previous);
-	fault = open_fault(next);
-	if (fault)
-		begin_stretch(fault, next);
+	if (thread)
+		end_stretch(&thread->fault, previous);
+	thread = faulting_thread(next);
+	if (thread)
+		begin_stretch(&thread->fault, next);
 	return 0;
 }
 
@@ -174,9 +174,9 @@ SEC("perf_event")
 int on_fault_end(struct bpf_perf_event_data *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct thread *thread = thread_find(task);
+	struct thread *thread = faulting_thread(task);
 
-	if (!thread || !thread->fault.is_open || !task->mm)
+	if (!thread)
 		return 0;
 
 	thread->fault.is_open = false;
