@@ -49,6 +49,8 @@ struct bpf_array {
 struct resident_pages {
 	__s64 shared;
 	__s64 local;
+	/* A bit for each counter whose remainder is 0, as it is after a batch. */
+	__u8 emptied;
 };
 
 static __always_inline bool has_remainders_by_cpu(void)
@@ -91,12 +93,13 @@ static __always_inline void add_counter(struct resident_pages *pages, struct tas
 	}
 	pages->shared += shared;
 	pages->local += local;
+	pages->emptied |= !local << counter;
 }
 
 static __always_inline struct resident_pages resident_pages(struct task_struct *task)
 {
 	struct processor *processor = this_processor();
-	struct resident_pages pages = { 0, 0 };
+	struct resident_pages pages = { 0 };
 
 	if (!processor)
 		return pages;
@@ -114,6 +117,7 @@ static __always_inline void begin_stretch(struct fault *fault, struct task_struc
 
 	fault->pages_before = pages.shared + pages.local;
 	fault->local_pages_before = pages.local;
+	fault->emptied_before = pages.emptied;
 	fault->cpu = bpf_get_smp_processor_id() + 1;
 }
 
@@ -126,10 +130,12 @@ static __always_inline bool end_stretch(struct fault *fault, struct task_struct 
 	if (!was_seen)
 		return false;
 
-	/* Other threads move the shared count, so it is read only if the remainder did not take this fault's pages. */
+	/* Other threads move the shared count, so it is read only if the remainder did not take this fault's pages.
+	 * One that frees had made negative also rises when it is emptied. */
 	struct resident_pages pages = resident_pages(task);
 	__s64 grown = pages.local - fault->local_pages_before;
-	fault->grown += grown > 0 ? grown : pages.shared + pages.local - fault->pages_before;
+	bool was_emptied = pages.emptied & ~fault->emptied_before;
+	fault->grown += grown > 0 && !was_emptied ? grown : pages.shared + pages.local - fault->pages_before;
 	return true;
 }
 

@@ -43,6 +43,7 @@ struct fault {
 	__s64 local_pages_before;
 	/* One more than the CPU on which the stretch began, or 0 between stretches. */
 	__u32 cpu;
+	__u8 emptied_before;
 	bool is_open;
 };
 

@@ -66,6 +66,14 @@ def test_faults_weigh_their_own_pages_when_they_are_interrupted(ebprofd, spawn, 
         assert faults.weight(function) == pytest.approx(grown, rel=0.03), faults
 
 
+@pytest.mark.guest
+def test_faults_weigh_a_huge_page_in_full_after_a_free(ebprofd, spawn):
+    program = spawn(workload("freeing")).ready()
+    daemon = ebprofd("--faults", "-p", program.pid)
+    grown = program.go()
+    assert daemon.stop().folded("faults").weight("touch_huge") == pytest.approx(grown, rel=0.03)
+
+
 def test_allocations_count_once_for_the_function_that_asked(ebprofd, allocating):
     daemon = ebprofd("--alloc", "--stack-budget", 1_000_000, "-p", allocating.pid)
     truth = allocating.go()
