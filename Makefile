@@ -19,7 +19,7 @@ COMMON_LIBS := -ldw -lelf -liberty -llzma -lzstd -ldeflate -lz -ljansson -lproto
 EBPROFD_LIBS := -lbpf -linih $(COMMON_LIBS)
 EBPROF_LIBS := -lmicrohttpd -lcurl -ldebuginfod $(COMMON_LIBS)
 
-SOURCES := $(wildcard src/*/*.c)
+SOURCES := $(shell find src -name '*.c' | LC_ALL=C sort)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
 MAINS := $(filter %/main.o,$(OBJECTS))
 PROGRAMS := $(MAINS:$(BUILD)/obj/src/%/main.o=$(BUILD)/%)

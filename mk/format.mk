@@ -4,7 +4,7 @@ PROTOC_C ?= protoc-c
 GENERATED_HEADERS += $(BUILD)/generated/pprof.pb-c.h
 GENERATED_OBJECTS += $(BUILD)/generated/pprof.pb-c.o
 
-vpath %.proto src/format src/net
+vpath %.proto src/format src/push
 
 $(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: %.proto
 	$(call say,PROTOC,$<)

@@ -11,7 +11,7 @@ C_FILES = $(filter %.c %.h %.cc %.cpp,$(FILES))
 TIDY_FILES = $(filter src/%.c,$(FILES))
 SHELL_FILES = $(filter %.sh %.bash %.postinst %.postrm %.prerm quickstart .ci/run,$(FILES))
 PYTHON_FILES = $(filter %.py,$(FILES))
-TYPED_FILES = $(filter-out tests/e2e/% tests/workloads/% tests/vm/guest/%,$(PYTHON_FILES))
+TYPED_FILES = $(filter-out tests/e2e/% tests/support/% tests/workloads/% tests/vm/guest/%,$(PYTHON_FILES))
 SCRIPT_FILES = $(filter src/%.js,$(FILES))
 SCRIPT_FOLDERS = $(sort $(dir $(SCRIPT_FILES)))
 
@@ -41,7 +41,7 @@ lint-shell:
 lint-python:
 	$(if $(PYTHON_FILES),$(PYTHON) -m flake8 --jobs 1 $(PYTHON_FILES))
 	set -e; $(foreach folder,$(sort $(dir $(TYPED_FILES))), \
-		MYPYPATH=tests/e2e $(PYTHON) -m mypy --no-error-summary --follow-imports silent --cache-dir $(LINT)/mypy \
+		MYPYPATH=tests/support $(PYTHON) -m mypy --no-error-summary --follow-imports silent --cache-dir $(LINT)/mypy \
 			$(wildcard $(folder)*.py);)
 
 lint-scripts: $(if $(SCRIPT_FILES),$(NODE_TOOLS)/eslint.config.mjs)

@@ -3,7 +3,7 @@
 NAMED := build/named
 NAMED_PROGRAMS := $(NAMED)/lambdas $(NAMED)/lambdas.packed $(NAMED)/lambdas.stripped $(NAMED)/gopher
 
-$(NAMED)/lambdas: tests/e2e/programs/lambdas.cc
+$(NAMED)/lambdas: tests/workloads/programs/lambdas.cc
 	$(call say,CXX,$<)
 	mkdir -p $(@D)
 	g++ -O2 -g -Wl,--build-id $< -o $@
@@ -14,7 +14,7 @@ $(NAMED)/%.packed: $(NAMED)/%
 $(NAMED)/%.stripped: $(NAMED)/%
 	strip -o $@ $<
 
-$(NAMED)/gopher: $(wildcard tests/e2e/programs/gopher/*)
+$(NAMED)/gopher: $(wildcard tests/workloads/programs/gopher/*)
 	$(call say,GO,$(<D))
 	cd $(<D) && CGO_ENABLED=0 GOCACHE=$(abspath $(NAMED))/go-cache go build -buildvcs=false -ldflags='-s -w' -o $(abspath $@)
 

@@ -28,4 +28,4 @@ test-runtimes: e2e-programs runtimes ## test every Python release and the newest
 	$(RUNTIMES)/go/bin/go version
 	EBPROFD_BUILD=$(abspath $(BUILD)) EBPROFD_PYTHONS='$(abspath $(OTHER_PYTHONS))' \
 		EBPROFD_PY_SPY=$(abspath $(RUNTIMES))/py-spy/bin/py-spy EBPROFD_GO=$(abspath $(RUNTIMES))/go/bin/go \
-		$(PYTHON) -m pytest -rs $(addprefix tests/e2e/test_,python.py python_layouts.py go.py)
+		$(PYTHON) -m pytest -rs $(addprefix tests/e2e/runtimes/test_,python.py python_layouts.py go.py)

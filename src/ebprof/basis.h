@@ -1,8 +1,8 @@
 /* The options that diff and check share: on what footing two sides are compared. */
 #pragma once
 
+#include "analysis/diff.h"
 #include "ebprof/command.h"
-#include "report/diff.h"
 
 /* clang-format off */
 #define BASIS_OPTIONS \

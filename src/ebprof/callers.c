@@ -1,4 +1,4 @@
-#include "report/callers.h"
+#include "render/text/callers.h"
 
 #include "ebprof/input.h"
 #include "ebprof/output.h"

@@ -1,4 +1,4 @@
-#include "report/check.h"
+#include "analysis/check.h"
 
 #include <string.h>
 

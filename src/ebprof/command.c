@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "base/log.h"
-#include "base/suggest.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "cli/suggest.h"
 #include "ebprof/selection.h"
 
 #define MAX_OPTION_NAME 64

@@ -11,8 +11,8 @@
 
 #include "base/table.h"
 #include "base/text.h"
-#include "object/names.h"
-#include "object/survey.h"
+#include "helper/names/names.h"
+#include "helper/names/survey.h"
 
 #define BUILD_ID_DIRECTORY ".build-id/"
 

@@ -1,4 +1,4 @@
-#include "report/graph.h"
+#include "render/text/graph.h"
 
 #include <spawn.h>
 #include <string.h>

@@ -6,8 +6,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/suggest.h"
 #include "base/text.h"
+#include "cli/suggest.h"
 #include "format/format.h"
 #include "profile/grouping.h"
 #include "store/store.h"

@@ -2,11 +2,11 @@
 #include <string.h>
 
 #include "base/log.h"
-#include "base/suggest.h"
+#include "cli/suggest.h"
 #include "ebprof/command.h"
 #include "ebprof/help.h"
 #include "ebprof/selection.h"
-#include "object/object.h"
+#include "helper/keeper.h"
 
 static const struct command *find_command(const char *name)
 {
@@ -50,7 +50,7 @@ static bool asks_for_help(const char *word)
 
 int main(int argc, char **argv)
 {
-	objects_run_helper(argc, argv);
+	helper_run_if_asked(argc, argv);
 
 	/* A full quota is then an error to report, with the temporary file removed. */
 	signal(SIGXFSZ, SIG_IGN);

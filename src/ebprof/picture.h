@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ebprof/output.h"
-#include "report/flame.h"
+#include "render/picture/flame.h"
 
 /* Rows for a command's table of options. */
 /* clang-format off */

@@ -1,4 +1,4 @@
-#include "net/push.h"
+#include "push/push.h"
 
 #include <ctype.h>
 #include <string.h>

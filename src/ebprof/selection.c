@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/moment.h"
+#include "cli/moment.h"
 #include "profile/grouping.h"
 
 #define MAX_RATE_HZ 1000000

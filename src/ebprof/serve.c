@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "ebprof/command.h"
-#include "net/serve.h"
+#include "serve/serve.h"
 
 static int read_options(const struct invocation *invocation, struct serve_options *options)
 {

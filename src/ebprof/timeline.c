@@ -1,10 +1,10 @@
-#include "report/timeline.h"
+#include "analysis/timeline.h"
 
 #include "base/clock.h"
 #include "ebprof/input.h"
 #include "ebprof/output.h"
 #include "ebprof/picture.h"
-#include "report/timeline_page.h"
+#include "render/picture/timeline_page.h"
 #include "store/store.h"
 
 #define MAX_TEXT_POINTS 120

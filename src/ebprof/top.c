@@ -1,4 +1,4 @@
-#include "report/top.h"
+#include "render/text/top.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "report/tree.h"
+#include "render/text/tree.h"
 
 #include "ebprof/input.h"
 #include "ebprof/output.h"

@@ -6,9 +6,9 @@
 #include <sys/utsname.h>
 
 #include "base/file.h"
-#include "ebprofd/plan.h"
-#include "proc/cgroup.h"
-#include "proc/kallsyms.h"
+#include "cgroup/cgroup.h"
+#include "kernel/kallsyms.h"
+#include "options/plan.h"
 
 static void report(const char *what, bool is_there, const char *cure)
 {
@@ -31,12 +31,12 @@ static int try_event(uint32_t type, uint64_t config)
 /* The programs are loaded with no target, and so record nothing. */
 static int try_loading(const struct options *options, struct features *features, struct problem *problem)
 {
-	CLEANUP(probes_free) struct probes *probes = NULL;
+	CLEANUP(programs_free) struct programs *programs = NULL;
 	struct plan plan;
 	int err = plan_make(options, features, &plan, problem);
 
-	plan.probes.settings.selection = SELECT_PROCESSES;
-	return err ? err : probes_new(&plan.probes, features, &probes, problem);
+	plan.programs.settings.selection = SELECT_PROCESSES;
+	return err ? err : programs_new(&plan.programs, features, &programs, problem);
 }
 
 static bool has_cgroups(const struct options *options)

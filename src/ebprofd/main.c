@@ -1,13 +1,13 @@
 #include "ebprofd/check.h"
 #include "ebprofd/session.h"
-#include "object/object.h"
+#include "helper/keeper.h"
 
 int main(int argc, char **argv)
 {
 	CLEANUP(options_free) struct options *options = NULL;
 	struct problem problem;
 
-	objects_run_helper(argc, argv);
+	helper_run_if_asked(argc, argv);
 	int err = options_parse(argc, argv, &problem, &options);
 	if (err) {
 		log_error("%s", problem.text);

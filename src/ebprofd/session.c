@@ -8,10 +8,10 @@
 #include <sys/signalfd.h>
 
 #include "base/clock.h"
+#include "ebprofd/delivery.h"
+#include "ebprofd/exit_watch.h"
 #include "ebprofd/notify.h"
-#include "ebprofd/outlet.h"
 #include "ebprofd/status.h"
-#include "ebprofd/targets.h"
 
 #define TICK_NS (250 * NS_PER_MS)
 /* A process is reported as ended a moment before it leaves its CPU. */
@@ -21,8 +21,8 @@ struct session {
 	int argc;
 	char *const *argv;
 	struct options *options;
-	struct targets targets;
-	struct outlet outlet;
+	struct exit_watch exits;
+	struct delivery delivery;
 	struct recorder *recorder;
 	int signal_fd;
 
@@ -62,7 +62,7 @@ static void close_window(struct session *session)
 	uint64_t end_ns = recorder_close_window(session->recorder, true);
 
 	if (TAKE_OR(session->has_cut_requests, false))
-		control_answer(writer_control(session->outlet.writer), end_ns);
+		control_answer(writer_control(session->delivery.writer), end_ns);
 }
 
 /* Both recorders run for a moment. The new one's time before their common cut is thrown away, so there is no gap. */
@@ -74,7 +74,7 @@ static void reload(struct session *session)
 
 	notify_reloading();
 	if (read_options_again(session, &options, &problem) ||
-	    recorder_new(options, (struct pending_command){ 0 }, outlet_deliver, &session->outlet, &other, &problem) ||
+	    recorder_new(options, (struct pending_command){ 0 }, delivery_take, &session->delivery, &other, &problem) ||
 	    recorder_start(other, &problem)) {
 		log_error("not reloaded, going on as before: %s", problem.text);
 	} else {
@@ -84,7 +84,7 @@ static void reload(struct session *session)
 		other = TAKE_OR(session->recorder, other);
 		options = TAKE_OR(session->options, options);
 		log_level = session->options->verbose ? LOG_LEVEL_DEBUG : LOG_LEVEL_INFO;
-		outlet_configure(&session->outlet, session->options, &session->recorder->plan);
+		delivery_configure(&session->delivery, session->options, &session->recorder->plan);
 		recorder_schedule(session->recorder);
 		log_info("reloaded %s", session->options->config_path);
 	}
@@ -116,17 +116,17 @@ static void feed_watchdog(struct session *session, uint64_t now_ns)
 {
 	uint64_t interval_ns = notify_watchdog_interval_ns();
 
-	/* A resolver that no longer delivers windows is as bad as a main thread that hangs. */
+	/* A pipeline that no longer delivers windows is as bad as a main thread that hangs. */
 	if (interval_ns && now_ns >= session->next_watchdog_ns && !recorder_is_backlogged(session->recorder)) {
 		notify_send("WATCHDOG=1");
 		session->next_watchdog_ns = now_ns + interval_ns;
 	}
 }
 
-static int last_target_fd(const struct targets *targets)
+static int last_target_fd(const struct exit_watch *exits)
 {
-	ARRAY_FOREACH(watched, targets->watched)
-		if (watched->fd >= 0 && !targets->are_threads)
+	ARRAY_FOREACH(watched, exits->watched)
+		if (watched->fd >= 0 && !exits->are_threads)
 			return watched->fd;
 	return -1;
 }
@@ -135,11 +135,11 @@ static int last_target_fd(const struct targets *targets)
 static void await(struct session *session, uint64_t until_ns, bool is_recording)
 {
 	struct control *control =
-		is_recording && session->outlet.writer ? writer_control(session->outlet.writer) : NULL;
+		is_recording && session->delivery.writer ? writer_control(session->delivery.writer) : NULL;
 	struct pollfd events[] = {
 		{ session->signal_fd, POLLIN, 0 },
 		{ control ? control_fd(control) : -1, POLLIN, 0 },
-		{ last_target_fd(&session->targets), POLLIN, 0 },
+		{ last_target_fd(&session->exits), POLLIN, 0 },
 	};
 	struct timespec timeout = clock_to_timespec(until_ns - MIN(until_ns, clock_monotonic_ns()));
 
@@ -150,7 +150,7 @@ static void await(struct session *session, uint64_t until_ns, bool is_recording)
 		session->has_cut_requests = true;
 		recorder_cut_by(session->recorder, 0);
 	}
-	if (targets_have_ended(&session->targets, session->recorder->probes))
+	if (exit_watch_have_ended(&session->exits, session->recorder->programs))
 		end_by(session, clock_monotonic_ns() + LAST_SWITCH_NS);
 	feed_watchdog(session, clock_monotonic_ns());
 }
@@ -182,10 +182,10 @@ static void record(struct session *session)
 
 static int release_command(struct session *session, struct problem *problem)
 {
-	if (session->targets.command_socket < 0)
+	if (session->exits.command_socket < 0)
 		return 0;
-	probes_controls(session->recorder->probes)->command_pid = session->targets.command_pid;
-	return targets_release_command(&session->targets, session->options->command[0], problem);
+	programs_controls(session->recorder->programs)->command_pid = session->exits.command_pid;
+	return exit_watch_release_command(&session->exits, session->options->command[0], problem);
 }
 
 static int wait_out_delay(struct session *session, struct problem *problem)
@@ -248,7 +248,7 @@ static int set_up(struct session *session, bool *ret_is_wrong_call, struct probl
 	sigprocmask(SIG_BLOCK, &signals, &before);
 	signal(SIGCHLD, SIG_DFL);
 
-	int err = targets_init(&session->targets, session->options, &before, problem);
+	int err = exit_watch_init(&session->exits, session->options, &before, problem);
 	if (err)
 		return err;
 	prepare_process();
@@ -256,13 +256,13 @@ static int set_up(struct session *session, bool *ret_is_wrong_call, struct probl
 	if (session->signal_fd < 0)
 		return problem_set(problem, -errno, "cannot watch for signals: %m; raise `ulimit -n`");
 
-	struct pending_command command = { session->targets.command_pid, session->targets.program };
-	err = recorder_new(session->options, command, outlet_deliver, &session->outlet, &session->recorder, problem);
+	struct pending_command command = { session->exits.command_pid, session->exits.program };
+	err = recorder_new(session->options, command, delivery_take, &session->delivery, &session->recorder, problem);
 	*ret_is_wrong_call = err == -EINVAL;
 	if (!err)
-		err = outlet_open(&session->outlet, session->options, problem);
+		err = delivery_open(&session->delivery, session->options, problem);
 	if (!err)
-		outlet_configure(&session->outlet, session->options, &session->recorder->plan);
+		delivery_configure(&session->delivery, session->options, &session->recorder->plan);
 	return err;
 }
 
@@ -282,13 +282,13 @@ int session_run(struct options *options, int argc, char *const *argv)
 	}
 	recorder_free(session.recorder);
 	if (!err)
-		err = outlet_finish(&session.outlet, session.options, &problem);
+		err = delivery_finish(&session.delivery, session.options, &problem);
 	if (err)
 		log_error("%s", problem.text);
 
-	int status = targets_finish_command(&session.targets, session.stop_signal ? session.stop_signal : SIGTERM);
-	outlet_release(&session.outlet);
-	targets_release(&session.targets);
+	int status = exit_watch_finish_command(&session.exits, session.stop_signal ? session.stop_signal : SIGTERM);
+	delivery_release(&session.delivery);
+	exit_watch_release(&session.exits);
 	close_cleanup(&session.signal_fd);
 	options_free(session.options);
 	return is_wrong_call ? EXIT_WRONG_CALL : err ? EXIT_FAILURE : status;

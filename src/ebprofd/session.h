@@ -1,7 +1,7 @@
 /* A run of the daemon, from its options to its exit status. */
 #pragma once
 
-#include "ebprofd/options.h"
+#include "options/options.h"
 
 enum {
 	EXIT_WRONG_CALL = 2,

@@ -12,7 +12,7 @@
 void status_announce(const struct recorder *recorder)
 {
 	const struct options *options = recorder->options;
-	bool is_sampled = recorder->plan.probes.sources[SOURCE_CPU] || options->event;
+	bool is_sampled = recorder->plan.programs.sources[SOURCE_CPU] || options->event;
 	char kinds[TEXT_BYTES] = "", rate[TEXT_BYTES] = "", until[TEXT_BYTES] = "";
 
 	for (enum kind kind = 0; kind < KIND_COUNT; kind++)

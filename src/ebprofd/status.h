@@ -1,7 +1,7 @@
 /* What is said on stderr while recording: the line that it has begun, and at a terminal a line that is kept current. */
 #pragma once
 
-#include "ebprofd/recorder.h"
+#include "pipeline/recorder.h"
 
 void status_announce(const struct recorder *recorder);
 

@@ -61,9 +61,9 @@ static void add_kind(struct summary *summary, enum kind kind, const struct windo
 			      NULL);
 }
 
-static double share_of(const json_t *culprit)
+static double share_of(const json_t *unnamed)
 {
-	return json_number_value(json_object_get(culprit, "weight_share"));
+	return json_number_value(json_object_get(unnamed, "weight_share"));
 }
 
 void summary_tell(struct summary *summary, const char *note)
@@ -183,16 +183,16 @@ static void print_next_step(const struct summary *summary, const struct options 
 void summary_print(const struct summary *summary, const struct options *options)
 {
 	const char *file;
-	json_t *culprit;
+	json_t *unnamed;
 	size_t shown = 0;
 
 	for (enum kind kind = 0; kind < KIND_COUNT; kind++)
 		if (summary->kinds[kind].description.kind)
 			print_kind(&summary->kinds[kind], kind);
-	json_object_foreach(summary->unnamed, file, culprit)
+	json_object_foreach(summary->unnamed, file, unnamed)
 		if (shown++ < SHOWN_FILES)
 			log_info("unnamed frames in %s: %s", file,
-				 json_string_value(json_object_get(culprit, "advice")));
+				 json_string_value(json_object_get(unnamed, "advice")));
 	if (!options->to_stdout)
 		print_next_step(summary, options);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/intern.h"
-#include "ebprofd/options.h"
+#include "options/options.h"
 #include "store/window.h"
 
 struct kind_summary {
@@ -10,7 +10,7 @@ struct kind_summary {
 	uint64_t total;
 	uint64_t lost;
 	uint64_t stacks;
-	/* Of --alloc's probes, to the target. */
+	/* Of --alloc's programs, to the target. */
 	uint64_t probe_hits;
 	uint64_t probe_cost_ns;
 	double whole_weight;

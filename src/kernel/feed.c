@@ -122,16 +122,17 @@ static int watch(struct feed *feed, int fd)
 	return epoll_ctl(feed->epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){ .events = EPOLLIN | EPOLLET });
 }
 
-int feed_new(struct probes *probes, size_t max_queued_bytes, bool is_prompt, struct feed **ret, struct problem *problem)
+int feed_new(struct programs *programs, size_t max_queued_bytes, bool is_prompt, struct feed **ret,
+	     struct problem *problem)
 {
 	CLEANUP(feed_free) struct feed *feed = calloc(1, sizeof(*feed));
 	if (!feed)
 		return problem_set(problem, -ENOMEM, "out of memory");
 
-	int ring_fd = bpf_map__fd(probes->skeleton->maps.ring);
+	int ring_fd = bpf_map__fd(programs->skeleton->maps.ring);
 	pthread_mutex_init(&feed->lock, NULL);
 	pthread_cond_init(&feed->has_news, NULL);
-	feed->ring_bytes = probes->plan.settings.ring_bytes;
+	feed->ring_bytes = programs->plan.settings.ring_bytes;
 	feed->max_queued_bytes = max_queued_bytes;
 	feed->is_prompt = is_prompt;
 	feed->epoll_fd = epoll_create1(EPOLL_CLOEXEC);

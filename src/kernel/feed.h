@@ -4,13 +4,13 @@
 
 #include <stddef.h>
 
-#include "kernel/probes.h"
+#include "kernel/programs.h"
 #include "kernel/sideband.h"
 
 struct feed;
 
 /* `is_prompt` if more is to be read from a process soon after each of its samples. */
-int feed_new(struct probes *probes, size_t max_queued_bytes, bool is_prompt, struct feed **ret,
+int feed_new(struct programs *programs, size_t max_queued_bytes, bool is_prompt, struct feed **ret,
 	     struct problem *problem);
 void feed_free(struct feed *feed);
 DEFINE_CLEANUP(struct feed *, feed_free)

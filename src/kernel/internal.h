@@ -5,13 +5,13 @@
 #include <bpf/libbpf.h>
 
 #include "base/array.h"
-#include "kernel/probes.h"
+#include "kernel/programs.h"
 
 #include "ebprofd.skel.h"
 
-struct probes {
-	struct probes_plan plan;
-	struct programs *skeleton;
+struct programs {
+	struct programs_plan plan;
+	struct ebprofd_bpf *skeleton;
 	ARRAY(struct bpf_link *) links;
 	struct perf_events *samplers[SOURCE_WEIGHTED * MAX_SOURCE_EVENTS];
 	size_t sampler_count;
@@ -19,16 +19,16 @@ struct probes {
 	int stack_maps[WINDOW_SLOTS];
 	int count_maps[WINDOW_SLOTS];
 	int cpu_count;
-	/* Of the window now being recorded, until it is harvested. */
+	/* Of the window now being recorded, until it is dumped. */
 	uint32_t slot;
 	uint64_t window_start_ns;
 	struct tally harvested[WINDOW_SLOTS];
 	uint64_t map_bytes;
 };
 
-int probes_sum_tally(struct probes *probes, uint32_t slot, struct tally *sum);
+int programs_sum_tally(struct programs *programs, uint32_t slot, struct tally *sum);
 
 typedef ARRAY(uint8_t) byte_buffer;
 
 /* Runs a task iterator to its end, appending what it writes. */
-int probes_iterate(struct bpf_link *link, byte_buffer *output);
+int programs_iterate(struct bpf_link *link, byte_buffer *output);

@@ -11,7 +11,7 @@
 
 #define FDINFO_BYTES 512
 
-static void choose_programs(struct programs *skeleton, const struct probes_plan *plan)
+static void choose_programs(struct ebprofd_bpf *skeleton, const struct programs_plan *plan)
 {
 	const bool waits = plan->sources[SOURCE_WAIT];
 	const bool sends_in_switch = !plan->settings.has_resume_hook || plan->settings.on_cpu_time;
@@ -44,7 +44,7 @@ static void choose_programs(struct programs *skeleton, const struct probes_plan 
 	}
 }
 
-static uint32_t scratch_slots_needed(const struct probes_plan *plan)
+static uint32_t scratch_slots_needed(const struct programs_plan *plan)
 {
 	uint32_t last = plan->settings.wakers ? SCRATCH_WAKER : SCRATCH_LIST;
 
@@ -54,21 +54,21 @@ static uint32_t scratch_slots_needed(const struct probes_plan *plan)
 	return last + 1;
 }
 
-static int create_window_maps(struct probes *probes)
+static int create_window_maps(struct programs *programs)
 {
 	for (size_t slot = 0; slot < WINDOW_SLOTS; slot++) {
-		probes->stack_maps[slot] =
+		programs->stack_maps[slot] =
 			bpf_map_create(BPF_MAP_TYPE_STACK_TRACE, "stacks", sizeof(uint32_t),
-				       MAX_CHAIN_FRAMES * sizeof(uint64_t), probes->plan.stack_slots, NULL);
-		if (probes->stack_maps[slot] < 0)
-			return probes->stack_maps[slot];
-		probes->count_maps[slot] = bpf_map_create(BPF_MAP_TYPE_HASH, "counts", sizeof(struct count_key),
-							  sizeof(struct count), probes->plan.count_slots, NULL);
-		if (probes->count_maps[slot] < 0)
-			return probes->count_maps[slot];
+				       MAX_CHAIN_FRAMES * sizeof(uint64_t), programs->plan.stack_slots, NULL);
+		if (programs->stack_maps[slot] < 0)
+			return programs->stack_maps[slot];
+		programs->count_maps[slot] = bpf_map_create(BPF_MAP_TYPE_HASH, "counts", sizeof(struct count_key),
+							    sizeof(struct count), programs->plan.count_slots, NULL);
+		if (programs->count_maps[slot] < 0)
+			return programs->count_maps[slot];
 	}
-	bpf_map__set_inner_map_fd(probes->skeleton->maps.stack_maps, probes->stack_maps[0]);
-	bpf_map__set_inner_map_fd(probes->skeleton->maps.count_maps, probes->count_maps[0]);
+	bpf_map__set_inner_map_fd(programs->skeleton->maps.stack_maps, programs->stack_maps[0]);
+	bpf_map__set_inner_map_fd(programs->skeleton->maps.count_maps, programs->count_maps[0]);
 	return 0;
 }
 
@@ -95,17 +95,17 @@ static uint64_t reported_bytes(int map_fd)
 	return line ? strtoull(line + strlen("memlock:"), NULL, 10) : 0;
 }
 
-static void measure_maps(struct probes *probes)
+static void measure_maps(struct programs *programs)
 {
 	struct bpf_map *map;
 
 	/* Before Linux 6.4 a ring reports nothing. */
-	bpf_object__for_each_map(map, probes->skeleton->obj)
-		probes->map_bytes += map == probes->skeleton->maps.ring ? probes->plan.settings.ring_bytes
-									: reported_bytes(bpf_map__fd(map));
+	bpf_object__for_each_map(map, programs->skeleton->obj)
+		programs->map_bytes += map == programs->skeleton->maps.ring ? programs->plan.settings.ring_bytes
+									    : reported_bytes(bpf_map__fd(map));
 	for (size_t slot = 0; slot < WINDOW_SLOTS; slot++)
-		probes->map_bytes +=
-			reported_bytes(probes->stack_maps[slot]) + reported_bytes(probes->count_maps[slot]);
+		programs->map_bytes +=
+			reported_bytes(programs->stack_maps[slot]) + reported_bytes(programs->count_maps[slot]);
 }
 
 static int explain(int err, struct problem *problem)
@@ -135,32 +135,32 @@ static int write_excerpt(int fd, const struct btf *kernel, const struct bpf_obje
 
 /* libbpf takes the name of the excerpt's file now, and reads it when the programs are loaded. Without the file it
  * goes by the kernel's types, and only takes longer. */
-static int open_programs(struct probes *probes, const struct btf *kernel, int excerpt_fd)
+static int open_programs(struct programs *programs, const struct btf *kernel, int excerpt_fd)
 {
 	char path[sizeof("/proc/self/fd/2147483647")];
 
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", excerpt_fd);
 	LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = path);
-	probes->skeleton = excerpt_fd < 0 ? NULL : programs__open_opts(&options);
-	if (probes->skeleton && !write_excerpt(excerpt_fd, kernel, probes->skeleton->obj))
+	programs->skeleton = excerpt_fd < 0 ? NULL : ebprofd_bpf__open_opts(&options);
+	if (programs->skeleton && !write_excerpt(excerpt_fd, kernel, programs->skeleton->obj))
 		return 0;
 
-	programs__destroy(probes->skeleton);
-	probes->skeleton = programs__open();
-	return probes->skeleton ? 0 : -errno;
+	ebprofd_bpf__destroy(programs->skeleton);
+	programs->skeleton = ebprofd_bpf__open();
+	return programs->skeleton ? 0 : -errno;
 }
 
-int load_programs(struct probes *probes, struct features *features, struct problem *problem)
+int load_programs(struct programs *programs, struct features *features, struct problem *problem)
 {
-	const struct probes_plan *plan = &probes->plan;
+	const struct programs_plan *plan = &programs->plan;
 	CLEANUP(close) int excerpt_fd = memfd_create("types", MFD_CLOEXEC);
 
-	int err = open_programs(probes, features->types, excerpt_fd);
+	int err = open_programs(programs, features->types, excerpt_fd);
 	btf__free(TAKE(features->types));
 	if (err)
 		return explain(err, problem);
 
-	struct programs *skeleton = probes->skeleton;
+	struct ebprofd_bpf *skeleton = programs->skeleton;
 	skeleton->rodata->settings = plan->settings;
 	skeleton->bss->controls.next_cut = UINT64_MAX;
 	choose_programs(skeleton, plan);
@@ -171,7 +171,7 @@ int load_programs(struct probes *probes, struct features *features, struct probl
 	if (!plan->settings.live_allocations)
 		bpf_map__set_max_entries(skeleton->maps.live_blocks, 1);
 
-	err = create_window_maps(probes);
+	err = create_window_maps(programs);
 	if (err == -EINVAL &&
 	    file_read_number("/proc/sys/kernel/perf_event_max_stack", MAX_CHAIN_FRAMES) < MAX_CHAIN_FRAMES)
 		return problem_set(problem, err,
@@ -179,14 +179,14 @@ int load_programs(struct probes *probes, struct features *features, struct probl
 				   "raise it with sysctl",
 				   MAX_CHAIN_FRAMES);
 	if (!err)
-		err = programs__load(skeleton);
+		err = ebprofd_bpf__load(skeleton);
 	if (!err)
-		err = fill_slots(skeleton->maps.stack_maps, probes->stack_maps);
+		err = fill_slots(skeleton->maps.stack_maps, programs->stack_maps);
 	if (!err)
-		err = fill_slots(skeleton->maps.count_maps, probes->count_maps);
+		err = fill_slots(skeleton->maps.count_maps, programs->count_maps);
 	if (err)
 		return explain(err, problem);
 
-	measure_maps(probes);
+	measure_maps(programs);
 	return 0;
 }

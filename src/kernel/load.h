@@ -2,5 +2,5 @@
 
 #include "kernel/internal.h"
 
-/* Chooses the programs and sizes the maps for probes->plan, and loads them. */
-int load_programs(struct probes *probes, struct features *features, struct problem *problem);
+/* Chooses the programs and sizes the maps for programs->plan, and loads them. */
+int load_programs(struct programs *programs, struct features *features, struct problem *problem);

@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "ebprofd/records.h"
+#include "abi/records.h"
 
 struct stack_view {
 	const struct stack_record *record;

@@ -1,8 +1,8 @@
 /* perf's records of forks, execs, exits and new code, from every CPU, put in order of time. Safe from any thread. */
 #pragma once
 
+#include "abi/changes.h"
 #include "base/log.h"
-#include "ebprofd/changes.h"
 
 struct sideband;
 

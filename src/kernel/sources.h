@@ -1,7 +1,7 @@
 /* The sources of weighted stacks. One that is not wanted loads none of its programs. */
 #pragma once
 
-#include "ebprofd/controls.h"
+#include "abi/controls.h"
 #include "kernel/perf_event.h"
 
 #define MAX_SOURCE_EVENTS 3

@@ -38,7 +38,7 @@ static int link_perf_event(const struct uprobe_link_request *request, size_t ind
 	return event < 0 ? -errno : bpf_link_create(request->program_fd, event, BPF_PERF_EVENT, &options);
 }
 
-static int add_probes(struct uprobes *uprobes, const struct probes *probes, struct uprobe_link_request request,
+static int add_probes(struct uprobes *uprobes, const struct programs *programs, struct uprobe_link_request request,
 		      const struct uprobe_site *sites, size_t count)
 {
 	uint64_t offsets[MAX_UPROBE_SITES], cookies[MAX_UPROBE_SITES];
@@ -46,21 +46,21 @@ static int add_probes(struct uprobes *uprobes, const struct probes *probes, stru
 
 	request.offsets = offsets;
 	request.cookies = cookies;
-	request.program_fd = bpf_program__fd(request.is_for_returns ? probes->skeleton->progs.on_allocator_return
-								    : probes->skeleton->progs.on_allocator_call);
+	request.program_fd = bpf_program__fd(request.is_for_returns ? programs->skeleton->progs.on_allocator_return
+								    : programs->skeleton->progs.on_allocator_call);
 	for (size_t i = 0; i < MIN(count, MAX_UPROBE_SITES); i++) {
 		offsets[request.count] = sites[i].offset;
 		cookies[request.count] = sites[i].cookie;
 		request.count += !request.is_for_returns || (sites[i].cookie & CALL_HAS_RETURN_PROBE);
 	}
-	if (probes->plan.has_uprobe_links)
+	if (programs->plan.has_uprobe_links)
 		return request.count ? keep_link(uprobes, uprobe_link_create(&request)) : 0;
 	for (size_t i = 0; !err && i < request.count; i++)
 		err = keep_link(uprobes, link_perf_event(&request, i));
 	return err;
 }
 
-int uprobes_new(struct probes *probes, int file_fd, pid_t pid, const struct uprobe_site *sites, size_t count,
+int uprobes_new(struct programs *programs, int file_fd, pid_t pid, const struct uprobe_site *sites, size_t count,
 		struct uprobes **ret)
 {
 	char path[PATH_MAX];
@@ -77,9 +77,9 @@ int uprobes_new(struct probes *probes, int file_fd, pid_t pid, const struct upro
 	returns.is_for_returns = true;
 
 	/* Returns first: a call whose return went unseen would seem to go on. */
-	int err = add_probes(uprobes, probes, returns, sites, count);
+	int err = add_probes(uprobes, programs, returns, sites, count);
 	if (!err)
-		err = add_probes(uprobes, probes, calls, sites, count);
+		err = add_probes(uprobes, programs, calls, sites, count);
 	if (err)
 		uprobes_free(uprobes);
 	else
@@ -107,7 +107,7 @@ void uprobes_free(struct uprobes *uprobes)
 		pthread_detach(thread);
 }
 
-void uprobes_forget_block(struct probes *probes, const struct block_id *block)
+void uprobes_forget_block(struct programs *programs, const struct block_id *block)
 {
-	bpf_map_delete_elem(bpf_map__fd(probes->skeleton->maps.live_blocks), block);
+	bpf_map_delete_elem(bpf_map__fd(programs->skeleton->maps.live_blocks), block);
 }

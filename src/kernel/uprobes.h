@@ -2,7 +2,7 @@
  * A child does not inherit them: an inherited uprobe event makes its parent's fork() fail. */
 #pragma once
 
-#include "kernel/probes.h"
+#include "kernel/programs.h"
 
 #define MAX_UPROBE_SITES 32
 
@@ -14,11 +14,11 @@ struct uprobe_site {
 
 struct uprobes;
 
-int uprobes_new(struct probes *probes, int file_fd, pid_t pid, const struct uprobe_site *sites, size_t count,
+int uprobes_new(struct programs *programs, int file_fd, pid_t pid, const struct uprobe_site *sites, size_t count,
 		struct uprobes **ret);
 
 /* The kernel takes tens of milliseconds over each removal, so this leaves the work to another thread. */
 void uprobes_free(struct uprobes *uprobes);
 
 /* A sampled block went with its process. */
-void uprobes_forget_block(struct probes *probes, const struct block_id *block);
+void uprobes_forget_block(struct programs *programs, const struct block_id *block);

@@ -1,7 +1,8 @@
 #include "object/advice.h"
 
+#include "base/cleanup.h"
 #include "base/text.h"
-#include "object/names.h"
+#include "wire/facts.h"
 
 #define ADD_DEBUG_FILE "put its unstripped build or debug file in a directory given with --debug-dir"
 

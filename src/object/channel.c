@@ -10,7 +10,7 @@
 
 #include "base/clock.h"
 
-/* A worker that computes is not stuck, so it gets this many deadlines' worth of CPU time. */
+/* A parser that computes is not stuck, so it gets this many deadlines' worth of CPU time. */
 #define BUSY_DEADLINES 5
 #define START_DEADLINE_NS (20 * NS_PER_SECOND)
 #define RETRY_NS NS_PER_SECOND
@@ -20,7 +20,7 @@ void channel_init(struct channel *channel, const struct wire_start *start, uint6
 {
 	channel->start = *start;
 	channel->deadline_ns = deadline_ns;
-	channel->keeper_fd = channel->worker_fd = -1;
+	channel->keeper_fd = channel->parser_fd = -1;
 }
 
 static int open_pair(uint64_t timeout_ns, int *ret_ours, int *ret_theirs)
@@ -95,11 +95,11 @@ static void stop_keeper(struct channel *channel)
 	waitpid(channel->keeper, NULL, size == -EAGAIN ? WNOHANG : 0);
 }
 
-static int start_worker(struct channel *channel)
+static int start_parser(struct channel *channel)
 {
 	CLEANUP(close) int ours = -1;
 	CLEANUP(close) int theirs = -1;
-	pid_t worker = 0;
+	pid_t parser = 0;
 
 	int err = channel->keeper_fd < 0 ? start_keeper(channel) : 0;
 	if (!err)
@@ -108,30 +108,30 @@ static int start_worker(struct channel *channel)
 		return err;
 
 	if (wire_send(channel->keeper_fd, &channel->start, sizeof(channel->start), theirs) ||
-	    wire_receive(channel->keeper_fd, &worker, sizeof(worker), NULL) != sizeof(worker)) {
+	    wire_receive(channel->keeper_fd, &parser, sizeof(parser), NULL) != sizeof(parser)) {
 		stop_keeper(channel);
 		return -ECHILD;
 	}
-	err = worker < 0 ? worker : -clock_getcpuclockid(worker, &channel->worker_clock);
+	err = parser < 0 ? parser : -clock_getcpuclockid(parser, &channel->parser_clock);
 	if (err)
 		return err;
 
-	channel->worker_fd = TAKE_FD(ours);
+	channel->parser_fd = TAKE_FD(ours);
 	channel->generation++;
 	return 0;
 }
 
 int channel_start(struct channel *channel)
 {
-	if (channel->worker_fd >= 0)
+	if (channel->parser_fd >= 0)
 		return 0;
 	if (clock_monotonic_ns() < channel->retry_ns)
 		return -ECHILD;
 
 	bool had_keeper = channel->keeper_fd >= 0;
-	int err = start_worker(channel);
+	int err = start_parser(channel);
 	if (err == -ECHILD && had_keeper)
-		err = start_worker(channel);
+		err = start_parser(channel);
 	if (err)
 		channel->retry_ns = clock_monotonic_ns() + RETRY_NS;
 	return err;
@@ -139,20 +139,20 @@ int channel_start(struct channel *channel)
 
 uint64_t channel_cpu_ns(struct channel *channel)
 {
-	if (channel->worker_fd >= 0) {
-		uint64_t now_ns = clock_read_ns(channel->worker_clock);
-		channel->worker_cpu_ns = MAX(channel->worker_cpu_ns, now_ns);
+	if (channel->parser_fd >= 0) {
+		uint64_t now_ns = clock_read_ns(channel->parser_clock);
+		channel->parser_cpu_ns = MAX(channel->parser_cpu_ns, now_ns);
 	}
-	return channel->earlier_cpu_ns + channel->worker_cpu_ns;
+	return channel->earlier_cpu_ns + channel->parser_cpu_ns;
 }
 
 void channel_stop(struct channel *channel)
 {
-	if (channel->worker_fd < 0)
+	if (channel->parser_fd < 0)
 		return;
 	channel->earlier_cpu_ns = channel_cpu_ns(channel);
-	channel->worker_cpu_ns = 0;
-	close(TAKE_FD(channel->worker_fd));
+	channel->parser_cpu_ns = 0;
+	close(TAKE_FD(channel->parser_fd));
 }
 
 void channel_release(struct channel *channel)
@@ -167,7 +167,7 @@ static ssize_t await_reply(struct channel *channel)
 
 	for (;;) {
 		ssize_t size =
-			wire_receive(channel->worker_fd, channel->reply.bytes, sizeof(channel->reply.bytes), NULL);
+			wire_receive(channel->parser_fd, channel->reply.bytes, sizeof(channel->reply.bytes), NULL);
 		if (size != -EAGAIN)
 			return size;
 
@@ -190,7 +190,7 @@ int channel_call(struct channel *channel, struct call *call)
 
 	channel->request_count++;
 	ssize_t size =
-		wire_send(channel->worker_fd, channel->request.bytes, channel->request.size, call->fd ? *call->fd : -1);
+		wire_send(channel->parser_fd, channel->request.bytes, channel->request.size, call->fd ? *call->fd : -1);
 	if (size == -ENOMEM || size == -ENOBUFS)
 		return -ENOMEM;
 	if (!size)

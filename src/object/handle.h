@@ -4,8 +4,8 @@
 #include "base/intern.h"
 #include "base/table.h"
 #include "object/channel.h"
-#include "object/names.h"
-#include "object/outline.h"
+#include "object/object.h"
+#include "wire/outline.h"
 
 struct cached_row {
 	uint16_t start;
@@ -51,7 +51,7 @@ struct object {
 	char *name;
 	int fd;
 	int debug_fds[NAMES_ROLE_COUNT];
-	uint64_t generation; /* of the worker that has it open */
+	uint64_t generation; /* of the parser that has it open */
 	bool without_dwarf;
 	int failure;
 	unsigned notes;
@@ -59,7 +59,7 @@ struct object {
 	struct outline outline;
 };
 
-/* Makes a call about the object, whatever became of the last worker. Returns the reply's status. */
+/* Makes a call about the object, whatever became of the last parser. Returns the reply's status. */
 int object_ask(struct object *object, struct call *call);
 
 /* Gives the file up, and returns object_failure(). */

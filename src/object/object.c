@@ -101,14 +101,14 @@ static int take_outline(struct object *object, struct reader *reply)
 		return -EPROTO;
 	facts->build_id[sizeof(facts->build_id) - 1] = facts->soname[sizeof(facts->soname) - 1] = '\0';
 
-	/* The file has been written to since a worker first read it. */
+	/* The file has been written to since a parser first read it. */
 	if (object->generation && !outline_equal(&outline, &object->outline))
 		return -ESTALE;
 	object->outline = outline;
 	return 0;
 }
 
-static int open_in_worker(struct object *object)
+static int open_in_parser(struct object *object)
 {
 	struct channel *channel = &object->objects->channel;
 	struct call opening = { .request = { WIRE_OPEN, object->id, object->without_dwarf }, .fd = &object->fd };
@@ -134,11 +134,11 @@ static int ask_once(struct object *object, struct call *call)
 
 	if (channel_start(channel))
 		return -ECHILD;
-	int err = object->generation == channel->generation ? 0 : open_in_worker(object);
+	int err = object->generation == channel->generation ? 0 : open_in_parser(object);
 	return err || !call ? err : channel_call(channel, call);
 }
 
-/* A worker may have been killed, or filled up by other files, so a file is blamed only for ending a fresh one. */
+/* A parser may have been killed, or filled up by other files, so a file is blamed only for ending a fresh one. */
 static int ask_twice(struct object *object, struct call *call)
 {
 	if (call)
@@ -202,7 +202,7 @@ void object_free(struct object *object)
 		return;
 
 	struct channel *channel = &object->objects->channel;
-	if (object->generation == channel->generation && channel->worker_fd >= 0)
+	if (object->generation == channel->generation && channel->parser_fd >= 0)
 		channel_call(channel, &(struct call){ .request = { .type = WIRE_CLOSE, .object = object->id } });
 	object->objects->cache.stale_entries += object->cached_entries;
 	release_fds(object);

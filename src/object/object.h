@@ -9,9 +9,7 @@
 
 #include "base/cleanup.h"
 #include "base/log.h"
-
-/* main() calls this before anything else. In the helper, which is this same program, it does not return. */
-void objects_run_helper(int argc, char **argv);
+#include "wire/facts.h"
 
 /* The helper, and the caches that all files share. */
 struct objects;
@@ -62,17 +60,6 @@ const char *object_name(const struct object *object);
 /* 0, -ETIMEDOUT if reading the file hung, or -EIO if it ended the helper. */
 int object_failure(const struct object *object);
 
-#define OBJECT_MAX_BUILD_ID_BYTES 64
-#define OBJECT_MAX_SONAME 128
-
-struct object_facts {
-	char build_id[2 * OBJECT_MAX_BUILD_ID_BYTES + 1]; /* in hexadecimal; empty if there is none */
-	char soname[OBJECT_MAX_SONAME];
-	uint16_t machine; /* EM_X86_64 and the like */
-	bool is_64_bit;
-	bool is_go;
-};
-
 /* These four ask nothing of the helper. */
 const struct object_facts *object_facts(const struct object *object);
 bool object_address_of(const struct object *object, uint64_t offset, uint64_t *ret_address);
@@ -115,28 +102,18 @@ int object_lookup(struct object *object, const uint64_t *offsets, size_t count, 
 /* The bits of enum names_note, as of the last lookup. */
 unsigned object_notes(const struct object *object);
 
-struct object_symbol {
-	uint64_t address;
-	uint64_t size;
-	uint64_t offset; /* 0 if it takes no room in the file, as in .bss */
-};
-
 /* A defined function or variable. -ENOENT if there is none. */
 int object_find_symbol(struct object *object, const char *name, struct object_symbol *ret);
-
-#define OBJECT_MAX_VARIABLE_NAME 256
 
 /* The variable that holds an address, .bss included, and the address's offset in it. -ENOENT if there is none.
  * The helper is asked only about an address in the file's writable memory. */
 int object_find_variable(struct object *object, uint64_t address, char ret_name[OBJECT_MAX_VARIABLE_NAME],
 			 uint64_t *ret_offset);
 
-#define OBJECT_MAX_READ_BYTES 4096
-
 /* The file's bytes at an address, before relocation. -EFAULT if they are not all in the file. */
 int object_read(struct object *object, uint64_t address, void *ret_bytes, size_t size);
 
-/* For src/unwind; see object/rule.h. The rule is valid until the next call on any object.
+/* For src/unwind; see machine/rule.h. The rule is valid until the next call on any object.
  * is_return: offset is a return address minus one, not an instruction that was about to run. */
 struct rule;
 int object_rule(struct object *object, uint64_t offset, bool is_return, const struct rule **ret);

@@ -3,8 +3,8 @@
 
 #include <elf.h>
 
+#include "machine/rule.h"
 #include "object/handle.h"
-#include "object/rule.h"
 
 #define MIN_STALE_ENTRIES 1024
 

@@ -4,9 +4,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "abi/kinds.h"
 #include "base/log.h"
 #include "base/units.h"
-#include "ebprofd/kinds.h"
 
 enum unit {
 	/* A bare folded file does not say what it counts. */

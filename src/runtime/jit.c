@@ -57,7 +57,7 @@ int jits_new(const struct runtimes_options *options, struct jits **ret)
 static void jit_release(struct jits *jits, struct jit *jit)
 {
 	if (jit->source && jit->source->file.fd >= 0)
-		access_close(jits->options->access, TAKE_FD(jit->source->file.fd));
+		target_io_close(jits->options->io, TAKE_FD(jit->source->file.fd));
 	jit_source_free(jit->source);
 	perf_map_free(jit->map);
 }
@@ -164,10 +164,10 @@ static void poll_source(struct jits *jits, struct jit *jit, const struct process
 		return;
 
 	jit->source->patience_ns = patience_ns;
-	struct access_job job = { process->pid, 0, jit_source_poll, jit_source_free, jit->source };
+	struct target_job job = { process->pid, 0, jit_source_poll, jit_source_free, jit->source };
 	for (size_t i = 0; i < MAX_CHUNKS; i++) {
 		bool was_asking = jit->source->asks_jvm;
-		if (access_run(jits->options->access, &job)) {
+		if (target_io_run(jits->options->io, &job)) {
 			jit->source = NULL;
 			return;
 		}
@@ -214,8 +214,8 @@ void jits_see_mapping(struct jits *jits, struct process *process, const struct m
 	struct jit *jit = table_insert(&jits->by_serial, &process->serial, NULL);
 	if (!jit || !prepare_source(jit, process))
 		return;
-	if (access_run(jits->options->access,
-		       &(struct access_job){ process->pid, 0, jit_source_open, jit_source_free, jit->source }))
+	if (target_io_run(jits->options->io,
+			  &(struct target_job){ process->pid, 0, jit_source_open, jit_source_free, jit->source }))
 		jit->source = NULL;
 }
 

@@ -57,7 +57,7 @@ int pythons_new(const struct runtimes_options *options, struct pythons **ret)
 	pythons->options = options;
 	pythons->files = TABLE_OF(uint64_t, struct python_file *);
 	pythons->interpreters = TABLE_OF(uint64_t, struct interpreter);
-	pythons->names = python_names_of(options->access, options->lines);
+	pythons->names = python_names_of(options->io, options->lines);
 	*ret = pythons;
 	return 0;
 }
@@ -101,8 +101,7 @@ static void take_snapshot(struct pythons *pythons, struct interpreter *interpret
 {
 	struct python_snapshot *snapshot = NULL;
 	if (process_is_alive(interpreter->process))
-		snapshot = python_snapshot_take(pythons->options->access, interpreter->process,
-						&interpreter->file.process);
+		snapshot = python_snapshot_take(pythons->options->io, interpreter->process, &interpreter->file.process);
 	if (snapshot)
 		python_snapshot_free(TAKE_OR(interpreter->snapshot, snapshot));
 
@@ -254,8 +253,8 @@ static struct python_record read_sleeper(struct pythons *pythons, const struct r
 	job->python = interpreter->file.process;
 	job->thread_pointer = sample->thread_pointer;
 	job->threads = TAKE_OR(interpreter->threads, (struct python_threads){ 0 });
-	if (access_run(pythons->options->access,
-		       &(struct access_job){ sample->process->pid, 0, run_sleeper_job, free_sleeper_job, job }))
+	if (target_io_run(pythons->options->io,
+			  &(struct target_job){ sample->process->pid, 0, run_sleeper_job, free_sleeper_job, job }))
 		return (struct python_record){ .end = PYTHON_END_NO_FRAMES };
 
 	interpreter->threads = job->threads;

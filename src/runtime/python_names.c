@@ -40,9 +40,9 @@ struct details_job {
 	struct details found;
 };
 
-struct python_names python_names_of(struct access *access, bool lines)
+struct python_names python_names_of(struct target_io *io, bool lines)
 {
-	return (struct python_names){ access, lines, TABLE_OF(struct code_key, struct details), 0 };
+	return (struct python_names){ io, lines, TABLE_OF(struct code_key, struct details), 0 };
 }
 
 static void details_release(struct details *details)
@@ -106,7 +106,7 @@ static void read_details(struct python_names *names, const struct python_source 
 				     *code,
 				     .wants_method = wants_method(code, details),
 				     .wants_lines = wants_lines };
-	if (access_run(names->access, &(struct access_job){ source->process->pid, 0, run_job, free_job, job }))
+	if (target_io_run(names->io, &(struct target_job){ source->process->pid, 0, run_job, free_job, job }))
 		return;
 
 	details->attempts += job->was_alive;

@@ -3,19 +3,19 @@
 #pragma once
 
 #include "base/table.h"
-#include "proc/process.h"
+#include "process/process.h"
 #include "runtime/name.h"
 #include "runtime/python_record.h"
 #include "runtime/python_version.h"
 
 struct python_names {
-	struct access *access;
+	struct target_io *io;
 	bool lines;
 	struct table details;
 	size_t detail_bytes;
 };
 
-struct python_names python_names_of(struct access *access, bool lines);
+struct python_names python_names_of(struct target_io *io, bool lines);
 
 /* It can be used again afterwards. */
 void python_names_release(struct python_names *names);

@@ -16,7 +16,7 @@ struct target {
 #define PYTHON_READ(walk, destination, size, address) (!remote_read(TARGET(walk)->pid, address, destination, size))
 #define PYTHON_OUTPUT(walk) (TARGET(walk)->output)
 #define PYTHON_PART static
-#include "ebprofd/python_walk.h"
+#include "abi/python_walk.h"
 
 #define NEWEST_THREADS 32
 #define MAX_THREADS 65536

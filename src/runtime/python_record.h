@@ -1,8 +1,8 @@
-/* Reads the record of a thread's Python frames (ebprofd/python.h). Its texts came from the process. */
+/* Reads the record of a thread's Python frames (abi/python.h). Its texts came from the process. */
 #pragma once
 
+#include "abi/python.h"
 #include "base/reader.h"
-#include "ebprofd/python.h"
 
 /* A Latin-1 character takes two bytes in UTF-8; no wider one grows by more. */
 struct python_text {

@@ -51,7 +51,7 @@ static int run_job(void *data)
 	return 0;
 }
 
-struct python_snapshot *python_snapshot_take(struct access *access, const struct process *process,
+struct python_snapshot *python_snapshot_take(struct target_io *io, const struct process *process,
 					     const struct python_process *python)
 {
 	struct python_snapshot *snapshot = malloc(sizeof(*snapshot));
@@ -62,7 +62,7 @@ struct python_snapshot *python_snapshot_take(struct access *access, const struct
 	*snapshot = (struct python_snapshot){ .tid = (pid_t)(process->leader_exit_ns ? process->tid : process->pid),
 					      .python = *python,
 					      .start_ns = clock_monotonic_ns() };
-	if (access_run(access, &(struct access_job){ process->pid, 0, run_job, abandon, snapshot }))
+	if (target_io_run(io, &(struct target_job){ process->pid, 0, run_job, abandon, snapshot }))
 		return NULL;
 
 	snapshot->end_ns = clock_monotonic_ns();

@@ -4,13 +4,13 @@
  * there are none to read. A snapshot taken during such a wait has exactly the frames that the thread slept in. */
 #pragma once
 
-#include "proc/process.h"
+#include "process/process.h"
 #include "runtime/python_record.h"
 
 struct python_snapshot;
 
 /* NULL if it could not be read, or the process has a single thread. */
-struct python_snapshot *python_snapshot_take(struct access *access, const struct process *process,
+struct python_snapshot *python_snapshot_take(struct target_io *io, const struct process *process,
 					     const struct python_process *python);
 void python_snapshot_free(struct python_snapshot *snapshot);
 

@@ -2,7 +2,7 @@
 
 #include "base/cleanup.h"
 
-/* tests/e2e/test_python_layouts.py checks each row against that release's headers. */
+/* tests/e2e/runtimes/test_python_layouts.py checks each row against that release's headers. */
 /* clang-format off */
 
 /* Free-threaded builds have a larger object header, which moves every field of an object. */

@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "ebprofd/python.h"
+#include "abi/python.h"
 
 enum python_line_format {
 	PYTHON_LINES_STEPS,     /* 3.9's co_lnotab */

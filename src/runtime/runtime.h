@@ -1,11 +1,11 @@
 /* Frames that no ELF file describes: CPython's, and those of code made at run time. One thread makes all calls. */
 #pragma once
 
-#include "ebprofd/python.h"
-#include "object/frames.h"
-#include "proc/process.h"
+#include "abi/python.h"
+#include "process/process.h"
 #include "runtime/name.h"
 #include "runtime/python_splice.h"
+#include "unwind/frames.h"
 
 #define RUNTIME_MISSING_FRAMES "[missing Python frames]"
 
@@ -13,7 +13,7 @@ struct runtimes_options {
 	bool lines;
 	bool jvm_maps;
 	bool snapshots; /* see runtime/python_snapshot.h */
-	struct access *access;
+	struct target_io *io;
 
 	/* The mapping's file, or NULL. It sets mapping->module_id, which stands for that file alone. */
 	struct object *(*open)(struct process *process, struct mapping *mapping, void *context);

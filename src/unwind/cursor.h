@@ -1,7 +1,7 @@
 /* The registers of one frame, and how a rule turns them into its caller's. */
 #pragma once
 
-#include "object/machine.h"
+#include "machine/machine.h"
 #include "unwind/unwind.h"
 
 struct cursor {

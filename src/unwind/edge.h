@@ -2,7 +2,7 @@
  * The next few instructions tell which. */
 #pragma once
 
-#include "object/machine.h"
+#include "machine/machine.h"
 
 enum edge {
 	EDGE_UNKNOWN,

@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "object/frames.h"
+#include "unwind/frames.h"
 
 #define UNWIND_MAX_REGISTERS 32
 

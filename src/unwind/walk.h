@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "object/machine.h"
+#include "machine/machine.h"
 #include "unwind/unwind.h"
 
 /* Where an enum unwind_end is returned: the walk is not over. */

@@ -15,26 +15,13 @@ import costs
 import loads
 import profilers
 from harness import Bench, Figures
-from profiles import Folded, Stack
+from profiles import Stack
+from wholeness import NO_DEBUG_FILES, unmarked, whole_percent
 
 RATE_HZ = 499
 WHOLE, WHOLE_WAITS, RESIDENT = "whole, %", "whole off the CPU, %", "peak resident, MB"
 # perf has no mark for a stack that is cut short, so its stacks are judged by reaching one of these.
 ROOT_FRAME = re.compile(r"_start|__libc_start_(call_)?main.*|start_thread|_*clone3?|_dl_start.*|_dl_init")
-NO_DEBUG_FILES = ["unshare", "--mount", "sh", "-ec", '[ ! -d $0 ] || mount -t tmpfs none $0; exec "$@"',
-                  "/usr/lib/debug"]
-STATE = re.compile(r"\[(sleeping|uninterruptible|stopped|runnable)\]")
-
-
-def whole_percent(folded: Folded, is_whole: Callable[[Stack], bool]) -> float:
-    """A whole stack also has every frame in a known file. A task in exec or exit has no user stack to judge."""
-    judged = folded.select(lambda stack: len(stack) == 1 or not all(
-        frame.endswith("_[k]") or STATE.fullmatch(frame) for frame in stack[1:]))
-    return 100 * judged.without("[unknown]").select(is_whole).total / judged.total
-
-
-def unmarked(stack: Stack) -> bool:
-    return "[truncated]" not in stack and "[lost]" not in stack
 
 
 def reaches_root(stack: Stack) -> bool:

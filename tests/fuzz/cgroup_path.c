@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "base/cleanup.h"
-#include "proc/cgroup_path.h"
+#include "cgroup/path.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 

@@ -1,7 +1,7 @@
 #include <stdint.h>
 
-#include "ebprofd/config.h"
-#include "ebprofd/options_choices.h"
+#include "options/choices.h"
+#include "options/config.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 

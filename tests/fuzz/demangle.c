@@ -1,4 +1,4 @@
-#include "object/demangle.h"
+#include "helper/elf/demangle.h"
 
 #include <assert.h>
 #include <stdint.h>

@@ -4,7 +4,7 @@
 
 #include "format/format.h"
 #include "profile/merge.h"
-#include "report/flame.h"
+#include "render/picture/flame.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 

@@ -1,4 +1,4 @@
-#include "object/go.h"
+#include "helper/elf/go.h"
 #include "patched.h"
 
 #define LOOKUPS 64

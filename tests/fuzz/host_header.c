@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "net/serve_guard.h"
+#include "serve/guard.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 

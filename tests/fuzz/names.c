@@ -1,5 +1,5 @@
 /* Symbol tables, PLT stubs and DWARF, plain and compressed. */
-#include "object/names.h"
+#include "helper/names/names.h"
 
 #include "patched.h"
 

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "object/sections.h"
+#include "helper/elf/sections.h"
 
 #define MAX_REGIONS 64
 #define MAX_PATCHES 256

@@ -25,7 +25,7 @@ static int read_memory(const struct memory *memory, void *ret, size_t size, uint
 #define PYTHON_READ(walk, destination, size, address) read_memory(MEMORY(walk), destination, size, address)
 #define PYTHON_OUTPUT(walk) (MEMORY(walk)->output)
 #define PYTHON_PART static
-#include "ebprofd/python_walk.h"
+#include "abi/python_walk.h"
 
 #define NATIVE_FRAMES 8
 #define NATIVE_FRAME_BYTES 32

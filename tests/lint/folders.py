@@ -7,36 +7,62 @@ from pathlib import Path
 
 MAX_LINES = 500
 
-# Besides itself, base and include/, a folder may use only these.
-LIBRARY_USES: dict[str, set[str]] = {
-    "base": set(),
-    "kernel": set(),
-    "proc": set(),
-    "object": set(),
-    "profile": set(),
-    "runtime": {"proc", "object"},
-    "unwind": {"proc", "object"},
-    "symbolize": {"proc", "object", "runtime", "profile"},
-    "format": {"profile"},
-    "store": {"format", "profile"},
-    "report": {"profile"},
-    "net": {"store", "report", "format", "profile"},
+# Besides itself, base and include/, a folder may use only these. A row also serves the folders beneath it.
+USES = {
+    "base": "",
+    "cli": "",
+    "machine": "",
+    "wire": "",
+    "helper": "wire machine",
+    "kernel": "",
+    "cgroup": "",
+    "process": "target",
+    "target": "process",
+    "object": "wire machine target process",
+    "unwind": "machine object",
+    "runtime": "machine object process target unwind",
+    "options": "cli kernel profile",
+    "resolve": "kernel object options process profile runtime target unwind",
+    "alloc": "kernel object process resolve store target",
+    "account": "alloc kernel options profile resolve target",
+    "export": "account cgroup kernel object options profile resolve store",
+    "pipeline": "account alloc cgroup export kernel options resolve store target",
+    "profile": "",
+    "format": "profile",
+    "store": "format profile",
+    "analysis": "profile",
+    "web": "",
+    "render": "analysis profile web",
+    "serve": "analysis cli format profile render store",
+    "push": "cli format profile store",
+    "ebprofd": "analysis cgroup cli format kernel options pipeline profile render store",
+    "ebprof": "analysis cli format helper object profile push render serve store",
 }
-USES = LIBRARY_USES | {"ebprofd": set(LIBRARY_USES) - {"net"}, "ebprof": set(LIBRARY_USES) - {"kernel"}}
 
-LIBRARY_USERS = {"bpf/": {"kernel"}, "curl/": {"net", "ebprof"}, "microhttpd.h": {"net", "ebprof"}}
+# The daemon is privileged, so it may start the helper but never call the parsers that run there.
+EXCEPTIONS = {("src/ebprofd/main.c", "helper/keeper.h")}
+
+LIBRARY_USERS = {
+    "bpf/": {"kernel"},
+    "curl/": {"push", "ebprof"},
+    "microhttpd.h": {"serve"},
+    "libelf.h": {"helper"},
+    "gelf.h": {"helper"},
+    "dwarf.h": {"helper", "unwind"},
+    "elfutils/libdw": {"helper"},
+}
 
 INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^>"]+)[>"]')
 
 
-def include_fault(folder: str, header: str) -> str | None:
+def include_fault(path: Path, header: str) -> str | None:
+    folder, used = path.parts[1], header.split("/")[0]
     if ".." in Path(header).parts:
         return f'include "{header}" by its folder, not by a relative path'
     for prefix, users in LIBRARY_USERS.items():
         if header.startswith(prefix) and folder not in users:
             return f"only {' and '.join(sorted(users))} may include {header}"
-    used = header.split("/")[0]
-    if used in USES and used not in USES[folder] | {folder, "base"} and not Path("include", header).exists():
+    if used in USES and used not in {folder, "base", *USES[folder].split()} and (str(path), header) not in EXCEPTIONS:
         return f"src/{folder} may not use src/{used}"
     return None
 
@@ -47,12 +73,11 @@ def faults(path: Path) -> Iterator[str]:
         yield f"{path}: {len(lines)} lines; split it to stay within {MAX_LINES}"
     if path.parts[0] != "src":
         return
-    folder = path.parts[1]
-    if folder not in USES:
-        yield f"{path}: src/{folder} has no row in {__file__}"
+    if path.parts[1] not in USES:
+        yield f"{path}: src/{path.parts[1]} has no row in {__file__}"
         return
     for number, line in enumerate(lines, 1):
-        if (match := INCLUDE.match(line)) and (fault := include_fault(folder, match[1])):
+        if (match := INCLUDE.match(line)) and (fault := include_fault(path, match[1])):
             yield f"{path}:{number}: {fault}"
 
 

@@ -61,7 +61,7 @@ def pack(job: Job, folder: Path) -> None:
     for origin, names, into in ((CHECKOUT, SOURCES, folder), (build, BUILT + job.built, folder / "build")):
         if present := [name for name in names if (origin / name).exists()]:
             output_of("cp", "-a", "--parents", *present, into, cwd=origin)
-    (folder / "job.sh").write_text(f"export PYTHONPATH=/ebprofd/tests/e2e\n{job.script}\n")
+    (folder / "job.sh").write_text(f"export PYTHONPATH=/ebprofd/tests/support\n{job.script}\n")
 
 
 def run(job: Job, out: Path, console: TextIO = sys.stdout) -> int:

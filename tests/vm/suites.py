@@ -29,38 +29,38 @@ FIND_HOOKS = """read -r usual others <<<"$(ebprofd --check | sed -n 's/^ok.*resu
 # What fits in CI: files in tests/e2e, with parts of the names of their tests. It takes far longer to start a daemon
 # than to run a test that shares one.
 CORE = {
-    "test_cpu.py": ["60_30_10 and auto"],
-    "test_offcpu.py": ["two_lengths", "every_window", "brief_preemptions"],
-    "test_whole_host.py": ["everyone_is_profiled"],
-    "test_python.py": ["through_c"],
-    "test_memory_and_events.py": ["faults_weigh"],
-    "test_waits_explained.py": ["names_the_holder"],
-    "test_lifecycles.py": ["short_processes"],
-    "test_unwind_places.py": ["deep_recursion", "signal_handler", "never_returns", "vdso", "plt_stub", "jit_code",
-                              "coroutine", "corrupt", "mutex", "lazy_binding"],
-    "test_unwind_programs.py": ["reach_the_root and (redis or xz or perl)"],
+    "kinds/test_cpu.py": ["60_30_10 and auto"],
+    "kinds/test_offcpu.py": ["two_lengths", "every_window", "brief_preemptions"],
+    "daemon/test_whole_host.py": ["everyone_is_profiled"],
+    "runtimes/test_python.py": ["through_c"],
+    "kinds/test_memory_and_events.py": ["faults_weigh"],
+    "kinds/test_waits_explained.py": ["names_the_holder"],
+    "daemon/test_lifecycles.py": ["short_processes"],
+    "stacks/test_unwind_places.py": ["deep_recursion", "signal_handler", "never_returns", "vdso", "plt_stub",
+                                     "jit_code", "coroutine", "corrupt", "mutex", "lazy_binding"],
+    "stacks/test_unwind_programs.py": ["reach_the_root and (redis or xz or perl)"],
 }
 STACKS = {
-    "test_lifecycles.py": ["20_ms", "gcc", "after_an_exec and auto", "reused_pid", "truncated_after",
-                           "changed_on_disk and replaced-before", "containers_file and overlay-long"],
-    "test_unwind_places.py": ["can_fill_the_ring", "larger_than_the_copy", "its_own_stack"],
-    "test_unwind_programs.py": ["reach_the_root", "never_wake", "gdb and perl"],
+    "daemon/test_lifecycles.py": ["20_ms", "gcc", "after_an_exec and auto", "reused_pid", "truncated_after",
+                                  "changed_on_disk and replaced-before", "containers_file and overlay-long"],
+    "stacks/test_unwind_places.py": ["can_fill_the_ring", "larger_than_the_copy", "its_own_stack"],
+    "stacks/test_unwind_programs.py": ["reach_the_root", "never_wake", "gdb and perl"],
 }
 # Each step is slow to emulate, and the host's own tests cover x86-64.
-STEPS = {"test_unwind_steps.py": ["every_instruction"]}
+STEPS = {"stacks/test_unwind_steps.py": ["every_instruction"]}
 
 
 def choose(*groups: dict[str, list[str]]) -> str:
     files = dict.fromkeys(name for group in groups for name in group)
-    tests = [f"({name} and {part})" for group in groups for name, parts in group.items() for part in parts]
+    tests = [f"({Path(name).name} and {part})" for group in groups for name, parts in group.items() for part in parts]
     return f"{' '.join(files)} -k '{' or '.join(tests)}'"
 
 
 # What to run with the usual hook, on each architecture, and then with each of the other hooks.
-QUICK = ({"amd64": choose(CORE, STACKS), "arm64": choose(CORE, STEPS)}, "test_offcpu.py -k two_lengths")
+QUICK = ({"amd64": choose(CORE, STACKS), "arm64": choose(CORE, STEPS)}, "kinds/test_offcpu.py -k two_lengths")
 # Other files may import what a guest lacks.
-FULL = (dict.fromkeys(["amd64", "arm64"], "$(grep -l mark.guest test_*.py) -k 'not suspend'"),
-        "test_offcpu.py test_whole_host.py")
+FULL = (dict.fromkeys(["amd64", "arm64"], "$(grep -l mark.guest */test_*.py) -k 'not suspend'"),
+        "kinds/test_offcpu.py daemon/test_whole_host.py")
 
 
 def pytest(report: str, arguments: str, **variables: str) -> str:
@@ -89,7 +89,7 @@ def kernel_jobs(usual: dict[str, str], others: str) -> dict[str, Job]:
 
 def suspend_jobs() -> dict[str, Job]:
     """A guest in counted time does not come through a suspend to RAM, so these keep the host's clock."""
-    lines = script(pytest("suspend", "tests/e2e/test_machine.py -k suspend"))
+    lines = script(pytest("suspend", "tests/e2e/daemon/test_machine.py -k suspend"))
     return {f"suspend-{each}": Job("6.12", Machine(each, counted_time=False), lines) for each in ("amd64", "arm64")}
 
 

@@ -12,9 +12,10 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "helper/keeper.h"
+#include "helper/sandbox.h"
+#include "machine/rule.h"
 #include "object/object.h"
-#include "object/rule.h"
-#include "object/sandbox.h"
 #include "unit.h"
 
 #define MANY 5000
@@ -94,7 +95,7 @@ static pid_t child_of(pid_t parent)
 	abort();
 }
 
-static pid_t worker(void)
+static pid_t parser(void)
 {
 	return child_of(child_of(getpid()));
 }
@@ -196,7 +197,7 @@ TEST(a_hang_costs_only_the_file_being_read)
 	CLEANUP(object_free) struct object *hung = open_fd(objects, copy_of_self());
 	CLEANUP(object_free) struct object *sound = open_fd(objects, copy_of_self());
 
-	assert_int_equal(kill(worker(), SIGSTOP), 0);
+	assert_int_equal(kill(parser(), SIGSTOP), 0);
 	assert_int_equal(read_greeting(hung), -ETIMEDOUT);
 	assert_int_equal(read_greeting(sound), 0);
 	assert_int_equal(read_greeting(hung), -ETIMEDOUT);
@@ -208,7 +209,7 @@ TEST(a_helper_that_is_killed_costs_nothing)
 	CLEANUP(object_free) struct object *object = open_fd(objects, copy_of_self());
 	uint64_t cpu_ns = objects_usage(objects).helper_cpu_ns;
 
-	assert_int_equal(kill(worker(), SIGKILL), 0);
+	assert_int_equal(kill(parser(), SIGKILL), 0);
 	assert_int_equal(read_greeting(object), 0);
 
 	pid_t keeper = child_of(getpid());
@@ -254,11 +255,11 @@ TEST(the_rules_of_closed_files_do_not_pile_up)
 	assert_true(most_bytes[1] < most_bytes[0] * 3 / 2);
 }
 
-TEST(the_worker_has_no_privileges)
+TEST(the_parser_has_no_privileges)
 {
 	CLEANUP(objects_free) struct objects *objects = start((struct objects_options){ 0 });
 	CLEANUP(object_free) struct object *object = open_fd(objects, copy_of_self());
-	pid_t pid = worker();
+	pid_t pid = parser();
 
 	assert_int_equal(read_greeting(object), 0);
 	assert_true(status_field(pid, "Uid:") > 0);
@@ -292,10 +293,10 @@ int main(int argc, char **argv)
 		cmocka_unit_test(a_helper_that_is_killed_costs_nothing),
 		cmocka_unit_test(the_rule_cache_keeps_to_its_bound),
 		cmocka_unit_test(the_rules_of_closed_files_do_not_pile_up),
-		cmocka_unit_test(the_worker_has_no_privileges),
+		cmocka_unit_test(the_parser_has_no_privileges),
 		cmocka_unit_test(a_sealed_process_can_open_nothing),
 	};
 
-	objects_run_helper(argc, argv);
+	helper_run_if_asked(argc, argv);
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

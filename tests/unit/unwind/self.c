@@ -8,7 +8,8 @@
 #include <ucontext.h>
 
 #include "base/units.h"
-#include "object/machine.h"
+#include "helper/keeper.h"
+#include "machine/machine.h"
 #include "object/object.h"
 #include "unit.h"
 #include "unwind/unwind.h"
@@ -349,6 +350,6 @@ int main(int argc, char **argv)
 		cmocka_unit_test(a_coroutine_has_a_root_of_its_own),
 	};
 
-	objects_run_helper(argc, argv);
+	helper_run_if_asked(argc, argv);
 	return cmocka_run_group_tests(tests, set_up, tear_down);
 }

@@ -15,6 +15,7 @@
 #include <sys/wait.h>
 
 #include "base/table.h"
+#include "helper/keeper.h"
 #include "tracee.h"
 
 #define MAX_CALL_BYTES 15
@@ -213,7 +214,7 @@ int main(int argc, char **argv)
 	static struct stepper stepper = { .max_steps = UINT64_MAX };
 	struct problem problem;
 
-	objects_run_helper(argc, argv);
+	helper_run_if_asked(argc, argv);
 	for (int option; (option = getopt(argc, argv, "+wn:")) != -1;) {
 		stepper.waits |= option == 'w';
 		if (option == '?' || (option == 'n' && units_parse_count(optarg, &stepper.max_steps)))

@@ -3,9 +3,9 @@
 
 #include <sys/types.h>
 
+#include "abi/records.h"
 #include "base/array.h"
 #include "base/units.h"
-#include "ebprofd/records.h"
 #include "object/object.h"
 #include "unwind/unwind.h"
 

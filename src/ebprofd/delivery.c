@@ -1,0 +1,83 @@
+#include "ebprofd/delivery.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "format/format.h"
+
+#define FLUSH_TIMEOUT_NS (20 * NS_PER_SECOND)
+
+static struct writer_settings settings_of(const struct options *options, size_t max_waiting_bytes)
+{
+	return (struct writer_settings){ options->gzip, options->keep_ns, options->max_bytes, max_waiting_bytes };
+}
+
+int delivery_open(struct delivery *delivery, const struct options *options, struct problem *problem)
+{
+	struct writer_settings settings = settings_of(options, 0);
+
+	*delivery = (struct delivery){ .lock = PTHREAD_MUTEX_INITIALIZER };
+	delivery->summary.shows_stacks =
+		isatty(STDERR_FILENO) || (!options->to_stdout && (options->duration_ns || options->command));
+	return options->to_stdout ? 0 : writer_open(options->directory, &settings, &delivery->writer, problem);
+}
+
+void delivery_release(struct delivery *delivery)
+{
+	writer_free(TAKE(delivery->writer));
+	window_release(&delivery->only_window);
+	summary_release(&delivery->summary);
+}
+
+void delivery_configure(struct delivery *delivery, const struct options *options, const struct plan *plan)
+{
+	struct writer_settings settings = settings_of(options, plan->max_waiting_bytes);
+
+	if (delivery->writer)
+		writer_configure(delivery->writer, &settings);
+
+	/* These would else be told only when the first window ends. */
+	pthread_mutex_lock(&delivery->lock);
+	for (const char *const *note = plan->notes; *note; note++)
+		summary_tell(&delivery->summary, *note);
+	pthread_mutex_unlock(&delivery->lock);
+}
+
+void delivery_take(struct window *window, void *context)
+{
+	struct delivery *delivery = context;
+
+	pthread_mutex_lock(&delivery->lock);
+	summary_add(&delivery->summary, window);
+	if (delivery->writer)
+		writer_submit(delivery->writer, window);
+	else
+		*window = TAKE_OR(delivery->only_window, *window);
+	pthread_mutex_unlock(&delivery->lock);
+}
+
+static int write_stdout(const struct window *window, struct problem *problem)
+{
+	int err = -ENOMEM;
+
+	/* --locks with --wakers is still one profile, that of the locks. */
+	for (enum kind kind = KIND_COUNT; kind-- > 0;) {
+		if (window->profiles[kind]) {
+			err = format_write(format_find(".folded"), window->profiles[kind], stdout);
+			break;
+		}
+	}
+	return err ? problem_set(problem, err, "cannot write the profile to stdout: %s; check where it goes",
+				 strerror(-err))
+		   : 0;
+}
+
+int delivery_finish(struct delivery *delivery, const struct options *options, struct problem *problem)
+{
+	int err = delivery->writer ? writer_flush(delivery->writer, FLUSH_TIMEOUT_NS, problem)
+				   : write_stdout(&delivery->only_window, problem);
+
+	if (!err)
+		summary_print(&delivery->summary, options);
+	return err;
+}

@@ -1,0 +1,157 @@
+#include "export/blame.h"
+
+#include <limits.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "object/advice.h"
+#include "store/metadata.h"
+
+#define MAX_LISTED 16
+#define NOTE_BYTES (PATH_MAX + 256)
+
+struct unnamed_file {
+	/* One of its places. */
+	uint32_t place;
+	uint64_t last_stack_number;
+	uint64_t weights[KIND_COUNT];
+};
+
+struct ranked {
+	uint32_t place;
+	double score;
+};
+
+void blame_init(struct blame *blame, struct resolver *resolver, const struct stack_table *stacks)
+{
+	*blame = (struct blame){ resolver, stacks, TABLE_OF(struct place, struct unnamed_file), 0 };
+}
+
+static struct frame frame_at(const struct stack_table *stacks, uint32_t place)
+{
+	return profile_frame(stacks->names, stack_table_place_names(stacks, place).frames[0]);
+}
+
+void blame_unnamed(struct blame *blame, enum kind kind, uint32_t stack, uint64_t weight)
+{
+	struct stack places = stack_table_get(blame->stacks, stack);
+
+	blame->stack_number++;
+	for (size_t i = 0; i < places.depth; i++) {
+		struct place key = *(const struct place *)intern_get(&blame->stacks->places, places.frames[i]);
+		if (key.type == PLACE_NAMED || !frame_is_unnamed(frame_at(blame->stacks, places.frames[i]).name))
+			continue;
+
+		key.address = 0;
+		struct unnamed_file *unnamed = table_insert(&blame->files, &key, NULL);
+		if (unnamed && TAKE_OR(unnamed->last_stack_number, blame->stack_number) != blame->stack_number) {
+			unnamed->place = places.frames[i];
+			unnamed->weights[kind] += weight;
+		}
+	}
+}
+
+/* Keeps the highest scores, in order. */
+static void rank(struct ranked best[MAX_LISTED], struct ranked candidate)
+{
+	for (size_t i = 0; i < MAX_LISTED; i++)
+		if (candidate.score > best[i].score)
+			candidate = TAKE_OR(best[i], candidate);
+}
+
+static const char *explain_error(int err)
+{
+	if (err == -ENOENT)
+		return "it was deleted or replaced, and its process ended, before it could be opened; keep the file a moment longer";
+	if (err == -ETIMEDOUT)
+		return "reading it did not finish in time; look at the file system that it is on";
+	if (err == -EACCES || err == -EPERM)
+		return "it may not be opened; run as root, or grant CAP_SYS_PTRACE, CAP_DAC_READ_SEARCH and CAP_SYS_ADMIN";
+	if (err == -EMFILE || err == -ENFILE || err == -ENOMEM)
+		return "descriptors or memory ran out; raise `ulimit -n` or the memory limit";
+	return "it is damaged, or is not an ELF file for this machine; install it again";
+}
+
+static struct file_trouble trouble_of(const struct stack_table *stacks, const char *path)
+{
+	for (uint32_t id = 0; id < stacks->troubles.count; id++)
+		if (strcmp(intern_get(&stacks->troubled_paths, id), path) == 0)
+			return stacks->troubles.items[id];
+	return (struct file_trouble){ 0, 0 };
+}
+
+static json_t *describe_jit(const struct blame *blame, struct ranked unnamed)
+{
+	const struct place_names *names = &blame->stacks->place_names.items[unnamed.place];
+	struct process *process = processes_find(blame->resolver->processes, names->pid, names->time_ns);
+	struct runtime_advice advice = runtimes_advise(blame->resolver->runtimes, process);
+
+	return json_pack("{ss sI sf ss}", "file", advice.runtime, "pid", (json_int_t)names->pid, "weight_share",
+			 unnamed.score, "advice", advice.text);
+}
+
+static json_t *describe_file(const struct blame *blame, struct ranked unnamed)
+{
+	struct frame frame = frame_at(blame->stacks, unnamed.place);
+	struct file_trouble trouble = trouble_of(blame->stacks, frame.module);
+	struct advice advice = advice_for_unnamed(frame.module, trouble.notes);
+
+	if (frame.type == FRAME_JIT)
+		return describe_jit(blame, unnamed);
+	text_make_printable(advice.text);
+	return json_pack("{ss sf ss}", "file", frame.module, "weight_share", unnamed.score, "advice",
+			 trouble.error ? explain_error(trouble.error) : advice.text);
+}
+
+static void add_file_notes(const struct stack_table *stacks, json_t *metadata)
+{
+	size_t written = 0;
+
+	for (uint32_t id = 0; id < stacks->troubles.count && written < MAX_LISTED; id++) {
+		for (unsigned notes = stacks->troubles.items[id].notes; notes; notes &= notes - 1) {
+			const char *words = advice_note_text(notes & -notes);
+			char note[NOTE_BYTES];
+			if (!words)
+				continue;
+			snprintf(note, sizeof(note), "%s: %s", (const char *)intern_get(&stacks->troubled_paths, id),
+				 words);
+			text_make_printable(note);
+			metadata_add_note(metadata, note);
+			written++;
+		}
+	}
+}
+
+void blame_finish(struct blame *blame, struct window *window)
+{
+	struct ranked best[MAX_LISTED] = { 0 };
+	json_t *list = json_array();
+
+	TABLE_FOREACH(struct unnamed_file, unnamed, &blame->files) {
+		struct ranked candidate = { unnamed->place, 0 };
+		for (size_t kind = 0; kind < KIND_COUNT; kind++)
+			if (unnamed->weights[kind])
+				candidate.score =
+					MAX(candidate.score, (double)unnamed->weights[kind] /
+								     (double)profile_total(window->profiles[kind]));
+		rank(best, candidate);
+	}
+	for (size_t i = 0; i < MAX_LISTED && best[i].score > 0; i++)
+		json_array_append_new(list, describe_file(blame, best[i]));
+	json_object_set_new(window->metadata, "unnamed", list);
+	add_file_notes(blame->stacks, window->metadata);
+	table_release(&blame->files);
+}
+
+json_t *blame_truncations(const struct stack_table *stacks, const struct table *blamed)
+{
+	struct ranked best[MAX_LISTED] = { 0 };
+	json_t *object = json_object();
+
+	TABLE_FOREACH(uint64_t, count, blamed)
+		rank(best, (struct ranked){ *(const uint32_t *)table_key(blamed, count), (double)*count });
+	for (size_t i = 0; i < MAX_LISTED && best[i].score > 0; i++)
+		json_object_set_new(object, frame_at(stacks, best[i].place).name,
+				    json_integer((json_int_t)best[i].score));
+	return object;
+}

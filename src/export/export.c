@@ -1,0 +1,298 @@
+#include "export/export.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "account/locks.h"
+#include "base/clock.h"
+#include "base/insist.h"
+#include "export/blame.h"
+#include "store/metadata.h"
+
+#define NOT_YET UINT32_MAX
+#define NUMBER_BYTES 16
+
+static const char *const state_labels[STATE_COUNT] = { "running", "runnable", "sleeping", "uninterruptible",
+						       "stopped" };
+static const char *const state_frames[STATE_COUNT] = { NULL, "[runnable]", "[sleeping]", "[uninterruptible]",
+						       "[stopped]" };
+static const char *const loss_names[LOST_COUNT] = { "ring_full", "hook_missed", "memory" };
+static const char *const route_names[ROUTE_COUNT] = { "counted", "spilled", "copied" };
+
+struct name_facts {
+	/* Its number in the profile being made. */
+	uint32_t frame;
+	bool is_code;
+	bool is_unnamed;
+	bool is_truncation;
+};
+
+struct builder {
+	const struct export *export;
+	struct window_weights *weights;
+	enum kind kind;
+	struct profile *profile;
+	/* By the number of a name in the stack table; and by owner and state. */
+	struct name_facts *names;
+	uint32_t *labels;
+	struct blame *blame;
+
+	/* The stack being put together. */
+	ARRAY(uint32_t) frames;
+	size_t code_frames;
+	size_t named_frames;
+	bool is_truncated;
+	uint64_t weight;
+
+	uint64_t whole_weight;
+	double named_weight;
+};
+
+static int push_marker(struct builder *builder, const char *text)
+{
+	uint32_t frame;
+	int err = profile_add_frame(builder->profile, &(struct frame){ .name = text, .type = FRAME_MARKER }, &frame);
+	return err ? err : ARRAY_PUSH(builder->frames, frame);
+}
+
+static int push_name(struct builder *builder, uint32_t name)
+{
+	struct name_facts *facts = &builder->names[name];
+
+	if (facts->frame == NOT_YET) {
+		struct frame frame = profile_frame(builder->weights->stacks->names, name);
+		facts->is_code = frame.type != FRAME_MARKER;
+		facts->is_unnamed = facts->is_code && frame_is_unnamed(frame.name);
+		facts->is_truncation = !facts->is_code && strcmp(frame.name, "[truncated]") == 0;
+		if (profile_add_frame(builder->profile, &frame, &facts->frame))
+			return -ENOMEM;
+	}
+	builder->code_frames += facts->is_code;
+	builder->named_frames += facts->is_code && !facts->is_unnamed;
+	builder->is_truncated |= facts->is_truncation;
+	return ARRAY_PUSH(builder->frames, facts->frame);
+}
+
+static int push_place(struct builder *builder, uint32_t place, bool is_root_first)
+{
+	struct stack names = stack_table_place_names(builder->weights->stacks, place);
+	int err = names.depth ? 0 : -ENOMEM;
+
+	for (size_t i = 0; !err && i < names.depth; i++)
+		err = push_name(builder, names.frames[is_root_first ? i : names.depth - 1 - i]);
+	return err;
+}
+
+static int push_stack(struct builder *builder, uint32_t stack, bool is_root_first)
+{
+	struct stack places = stack_table_get(builder->weights->stacks, stack);
+	int err = 0;
+
+	for (size_t i = 0; !err && i < places.depth; i++)
+		err = push_place(builder, places.frames[is_root_first ? places.depth - 1 - i : i], is_root_first);
+	return err;
+}
+
+static int push_delimiter(struct builder *builder, uint32_t user, uint32_t kernel)
+{
+	bool is_wanted = builder->export->accounts->resolver->options->delimited;
+	return is_wanted && user != EMPTY_STACK && kernel != EMPTY_STACK ? push_marker(builder, "-") : 0;
+}
+
+static int build_stack(struct builder *builder, const struct entry *entry)
+{
+	bool shows_state = state_frames[entry->state] && (entry->kind == KIND_OFFCPU || entry->kind == KIND_WALL);
+
+	builder->frames.count = builder->code_frames = builder->named_frames = 0;
+	builder->is_truncated = false;
+	if (push_stack(builder, entry->user, true) || push_delimiter(builder, entry->user, entry->kernel) ||
+	    push_stack(builder, entry->kernel, true) ||
+	    (entry->lock != NO_PLACE && push_place(builder, entry->lock, true)) ||
+	    (shows_state && push_marker(builder, state_frames[entry->state])))
+		return -ENOMEM;
+	if (entry->waker_name != NO_PLACE &&
+	    (push_marker(builder, "--") || push_stack(builder, entry->waker_kernel, false) ||
+	     push_delimiter(builder, entry->waker_user, entry->waker_kernel) ||
+	     push_stack(builder, entry->waker_user, false) || push_place(builder, entry->waker_name, true)))
+		return -ENOMEM;
+
+	/* With -K a sample in user code has no frame, and with -U nor has a kernel thread. */
+	if (!builder->frames.count)
+		return push_marker(builder,
+				   builder->export->accounts->resolver->settings->user_stacks ? "[kernel]" : "[user]");
+	return 0;
+}
+
+static int find_labels(struct builder *builder, const struct entry *entry, uint32_t *ret)
+{
+	uint32_t *known = &builder->labels[(size_t)entry->owner * STATE_COUNT + entry->state];
+
+	if (*known == NOT_YET) {
+		const struct owner *owner = intern_get(&builder->weights->owners, entry->owner);
+		struct cgroup_labels cgroup = cgroups_find(builder->export->cgroups, owner->cgroup_id);
+		bool has_state = entry->state != STATE_ON_CPU || entry->kind == KIND_WALL;
+		char pid[NUMBER_BYTES], tid[NUMBER_BYTES];
+		snprintf(pid, sizeof(pid), "%" PRIu32, owner->pid);
+		snprintf(tid, sizeof(tid), "%" PRIu32, owner->tid);
+
+		const struct label labels[] = {
+			{ "process", owner->process_name }, { "pid", pid },
+			{ "thread", owner->thread_name },   { "tid", tid },
+			{ "cgroup", cgroup.path },          { "unit", cgroup.unit },
+			{ "container", cgroup.container },  { "pod", cgroup.pod },
+			{ "namespace", cgroup.namespace },  { "state", has_state ? state_labels[entry->state] : NULL },
+		};
+		if (profile_add_labels(builder->profile, labels, LENGTH(labels), known))
+			return -ENOMEM;
+	}
+	*ret = *known;
+	return 0;
+}
+
+static int add_entry(struct builder *builder, const struct entry *entry, uint64_t weight)
+{
+	struct sample sample = { .second = entry->second, .span = entry->span, .weight = weight };
+
+	if (!builder->names || !builder->labels || build_stack(builder, entry) ||
+	    find_labels(builder, entry, &sample.labels) ||
+	    profile_add_stack(builder->profile, builder->frames.items, builder->frames.count, &sample.stack) ||
+	    profile_add_sample(builder->profile, &sample))
+		return -ENOMEM;
+
+	if (!builder->is_truncated)
+		builder->whole_weight += weight;
+	builder->named_weight +=
+		(double)weight *
+		(builder->code_frames ? (double)builder->named_frames / (double)builder->code_frames : 1);
+	if (builder->named_frames < builder->code_frames)
+		blame_unnamed(builder->blame, builder->kind, entry->user, weight);
+	return 0;
+}
+
+static void add_kernel_figures(const struct export *export, enum kind kind, struct kind_figures *figures)
+{
+	const struct tally *tally = &export->dump->tally;
+
+	for (enum stack_source source = 0; source < SOURCE_WEIGHTED; source++) {
+		bool is_own = source_info(source)->kind == kind &&
+			      !(kind == KIND_ALLOC && export->accounts->resolver->settings->live_allocations);
+		if (!is_own && source_info(source)->kind != kind &&
+		    !(source == SOURCE_WAIT && kind_info(kind)->unit == UNIT_MICROSECONDS))
+			continue;
+
+		uint64_t lost = export->dump->dropped[source];
+		figures->lost[LOST_MEMORY] += lost;
+		for (enum loss cause = 0; cause < LOSS_CAUSES; cause++) {
+			figures->lost[cause] += tally->lost[source][cause];
+			lost += tally->lost[source][cause];
+		}
+		figures->taken += is_own ? tally->taken[source] : lost;
+	}
+}
+
+static json_t *counts_to_json(const uint64_t *counts, const char *const *names, size_t count, bool keeps_zeroes)
+{
+	json_t *object = json_object();
+
+	for (size_t i = 0; object && i < count; i++)
+		if (counts[i] || keeps_zeroes)
+			INSIST(json_object_set_new(object, names[i], json_integer((json_int_t)counts[i])));
+	return object;
+}
+
+static void write_figures(const struct builder *builder, const struct kind_figures *figures, json_t *json)
+{
+	struct description *description = profile_edit_description(builder->profile);
+	uint64_t total = profile_total(builder->profile);
+	const char *end_names[END_COUNT] = {
+		[END_NO_USER_STACK] = "no_user_stack",
+		[END_UNREADABLE_PROCESS] = "unreadable_process",
+		[END_INTERPRETER] = "interpreter",
+	};
+
+	for (enum unwind_end end = 0; end < UNWIND_END_COUNT; end++)
+		end_names[end] = unwind_end_name(end);
+	description->has_quality = total;
+	description->whole_share = total ? (double)builder->whole_weight / (double)total : 1;
+	description->named_share = total ? MIN(builder->named_weight / (double)total, 1) : 1;
+
+	INSIST(json_object_set_new(json, "total", json_integer((json_int_t)total)));
+	INSIST(json_object_set_new(json, "taken", json_integer((json_int_t)figures->taken)));
+	INSIST(json_object_set_new(json, "lost", counts_to_json(figures->lost, loss_names, LOST_COUNT, false)));
+	json_object_set_new(json, "whole_share", json_real(description->whole_share));
+	json_object_set_new(json, "named_share", json_real(description->named_share));
+	json_object_set_new(json, "routes", counts_to_json(figures->routes, route_names, ROUTE_COUNT, true));
+	json_object_set_new(json, "unwind_ends", counts_to_json(figures->ends, end_names, END_COUNT, false));
+	json_object_set_new(json, "truncated_by", blame_truncations(builder->weights->stacks, &figures->blamed));
+}
+
+static void add_lost_sample(struct builder *builder, const struct kind_figures *figures)
+{
+	const struct description *description = profile_description(builder->profile);
+	struct sample sample = { .labels = PROFILE_NO_LABELS };
+
+	for (size_t cause = 0; cause < LOST_COUNT; cause++)
+		sample.weight += figures->lost[cause];
+	if (builder->weights->keeps_time) {
+		sample.second = description->start_ns / NS_PER_SECOND;
+		sample.span = (description->end_ns - 1) / NS_PER_SECOND - sample.second + 1;
+	}
+	if (!sample.weight)
+		return;
+
+	uint32_t frame;
+	INSIST(profile_add_frame(builder->profile, &(struct frame){ .name = "[lost]", .type = FRAME_MARKER }, &frame) ||
+	       profile_add_stack(builder->profile, &frame, 1, &sample.stack) ||
+	       profile_add_sample(builder->profile, &sample) == -ENOMEM);
+}
+
+static void *allocate_not_yet(size_t count, size_t size)
+{
+	void *memory = reallocarray(NULL, count + 1, size);
+	return memory ? memset(memory, UINT8_MAX, count * size) : NULL;
+}
+
+static void export_kind(struct builder *builder, json_t *json)
+{
+	struct window_weights *weights = builder->weights;
+	struct kind_figures *figures = &weights->figures[builder->kind];
+
+	builder->names = allocate_not_yet(profile_frame_count(weights->stacks->names), sizeof(*builder->names));
+	builder->labels = allocate_not_yet(intern_count(&weights->owners) * STATE_COUNT, sizeof(*builder->labels));
+	add_kernel_figures(builder->export, builder->kind, figures);
+	TABLE_FOREACH(uint64_t, weight, &weights->entries) {
+		const struct entry *entry = table_key(&weights->entries, weight);
+		if (entry->kind != builder->kind || !*weight)
+			continue;
+		if (entry->lock != NO_PLACE && !lock_is_contention(weights->stacks, entry->user, entry->lock_type))
+			figures->taken -= *weight;
+		else if (add_entry(builder, entry, *weight))
+			figures->lost[LOST_MEMORY] += *weight;
+	}
+	add_lost_sample(builder, figures);
+	write_figures(builder, figures, json);
+	free(builder->names);
+	free(builder->labels);
+	free(builder->frames.items);
+}
+
+void export_window(const struct export *export, struct window *window)
+{
+	struct window_weights *weights = export->accounts->windows[0];
+	struct blame blame;
+
+	weights->max_bytes = SIZE_MAX;
+	window_weights_spread_running(weights);
+	/* A place that is left without a name costs the stacks through it, as [lost]. */
+	stack_table_name_all(weights->stacks);
+	blame_init(&blame, export->accounts->resolver, weights->stacks);
+	for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
+		struct builder builder = { .export = export, .weights = weights, .kind = kind, .blame = &blame };
+		if (!export->accounts->kinds[kind])
+			continue;
+		INSIST(profile_new(&export->descriptions[kind], &builder.profile));
+		export_kind(&builder, metadata_kind(window->metadata, kind));
+		window->profiles[kind] = builder.profile;
+	}
+	blame_finish(&blame, window);
+}

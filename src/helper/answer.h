@@ -1,0 +1,26 @@
+/* The parser's answers to requests about a file that is open. */
+#pragma once
+
+#include "helper/rules/rule_finder.h"
+#include "wire/wire.h"
+
+struct open_file {
+	Elf *elf;
+	struct image image;
+	struct names *names;
+	struct rule_finder *finder; /* NULL until it is needed */
+};
+
+/* The descriptor stays the caller's, and may be closed at once. */
+int open_file_new(int fd, const struct names_options *options, struct open_file **ret);
+void open_file_free(struct open_file *file);
+DEFINE_CLEANUP(struct open_file *, open_file_free)
+
+struct question {
+	struct wire_request request;
+	struct reader bytes;
+	int fd;
+};
+
+/* Adds to the reply, and returns its status. */
+int answer(struct open_file *file, struct question *question, struct wire_buffer *reply);

@@ -1,0 +1,17 @@
+/* Inlined calls, files and lines from the DWARF of one file. A unit is decoded when an address first falls in it,
+ * within a budget of memory and time. */
+#pragma once
+
+#include "helper/names/names.h"
+
+struct inlines;
+
+/* supplement may be NULL. The Elfs must outlive the result.
+ * -EFBIG: over the memory budget. -ETIME: the time budget is spent for now. -EBADMSG: damaged. */
+int inlines_open(Elf *elf, Elf *supplement, const struct names_options *options, struct inlines **ret);
+void inlines_free(struct inlines *inlines);
+DEFINE_CLEANUP(struct inlines *, inlines_free)
+
+/* As names_lookup(), but the last frame's function may be NULL. Fails as inlines_open() does, and with -ENOENT
+ * where DWARF says nothing. */
+int inlines_lookup(struct inlines *inlines, uint64_t address, struct names_frames *ret);

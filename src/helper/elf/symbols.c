@@ -1,0 +1,250 @@
+#include "helper/elf/symbols.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "helper/elf/demangle.h"
+#include "helper/elf/sections.h"
+
+#define MAX_SYMBOLS (4 * 1000 * 1000)
+/* Folding of identical code can give one address thousands of names. */
+#define MAX_ALIASES 256
+#define MAX_UNSIZED_BYTES MIB
+#define VERSION_HIDDEN 0x8000
+#define TABLE_SHIFT 32
+
+/* One of the names of an address. */
+struct alias {
+	struct symbol symbol;
+	GElf_Sym entry;
+	bool exported;
+	bool superseded; /* kept only for programs linked long ago */
+};
+
+static void release_index(struct symbols *symbols)
+{
+	ranges_release(&symbols->functions);
+	ranges_release(&symbols->unsized);
+}
+
+void symbols_release(struct symbols *symbols)
+{
+	release_index(symbols);
+	symbols->table_count = 0;
+}
+
+static Elf_Data *find_table(Elf *elf, uint32_t type, size_t *ret_link)
+{
+	for (struct section section = { 0 }; sections_next(elf, &section);) {
+		if (section.header.sh_type == type && !(section.header.sh_flags & SHF_COMPRESSED)) {
+			*ret_link = section.header.sh_link;
+			return elf_getdata(section.handle, NULL);
+		}
+	}
+	return NULL;
+}
+
+bool symbols_add_table(struct symbols *symbols, Elf *elf, uint32_t type)
+{
+	struct symbol_table table = { .elf = elf, .exported = type == SHT_DYNSYM };
+	GElf_Shdr strings;
+	size_t unused = 0;
+
+	table.symbols = find_table(elf, type, &table.strings_index);
+	if (!table.symbols || symbols->table_count == SYMBOLS_MAX_TABLES)
+		return false;
+
+	/* libelf would inflate it at the first name, whatever its size. */
+	if (!gelf_getshdr(elf_getscn(elf, table.strings_index), &strings) || (strings.sh_flags & SHF_COMPRESSED))
+		return false;
+
+	if (table.exported)
+		table.versions = find_table(elf, SHT_GNU_versym, &unused);
+	symbols->tables[symbols->table_count++] = table;
+	return true;
+}
+
+static bool read_entry(const struct symbol_table *table, int index, GElf_Sym *ret)
+{
+	return index < MAX_SYMBOLS && gelf_getsym(table->symbols, index, ret);
+}
+
+static bool is_defined(const GElf_Sym *entry)
+{
+	return entry->st_shndx != SHN_UNDEF && entry->st_name;
+}
+
+/* Assembly often gives a function a size but no type. */
+static bool is_function(const struct symbol_table *table, const GElf_Sym *entry)
+{
+	int type = GELF_ST_TYPE(entry->st_info);
+	GElf_Shdr section;
+
+	if (type != STT_NOTYPE)
+		return type == STT_FUNC || type == STT_GNU_IFUNC;
+	return gelf_getshdr(elf_getscn(table->elf, entry->st_shndx), &section) && (section.sh_flags & SHF_EXECINSTR);
+}
+
+int symbols_index(struct symbols *symbols)
+{
+	release_index(symbols);
+
+	for (uint64_t number = 0; number < symbols->table_count; number++) {
+		const struct symbol_table *table = &symbols->tables[number];
+		GElf_Sym entry;
+
+		for (int i = 0; read_entry(table, i, &entry); i++) {
+			/* With neither a size nor a type, it is only a label. */
+			if (!is_defined(&entry) || (!entry.st_size && GELF_ST_TYPE(entry.st_info) == STT_NOTYPE) ||
+			    !is_function(table, &entry))
+				continue;
+			int err = ranges_add(entry.st_size ? &symbols->functions : &symbols->unsized, entry.st_value,
+					     entry.st_value + (entry.st_size ?: MAX_UNSIZED_BYTES),
+					     number << TABLE_SHIFT | i);
+			if (err) {
+				release_index(symbols);
+				return err;
+			}
+		}
+	}
+
+	ranges_sort(&symbols->functions);
+	ranges_sort(&symbols->unsized);
+	return 0;
+}
+
+static bool read_alias(const struct symbol_table *table, int index, struct alias *ret)
+{
+	GElf_Sym entry;
+	if (!read_entry(table, index, &entry))
+		return false;
+
+	const char *name = elf_strptr(table->elf, table->strings_index, entry.st_name);
+	if (!name || !*name)
+		return false;
+
+	GElf_Versym version = 0;
+	const char *at = strchr(name, '@');
+	if (table->versions)
+		gelf_getversym(table->versions, index, &version);
+
+	*ret = (struct alias){
+		.symbol = { .name = name, .start = entry.st_value, .size = entry.st_size },
+		.entry = entry,
+		.exported = table->exported,
+		.superseded = (version & VERSION_HIDDEN) || (at && at[1] != '@'),
+	};
+	return true;
+}
+
+bool symbols_is_vdso_name(const char *name)
+{
+	return text_starts_with(name, "__vdso_") || text_starts_with(name, "__kernel_");
+}
+
+/* The vDSO's functions keep their prefix, which tells them from the libc functions that call them. */
+static long count_underscores(const char *stem)
+{
+	return symbols_is_vdso_name(stem) ? -1 : (long)strspn(stem, "_");
+}
+
+/* Programs are written with fallocate, not fallocate64, and spend their time in pthread_spin_unlock, not _init. */
+static bool is_seldom_meant(const char *stem, size_t length)
+{
+	static const char *const endings[] = { "64", "_init" };
+
+	for (size_t i = 0; i < LENGTH(endings); i++)
+		if (length > strlen(endings[i]) && text_starts_with(stem + length - strlen(endings[i]), endings[i]))
+			return true;
+	return false;
+}
+
+/* An exported name wins over any other, so that installing a debug package renames nothing. */
+static bool is_better_known(const struct alias *a, const struct alias *b)
+{
+	size_t a_length = 0;
+	size_t b_length = 0;
+	const char *a_stem = demangle_stem(a->symbol.name, &a_length);
+	const char *b_stem = demangle_stem(b->symbol.name, &b_length);
+	const long differences[] = {
+		b->exported - a->exported,
+		count_underscores(a_stem) - count_underscores(b_stem),
+		a->superseded - b->superseded,
+		is_seldom_meant(a_stem, a_length) - is_seldom_meant(b_stem, b_length),
+		(GELF_ST_BIND(b->entry.st_info) == STB_GLOBAL) - (GELF_ST_BIND(a->entry.st_info) == STB_GLOBAL),
+		(long)a_length - (long)b_length,
+	};
+
+	for (size_t i = 0; i < LENGTH(differences); i++)
+		if (differences[i])
+			return differences[i] < 0;
+	return memcmp(a_stem, b_stem, a_length) < 0;
+}
+
+static bool find_best(const struct symbols *symbols, const struct ranges *ranges, uint64_t address, struct symbol *ret)
+{
+	const struct range *range = ranges_find(ranges, address);
+	struct alias best = { 0 };
+
+	for (int i = 0; range && i < MAX_ALIASES; i++, range = ranges_find_next(ranges, range, address)) {
+		struct alias alias;
+		if (best.symbol.name && range->start != best.symbol.start)
+			break;
+		if (read_alias(&symbols->tables[range->value >> TABLE_SHIFT], (int)(uint32_t)range->value, &alias) &&
+		    (!best.symbol.name || is_better_known(&alias, &best)))
+			best = alias;
+	}
+
+	if (best.symbol.name)
+		*ret = best.symbol;
+	return best.symbol.name;
+}
+
+bool symbols_at(const struct symbols *symbols, uint64_t address, struct symbol *ret)
+{
+	return find_best(symbols, &symbols->functions, address, ret);
+}
+
+bool symbols_unsized_before(const struct symbols *symbols, uint64_t address, struct symbol *ret)
+{
+	return find_best(symbols, &symbols->unsized, address, ret);
+}
+
+bool symbols_variable_at(const struct symbols *symbols, uint64_t address, struct symbol *ret)
+{
+	struct alias best = { 0 };
+
+	for (const struct symbol_table *table = symbols->tables; table < symbols->tables + symbols->table_count;
+	     table++) {
+		struct alias alias;
+		GElf_Sym entry;
+
+		for (int i = 0; read_entry(table, i, &entry); i++)
+			if (address - entry.st_value < entry.st_size && GELF_ST_TYPE(entry.st_info) == STT_OBJECT &&
+			    is_defined(&entry) && read_alias(table, i, &alias) &&
+			    (!best.symbol.name || is_better_known(&alias, &best)))
+				best = alias;
+	}
+
+	if (best.symbol.name)
+		*ret = best.symbol;
+	return best.symbol.name;
+}
+
+bool symbols_find(const struct symbols *symbols, const char *name, struct symbol *ret)
+{
+	for (size_t number = 0; number < symbols->table_count; number++) {
+		const struct symbol_table *table = &symbols->tables[number];
+		GElf_Sym entry;
+
+		for (int i = 0; read_entry(table, i, &entry); i++) {
+			const char *found = elf_strptr(table->elf, table->strings_index, entry.st_name);
+			if (is_defined(&entry) && found && !strcmp(found, name)) {
+				*ret = (struct symbol){ .name = found, .start = entry.st_value, .size = entry.st_size };
+				return true;
+			}
+		}
+	}
+	return false;
+}

@@ -1,0 +1,286 @@
+#include "object/modules.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/table.h"
+#include "base/text.h"
+#include "target/files.h"
+
+#define RETRY_NS NS_PER_SECOND
+#define LAST_32_BIT_ADDRESS UINT32_MAX
+
+/* What makes two opened files the same code. A file that could not be opened is known by its hint alone. */
+struct identity {
+	uint64_t device;
+	uint64_t inode;
+	uint64_t size;
+	uint64_t modified_ns;
+	uint64_t name_hash;
+};
+
+/* All that a mapping tells of its file. */
+struct alias {
+	struct file_hint hint;
+	uint64_t path_hash;
+};
+
+struct modules {
+	struct objects *objects;
+	struct target_io *io;
+	const char *const *debug_directories;
+	size_t directory_count;
+	/* ID to struct module *, and struct identity or struct alias to ID. */
+	struct table by_id;
+	struct table by_identity;
+	struct table by_alias;
+	uint64_t last_id;
+};
+
+struct debug_search {
+	struct modules *modules;
+	const struct process *process;
+	const struct mapping *mapping;
+};
+
+int modules_new(struct objects *objects, struct target_io *io, const char *const *debug_directories,
+		size_t directory_count, struct modules **ret)
+{
+	struct modules *modules = malloc(sizeof(*modules));
+	if (!modules)
+		return -ENOMEM;
+
+	*modules = (struct modules){
+		.objects = objects,
+		.io = io,
+		.debug_directories = debug_directories,
+		.directory_count = directory_count,
+		.by_id = TABLE_OF(uint64_t, struct module *),
+		.by_identity = TABLE_OF(struct identity, uint64_t),
+		.by_alias = TABLE_OF(struct alias, uint64_t),
+	};
+	*ret = modules;
+	return 0;
+}
+
+static void module_free(struct module *module)
+{
+	object_free(module->object);
+	free(module->path);
+	free(module);
+}
+
+void modules_free(struct modules *modules)
+{
+	if (!modules)
+		return;
+	TABLE_FOREACH(struct module *, module, &modules->by_id)
+		module_free(*module);
+	table_release(&modules->by_id);
+	table_release(&modules->by_identity);
+	table_release(&modules->by_alias);
+	free(modules);
+}
+
+struct module *modules_find(const struct modules *modules, uint64_t id)
+{
+	struct module **module = table_find(&modules->by_id, &id);
+	return module ? *module : NULL;
+}
+
+size_t modules_count(const struct modules *modules)
+{
+	return modules->by_id.count;
+}
+
+static struct module *find_or_add(struct modules *modules, struct identity identity, const char *path)
+{
+	const char *name = text_base_name(path);
+	identity.name_hash = hash_bytes(name, strlen(name));
+
+	uint64_t *id = table_insert(&modules->by_identity, &identity, NULL);
+	struct module *module = id ? modules_find(modules, *id) : NULL;
+	if (module || !id)
+		return module;
+
+	module = calloc(1, sizeof(*module));
+	if (!module)
+		return NULL;
+	module->id = *id = ++modules->last_id;
+	module->path = strdup(path);
+
+	struct module **slot = module->path ? table_insert(&modules->by_id, &module->id, NULL) : NULL;
+	if (!slot) {
+		module_free(module);
+		return NULL;
+	}
+	return *slot = module;
+}
+
+/* Directory 0 is the target's own /usr/lib/debug, 1 the host's, and the rest are those of --debug-dir. */
+static int open_debug_file(const char *path, size_t directory, void *context)
+{
+	static const char standard[] = "/usr/lib/debug";
+	const struct debug_search *search = context;
+	struct modules *modules = search->modules;
+	struct opened_file file;
+	int err;
+
+	if (directory == 0) {
+		CLEANUP(free) char *absolute = NULL;
+		if (asprintf(&absolute, "%s/%s", path[0] == '/' ? "" : standard, path) < 0)
+			return -ENOMEM;
+		err = files_open_in_root(modules->io, search->process, search->mapping, absolute, &file);
+	} else {
+		err = files_open_beneath(modules->io,
+					 directory == 1 ? standard : modules->debug_directories[directory - 2], path,
+					 &file);
+	}
+	return err ? err : file.fd;
+}
+
+/* A shortage or a stall may pass; a file that is gone or damaged stays so. */
+static bool may_pass(int err)
+{
+	return err == -ETIMEDOUT || err == -EMFILE || err == -ENFILE || err == -ENOMEM;
+}
+
+static void read_file(struct modules *modules, const struct process *process, const struct mapping *mapping,
+		      struct module *module, int fd)
+{
+	struct debug_search search = { modules, process, mapping };
+	struct debug_opener opener = { open_debug_file, modules->directory_count + 2, &search };
+
+	module->error = object_open(modules->objects, fd, module->path, &module->object);
+	if (!module->error)
+		object_attach_debug(module->object, module->path, &opener);
+	/* A file that hung the helper would do so again, at the cost of a deadline each time. */
+	module->retry_ns = may_pass(module->error) && module->error != -ETIMEDOUT ? clock_monotonic_ns() + RETRY_NS : 0;
+}
+
+static bool is_due(const struct module *module)
+{
+	return module->retry_ns && clock_monotonic_ns() >= module->retry_ns;
+}
+
+static struct module *open_vdso(struct modules *modules, const struct process *process, const struct mapping *mapping)
+{
+	bool is_32_bit = mapping->end <= LAST_32_BIT_ADDRESS;
+	struct module *module = find_or_add(modules, (struct identity){ .size = is_32_bit }, mapping->path);
+
+	if (module && !module->object && (!module->error || is_due(module))) {
+		int fd = is_32_bit ? -EOPNOTSUPP : files_open_vdso();
+		module->error = fd;
+		if (fd >= 0)
+			read_file(modules, process, mapping, module, fd);
+	}
+	return module;
+}
+
+static struct module *open_file(struct modules *modules, const struct process *process, const struct mapping *mapping)
+{
+	struct opened_file file;
+	struct module *module;
+
+	int err = files_open_mapping(modules->io, process, mapping, &file);
+	if (err) {
+		module = find_or_add(modules, (struct identity){ mapping->file.device, mapping->file.inode, 0, 0, 0 },
+				     mapping->path);
+		if (module) {
+			module->error = err;
+			module->retry_ns = may_pass(err) ? clock_monotonic_ns() + RETRY_NS : 0;
+		}
+		return module;
+	}
+
+	struct identity identity = { file.status.st_dev, file.status.st_ino, file.status.st_size,
+				     clock_from_timespec(file.status.st_mtim), 0 };
+	module = find_or_add(modules, identity, mapping->path);
+	if (module && !module->object && (!module->error || is_due(module))) {
+		module->file = file;
+		read_file(modules, process, mapping, module, file.fd);
+	} else {
+		target_io_close(modules->io, file.fd);
+	}
+	return module;
+}
+
+/* Most new processes map files that are open already, and to open one again takes two trips to a worker. */
+static struct module *find_or_open_file(struct modules *modules, const struct process *process,
+					const struct mapping *mapping)
+{
+	struct alias alias = { mapping->file, hash_bytes(mapping->path, strlen(mapping->path)) };
+	uint64_t *id = table_find(&modules->by_alias, &alias);
+	struct module *module = id ? modules_find(modules, *id) : NULL;
+
+	if (module && !module->retry_ns && files_is_mapped(modules->io, &module->file, mapping))
+		return module;
+
+	module = open_file(modules, process, mapping);
+	id = module && module->object ? table_insert(&modules->by_alias, &alias, NULL) : NULL;
+	if (id)
+		*id = module->id;
+	return module;
+}
+
+bool modules_notice_overwrite(struct modules *modules, struct module *module)
+{
+	if (!module->object || module->path[0] != '/' || !files_is_overwritten(modules->io, &module->file))
+		return false;
+	module->retry_ns = clock_monotonic_ns();
+	return true;
+}
+
+struct module *modules_open(struct modules *modules, const struct process *process, struct mapping *mapping)
+{
+	if (!mapping->path[0])
+		return NULL;
+
+	struct module *module = modules_find(modules, mapping->module_id);
+	if (!module || is_due(module))
+		module = mapping->path[0] == '/' ? find_or_open_file(modules, process, mapping)
+						 : open_vdso(modules, process, mapping);
+	if (module) {
+		mapping->module_id = module->id;
+		module->is_used = true;
+	}
+	return module;
+}
+
+static void mark_mapping(struct mapping *mapping, void *context)
+{
+	struct module *module = modules_find(context, mapping->module_id);
+
+	if (module)
+		module->is_mapped = true;
+}
+
+/* A process that has ended is kept only while its samples may still come. */
+static void mark_process(struct process *process, void *context)
+{
+	process_visit_mappings(process, mark_mapping, context);
+}
+
+static bool sweep_module(UNUSED const void *key, void *value, UNUSED void *context)
+{
+	struct module *module = *(struct module **)value;
+	bool is_mapped = TAKE_OR(module->is_mapped, false), is_used = TAKE_OR(module->is_used, false);
+
+	if (is_mapped && is_used)
+		return false;
+	module_free(module);
+	return true;
+}
+
+static bool has_no_module(UNUSED const void *key, void *id, void *modules)
+{
+	return !modules_find(modules, *(uint64_t *)id);
+}
+
+void modules_sweep(struct modules *modules, struct processes *processes)
+{
+	processes_visit(processes, mark_process, modules);
+	table_remove_if(&modules->by_id, sweep_module, NULL);
+	table_remove_if(&modules->by_identity, has_no_module, modules);
+	table_release(&modules->by_alias);
+}

@@ -1,7 +1,0 @@
-/* The process that maps and parses files. */
-#pragma once
-
-#include "object/wire.h"
-
-/* Confines this process, and answers requests until the socket is closed. */
-void worker_serve(int socket, const struct wire_start *start);

@@ -1,0 +1,29 @@
+/* How the options are carried out on this host: which hooks, and how large the maps and caches. */
+#pragma once
+
+#include "kernel/programs.h"
+#include "options/options.h"
+#include "profile/description.h"
+
+#define MAX_PLAN_NOTES 4
+
+struct plan {
+	struct programs_plan programs;
+	/* The least step of each source, and how many of its stacks a second may be taken before that grows. */
+	uint64_t least_steps[SOURCE_WEIGHTED];
+	uint64_t stack_budget;
+	size_t max_queued_bytes;
+	size_t max_window_bytes;
+	/* These three are 0 for their modules' defaults. */
+	size_t max_waiting_bytes;
+	size_t max_rule_bytes;
+	size_t max_dwarf_bytes;
+	/* What the user must know of these choices; ends in NULL. */
+	const char *notes[MAX_PLAN_NOTES + 1];
+};
+
+/* -EINVAL is a wrong call. */
+int plan_make(const struct options *options, const struct features *features, struct plan *ret,
+	      struct problem *problem);
+
+const char *plan_resume_hook_name(enum resume_hook hook);

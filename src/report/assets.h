@@ -1,8 +1,0 @@
-/* The files of report/assets/, as mk/assets.mk joins them. Each ends in a NUL. */
-#pragma once
-
-extern const unsigned char assets_svg_script[];
-extern const unsigned char assets_svg_style[];
-extern const unsigned char assets_page_style[];
-extern const unsigned char assets_flame_script[];
-extern const unsigned char assets_timeline_script[];

@@ -1,0 +1,190 @@
+#include "resolve/resolver.h"
+
+#include <string.h>
+#include <sys/random.h>
+
+#include "base/clock.h"
+#include "base/units.h"
+#include "resolve/fp_allowlist.h"
+
+/* Room for interpreter frames between the native ones, and for a mark. */
+#define MAX_PLACES (2 * UNWIND_MAX_FRAMES + 1)
+
+static void open_mapping(struct mapping *mapping, void *context)
+{
+	const struct resolver *resolver = ((void **)context)[0];
+	modules_open(resolver->namers.modules, ((void **)context)[1], mapping);
+}
+
+static void open_all_files(struct resolver *resolver, struct process *process)
+{
+	process_visit_mappings(process, open_mapping, (void *[]){ resolver, process });
+}
+
+/* Stacks that are counted in the kernel are read only when the window ends, perhaps after the files have gone. */
+static bool counts_unproven(const struct resolver *resolver)
+{
+	return !(resolver->settings->copy_slots & (1 << SCRATCH_CPU));
+}
+
+static void apply_change(const struct change *change, void *context)
+{
+	struct resolver *resolver = context;
+
+	if (change->type == CHANGE_KERNEL_SYMBOL) {
+		kallsyms_add(resolver->namers.kallsyms, change->address, change->size, change->name);
+		return;
+	}
+
+	struct process *process = processes_apply(resolver->processes, change);
+	struct process_notes *notes = process ? process->notes : NULL;
+	if (change->type != CHANGE_MAP || !notes)
+		return;
+
+	if (process->history.changed_ns == change->time_ns)
+		fp_allowlist_withdraw(notes->proofs, resolver->programs);
+	struct mapping *mapping = process_find_mapping(process, change->address, change->time_ns);
+	if (mapping && counts_unproven(resolver))
+		modules_open(resolver->namers.modules, process, mapping);
+	if (mapping)
+		runtimes_see_mapping(resolver->runtimes, process, mapping);
+}
+
+void resolver_catch_up(struct resolver *resolver)
+{
+	sideband_deliver(resolver->sideband, apply_change, resolver);
+}
+
+static void catch_up(void *context)
+{
+	resolver_catch_up(context);
+}
+
+static void forget_process(struct process *process, void *context)
+{
+	const struct resolver *resolver = context;
+	struct process_notes *notes = process->notes;
+
+	runtimes_forget(resolver->runtimes, process);
+
+	if (notes)
+		fp_allowlist_free(notes->proofs);
+	free(notes);
+}
+
+static void close_target_file(int fd, void *io)
+{
+	target_io_close(io, fd);
+}
+
+static const char *describe_address(uint64_t address, void *programs)
+{
+	return programs_describe_address(programs, address);
+}
+
+static int make_parts(struct resolver *resolver, const struct plan *plan, struct problem *problem)
+{
+	const struct options *options = resolver->options;
+	struct processes_hooks hooks = { catch_up, forget_process, resolver };
+
+	if (options->kinds[KIND_LOCKS] && getrandom(&resolver->secret, sizeof(resolver->secret), 0) < 0)
+		return problem_set(problem, -errno, "cannot get random bytes: %m; allow getrandom");
+	resolver->unwound = malloc(sizeof(*resolver->unwound));
+	resolver->places = malloc(MAX_PLACES * sizeof(*resolver->places));
+	if (!resolver->unwound || !resolver->places || target_io_new(&resolver->io) ||
+	    processes_new(resolver->io, &hooks, &resolver->processes) ||
+	    kallsyms_new("/proc", describe_address, resolver->programs, &resolver->namers.kallsyms))
+		return problem_set(problem, -ENOMEM, "out of memory or threads");
+
+	struct objects_options objects = {
+		.lines = options->lines,
+		.dwarf_bytes = plan->max_dwarf_bytes,
+		.rule_bytes = plan->max_rule_bytes,
+		.close_fd = close_target_file,
+		.context = resolver->io,
+	};
+	int err = objects_new(&objects, problem, &resolver->objects);
+	if (err)
+		return err;
+	if (modules_new(resolver->objects, resolver->io, options->debug_directories.items,
+			options->debug_directories.count, &resolver->namers.modules) ||
+	    resolver_add_runtimes(resolver))
+		return problem_set(problem, -ENOMEM, "out of memory");
+	return 0;
+}
+
+int resolver_new(const struct options *options, const struct plan *plan, struct programs *programs,
+		 struct sideband *sideband, struct resolver **ret, struct problem *problem)
+{
+	struct resolver *resolver = malloc(sizeof(*resolver));
+	if (!resolver)
+		return problem_set(problem, -ENOMEM, "out of memory");
+
+	*resolver = (struct resolver){
+		.options = options, .settings = &plan->programs.settings, .programs = programs, .sideband = sideband
+	};
+	int err = make_parts(resolver, plan, problem);
+	if (err) {
+		resolver_free(resolver);
+		return err;
+	}
+	*ret = resolver;
+	return 0;
+}
+
+void resolver_free(struct resolver *resolver)
+{
+	if (!resolver)
+		return;
+	processes_free(resolver->processes);
+	runtimes_free(resolver->runtimes);
+	intern_release(&resolver->runtime_notes);
+	modules_free(resolver->namers.modules);
+	objects_free(resolver->objects);
+	kallsyms_free(resolver->namers.kallsyms);
+	target_io_free(resolver->io);
+	free(resolver->unwound);
+	free(resolver->places);
+	free(resolver);
+}
+
+void resolver_shed(struct resolver *resolver)
+{
+	objects_shed(resolver->objects);
+	runtimes_shed(resolver->runtimes);
+}
+
+void resolver_preload(struct resolver *resolver, uint32_t pid, uint32_t tid, bool opens_files)
+{
+	struct sampled_task task = { .pid = pid, .tid = tid, .time_ns = clock_monotonic_ns() };
+	struct process *process = resolver->settings->user_stacks ? processes_see(resolver->processes, &task) : NULL;
+
+	if (process && opens_files)
+		open_all_files(resolver, process);
+	if (process)
+		runtimes_see_process(resolver->runtimes, process);
+}
+
+/* The program itself is the file most likely to be deleted as soon as it ends, and is mapped lowest. */
+static void prepare_new_process(struct resolver *resolver, struct process *process)
+{
+	process->notes = calloc(1, sizeof(struct process_notes));
+	process->has_counts |= counts_unproven(resolver);
+	if (counts_unproven(resolver))
+		open_all_files(resolver, process);
+	else if (process->history.current.count)
+		modules_open(resolver->namers.modules, process, &process->history.current.items[0]);
+	runtimes_see_process(resolver->runtimes, process);
+}
+
+struct process *resolver_process(struct resolver *resolver, const struct stack_record *record)
+{
+	const struct origin *origin = &record->origin;
+	struct sampled_task task = { origin->pid, origin->tid, record->time_ns, origin->process_start_ns,
+				     origin->exec_count };
+	struct process *process = origin->has_user_stack ? processes_see(resolver->processes, &task) : NULL;
+
+	if (process && !process->notes)
+		prepare_new_process(resolver, process);
+	return process;
+}

@@ -1,0 +1,37 @@
+/* A stack once it has been resolved: its places in a table of stacks, and how the unwinding ended. */
+#pragma once
+
+#include "unwind/unwind.h"
+
+#define NO_PLACE UINT32_MAX
+
+enum route {
+	ROUTE_COUNTED,
+	ROUTE_SPILLED,
+	ROUTE_COPIED,
+	ROUTE_COUNT,
+};
+
+/* Beside enum unwind_end: why a stack has no user part to speak of. */
+enum {
+	END_NO_USER_STACK = UNWIND_END_COUNT,
+	END_UNREADABLE_PROCESS,
+	/* The native stack is whole, and the interpreter's is not. */
+	END_INTERPRETER,
+	END_COUNT,
+};
+
+/* A task's stacks in one stack table. */
+struct trace {
+	uint32_t user;
+	uint32_t kernel;
+	/* A waker's name, and the file to blame for a truncated stack; or NO_PLACE. */
+	uint32_t name;
+	uint32_t blame;
+	uint8_t route;
+	uint8_t end;
+	/* There was no memory for it. */
+	bool is_lost;
+};
+
+#define TRACE_LOST ((struct trace){ .name = NO_PLACE, .blame = NO_PLACE, .is_lost = true })
