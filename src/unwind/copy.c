@@ -107,6 +107,18 @@ static void forget_all_but_frame(struct cursor *cursor)
 			cursor_forget(cursor, number);
 }
 
+static enum unwind_end add_caller(struct walk *walk, const struct cursor *cursor, uint64_t pc, unsigned flags)
+{
+	const struct unwind_frame *callee = walk_frame(walk);
+
+	enum unwind_end end = walk_add_caller(walk, pc, flags);
+	if (walk_frame(walk) != callee) {
+		walk_frame(walk)->sp = cursor_value(cursor, walk->machine->sp);
+		walk_frame(walk)->fp = cursor_value(cursor, walk->machine->fp);
+	}
+	return end;
+}
+
 static enum unwind_end apply(struct walk *walk, struct cursor *cursor, const struct rule *rule)
 {
 	const struct machine *machine = walk->machine;
@@ -135,10 +147,23 @@ static enum unwind_end apply(struct walk *walk, struct cursor *cursor, const str
 	if (flags & RULE_ONLY_FRAME_POINTER)
 		forget_all_but_frame(cursor);
 
-	enum unwind_end end = walk_add_caller(walk, undo_probe(walk, &slots, cursor->values[RULE_PC]), flags);
-	if (walk_frame(walk) != frame)
-		walk_frame(walk)->sp = cursor_value(cursor, machine->sp);
-	return end;
+	return add_caller(walk, cursor, undo_probe(walk, &slots, cursor->values[RULE_PC]), flags);
+}
+
+static enum unwind_end take_hook_step(struct walk *walk, struct cursor *cursor, const struct unwind_caller *caller)
+{
+	const struct machine *machine = walk->machine;
+
+	if (caller->sp < walk->floor + walk->at_return)
+		return UNWIND_END_BAD_STACK;
+	walk_frame(walk)->cfa = walk->floor = caller->sp;
+
+	cursor->known = 0;
+	cursor_set(cursor, RULE_PC, caller->pc & machine->address_mask);
+	cursor_set(cursor, machine->sp, caller->sp);
+	if (caller->fp)
+		cursor_set(cursor, machine->fp, caller->fp);
+	return add_caller(walk, cursor, cursor->values[RULE_PC], 0);
 }
 
 static enum edge find_edge(const struct walk *walk, struct rule *ret)
@@ -154,7 +179,15 @@ static enum edge find_edge(const struct walk *walk, struct rule *ret)
 static enum unwind_end step_generated(struct walk *walk, struct cursor *cursor)
 {
 	uint64_t fp = cursor_value(cursor, walk->machine->fp);
+	const struct unwind_input *input = walk->input;
+	struct unwind_caller caller = { 0 };
 	struct rule rule;
+
+	enum unwind_step step =
+		input->step ? input->step(cursor, walk_frame(walk), walk->at_return, &caller, input->step_context)
+			    : UNWIND_STEP_DECLINED;
+	if (step != UNWIND_STEP_DECLINED)
+		return step == UNWIND_STEP_TAKEN ? take_hook_step(walk, cursor, &caller) : caller.end;
 
 	enum edge edge = find_edge(walk, &rule);
 	if (edge != EDGE_FOUND && (fp % walk->machine->word_bytes || fp < walk->floor))
@@ -176,8 +209,10 @@ void unwind_copy(const struct unwind_input *input, struct unwind_result *ret)
 	cursor_init(&cursor, walk.machine, input->registers, &input->stack);
 
 	walk.floor = cursor_value(&cursor, walk.machine->sp);
-	if (ret->count)
+	if (ret->count) {
 		ret->frames[0].sp = walk.floor;
+		ret->frames[0].fp = cursor_value(&cursor, walk.machine->fp);
+	}
 
 	while (end == WALK_ON) {
 		if (walk_in_generated_code(&walk))

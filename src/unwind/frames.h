@@ -30,6 +30,7 @@ struct unwind_frame {
 	/* The frame is the stack from sp up to cfa. Each is 0 if unknown, as in frames from a chain. */
 	uint64_t sp;
 	uint64_t cfa;
+	uint64_t fp; /* the frame pointer's value in this frame; 0 if unknown */
 
 	bool keeps_frame_pointer; /* the kernel's walk steps rightly from this frame to its caller */
 	bool is_start;            /* the root, or libc's start frame: a chain that comes this far is whole */

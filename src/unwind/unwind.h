@@ -30,6 +30,28 @@ struct unwind_probe {
 	uint64_t return_address;
 };
 
+enum unwind_step {
+	UNWIND_STEP_DECLINED, /* the code is not known to the hook, and is taken to keep the frame pointer */
+	UNWIND_STEP_TAKEN,
+	UNWIND_STEP_ENDS, /* the frame is the root, or its caller cannot be found */
+};
+
+struct unwind_caller {
+	/* With UNWIND_STEP_TAKEN. The other registers become unknown. fp is 0 if it is unknown too. */
+	uint64_t pc;
+	uint64_t sp;
+	uint64_t fp;
+	/* With UNWIND_STEP_ENDS. */
+	enum unwind_end end;
+};
+
+struct cursor;
+
+/* Steps out of a frame of generated code. `cursor` has the frame's registers and the copy of the stack. at_return:
+ * the frame made a call, and its address is the return address less one. */
+typedef enum unwind_step unwind_step_hook(const struct cursor *cursor, const struct unwind_frame *frame, bool at_return,
+					  struct unwind_caller *ret, void *context);
+
 struct unwind_input {
 	/* May open objects, but must not free one. */
 	struct unwind_code (*find_code)(uint64_t address, void *context);
@@ -49,6 +71,10 @@ struct unwind_input {
 
 	const struct unwind_probe *probes; /* optional */
 	size_t probe_count;
+
+	/* Optional, for unwind_copy(). */
+	unwind_step_hook *step;
+	void *step_context;
 };
 
 /* One word, as a key for the metadata. */
