@@ -1,0 +1,42 @@
+/* One process's memory, as the code that decodes it sees it. A decoder reads through this and touches nothing else, so
+ * a test or a fuzzer can give it bytes of its own. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct target_reader {
+	/* True only if all of it was read. */
+	bool (*read)(struct target_reader *reader, uint64_t address, void *ret, size_t size);
+	/* May be NULL. */
+	void (*prefetch)(struct target_reader *reader, const uint64_t *addresses, size_t count);
+};
+
+static inline bool target_read(struct target_reader *reader, uint64_t address, void *ret, size_t size)
+{
+	return reader->read(reader, address, ret, size);
+}
+
+/* 0 if it cannot be read. */
+static inline uint64_t target_read_word(struct target_reader *reader, uint64_t address)
+{
+	uint64_t word = 0;
+	return target_read(reader, address, &word, sizeof(word)) ? word : 0;
+}
+
+/* Says that these addresses will soon be read, so that they can be fetched together. */
+static inline void target_prefetch(struct target_reader *reader, const uint64_t *addresses, size_t count)
+{
+	if (reader->prefetch)
+		reader->prefetch(reader, addresses, count);
+}
+
+/* Makes a system call for each read. That can block, so it is only for a worker; others use target/page_cache.h. */
+struct direct_reader {
+	struct target_reader reader;
+	pid_t tid;
+};
+
+struct direct_reader direct_reader_of(pid_t tid);
