@@ -278,6 +278,8 @@ int pprof_encoder_add(struct pprof_encoder *encoder, const struct sample *sample
 		values[message.n_value++] = (int64_t)sample->weight;
 	values[message.n_value++] = (int64_t)value;
 	message.value = values;
+	message.waits = sample->waits;
+	message.longest_wait_us = sample->longest_us;
 
 	if (sample->stack != encoder->stack_id)
 		locate_stack(encoder, sample->stack);

@@ -8,6 +8,7 @@
 #include "base/units.h"
 #include "cli/suggest.h"
 #include "options/table.h"
+#include "profile/labels.h"
 
 #define FIELD(type) ((type *)((char *)options + row->offset))
 /* With the bytes of a no-break space, which text pasted from a web page has. */
@@ -21,8 +22,6 @@
 
 static const char *const off_words[] = { "no", "false", "off", "0", "n", "disabled", NULL };
 static const char *const on_words[] = { "yes", "true", "on", "1", "y", "enabled", NULL };
-static const char *const group_names[] = { "process", "thread",    "pid", "tid",       "cgroup",
-					   "unit",    "container", "pod", "namespace", NULL };
 /* In the order of the bits of enum options_state. */
 static const char *const state_names[] = { "sleeping", "uninterruptible", "stopped", "runnable", NULL };
 static const char *const state_letters[] = { "S", "D", "T", "R", NULL };
@@ -352,14 +351,14 @@ int option_add_states(struct options *options, const struct option_row *row, con
 static int add_group(struct options *options, UNUSED const struct option_row *row, const char *value,
 		     struct problem *problem)
 {
-	int index = choose(group_names, value, problem);
+	int index = choose(label_names, value, problem);
 	if (index < 0)
 		return index;
 
 	ARRAY_FOREACH(known, options->group_by)
-		if (*known == group_names[index])
+		if (*known == label_names[index])
 			return 0;
-	return ARRAY_PUSH(options->group_by, group_names[index]);
+	return ARRAY_PUSH(options->group_by, label_names[index]);
 }
 
 int option_add_groups(struct options *options, const struct option_row *row, const char *value, struct problem *problem)

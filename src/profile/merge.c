@@ -232,6 +232,9 @@ static int copy_samples(struct merger *merger, long double factor)
 			total += weight;
 			copy.weight = factor == 1 ? weight : (uint64_t)(total * factor + 0.5L) - scaled_total;
 			scaled_total += copy.weight;
+			copy.waits = sample_waits_between(profile_description(merger->from), sample, filter->since_ns,
+							  filter->until_ns);
+			copy.longest_us = sample->longest_us;
 			copy.second = copy.span = 0;
 			copy_time(merger, sample, &copy);
 			err = profile_add_sample(merger->into, &copy);

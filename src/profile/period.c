@@ -16,12 +16,12 @@ struct period sample_period(const struct description *description, const struct 
 	return inside.start_ns < inside.end_ns ? inside : seconds;
 }
 
-uint64_t sample_weight_between(const struct description *description, const struct sample *sample, uint64_t since_ns,
-			       uint64_t until_ns)
+static uint64_t share_between(const struct description *description, const struct sample *sample, uint64_t whole,
+			      uint64_t since_ns, uint64_t until_ns)
 {
 	struct period period = sample_period(description, sample);
 	if (period.end_ns <= period.start_ns)
-		return sample->weight;
+		return whole;
 
 	uint64_t from_ns = MAX(since_ns, period.start_ns);
 	uint64_t to_ns = until_ns ? MIN(until_ns, period.end_ns) : period.end_ns;
@@ -29,13 +29,25 @@ uint64_t sample_weight_between(const struct description *description, const stru
 	if (from_ns >= to_ns)
 		return 0;
 	if (to_ns - from_ns == length_ns)
-		return sample->weight;
+		return whole;
 
 	/* Plain rounding would send every sample of weight 1 to the same side of a cut. */
-	uint64_t dither = hash_bytes(sample, sizeof(*sample)) % length_ns;
-	unsigned __int128 weight = sample->weight;
+	uint64_t dither = hash_bytes(sample, offsetof(struct sample, waits)) % length_ns;
+	unsigned __int128 weight = whole;
 	return (weight * (to_ns - period.start_ns) + dither) / length_ns -
 	       (weight * (from_ns - period.start_ns) + dither) / length_ns;
+}
+
+uint64_t sample_weight_between(const struct description *description, const struct sample *sample, uint64_t since_ns,
+			       uint64_t until_ns)
+{
+	return share_between(description, sample, sample->weight, since_ns, until_ns);
+}
+
+uint64_t sample_waits_between(const struct description *description, const struct sample *sample, uint64_t since_ns,
+			      uint64_t until_ns)
+{
+	return sample->waits ? share_between(description, sample, sample->waits, since_ns, until_ns) : 0;
 }
 
 void description_clip(struct description *description, uint64_t since_ns, uint64_t until_ns)

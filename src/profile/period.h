@@ -14,5 +14,8 @@ struct period sample_period(const struct description *description, const struct 
 /* The overlapping share of the weight. Adjoining ranges add up exactly. */
 uint64_t sample_weight_between(const struct description *description, const struct sample *sample, uint64_t since_ns,
 			       uint64_t until_ns);
+/* Likewise for the number of waits. */
+uint64_t sample_waits_between(const struct description *description, const struct sample *sample, uint64_t since_ns,
+			      uint64_t until_ns);
 
 void description_clip(struct description *description, uint64_t since_ns, uint64_t until_ns);

@@ -173,6 +173,13 @@ static int compare_samples(const void *left_pointer, const void *right_pointer)
 	return (left->span > right->span) - (left->span < right->span);
 }
 
+static void absorb_sample(struct sample *sum, const struct sample *sample)
+{
+	sum->weight += sample->weight;
+	sum->waits += MIN(sample->waits, UINT64_MAX - sum->waits);
+	sum->longest_us = MAX(sum->longest_us, sample->longest_us);
+}
+
 void profile_compact(struct profile *profile)
 {
 	struct sample *samples = profile->samples.items;
@@ -183,7 +190,7 @@ void profile_compact(struct profile *profile)
 	qsort(samples, profile->samples.count, sizeof(*samples), compare_samples);
 	for (size_t i = 0; i < profile->samples.count; i++) {
 		if (kept && compare_samples(&samples[kept - 1], &samples[i]) == 0)
-			samples[kept - 1].weight += samples[i].weight;
+			absorb_sample(&samples[kept - 1], &samples[i]);
 		else
 			samples[kept++] = samples[i];
 	}
@@ -225,7 +232,7 @@ int profile_add_sample(struct profile *profile, const struct sample *sample)
 
 	struct sample *equal = guess_equal_sample(profile, &added);
 	if (equal) {
-		equal->weight += added.weight;
+		absorb_sample(equal, &added);
 	} else {
 		if (make_room_for_sample(profile))
 			return -ENOMEM;

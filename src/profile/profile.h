@@ -13,7 +13,7 @@
 #include "profile/description.h"
 #include "profile/frame.h"
 
-/* The daemon's keys are process, pid, thread, tid, cgroup, state, unit, container, pod and namespace. */
+/* The daemon's keys are in profile/labels.h. */
 struct label {
 	const char *key;
 	const char *value;
@@ -36,6 +36,11 @@ struct sample {
 	uint32_t second;
 	uint32_t span;
 	uint64_t weight;
+	/* How many waits began in it, and the whole length of the longest wait that it has a part of. Both are 0 where
+	 * the weight is not waiting, or the source did not say. Equal samples add the first and keep the larger second.
+	 */
+	uint64_t waits;
+	uint64_t longest_us;
 };
 
 struct profile;

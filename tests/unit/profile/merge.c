@@ -86,13 +86,15 @@ TEST(adjoining_periods_add_up_and_a_cut_is_fair_to_single_samples)
 	uint64_t seed = 1, before_cut = 0;
 
 	for (uint32_t i = 0; i < 10000; i++) {
-		struct sample wait = { i, 0, START + next_random(&seed) % 5, 1 + next_random(&seed) % 5,
-				       next_random(&seed) };
+		struct sample wait = { .stack = i,
+				       .second = START + next_random(&seed) % 5,
+				       .span = 1 + next_random(&seed) % 5,
+				       .weight = next_random(&seed) };
 		uint64_t cut_ns = AT(0) + next_random(&seed) * 4;
 		assert_int_equal(sample_weight_between(&window, &wait, 0, cut_ns) +
 					 sample_weight_between(&window, &wait, cut_ns, 0),
 				 wait.weight);
-		before_cut += sample_weight_between(&window, &(struct sample){ i, 0, START, 1, 1 }, 0,
+		before_cut += sample_weight_between(&window, &(struct sample){ i, 0, START, 1, 1, 0, 0 }, 0,
 						    AT(0) + NS_PER_SECOND / 4);
 	}
 	assert_in_range(before_cut, 2350, 2650);
