@@ -4,17 +4,17 @@
 /* KIND(id, name, option setter, name of the option's value, help, title, what is counted, unit, pprof type, pprof unit)
  *
  * A kind whose programs in bpf/ take stacks of their own goes on with
- * SOURCE(id, kind, how the programs' names begin, least step, the step's key in the metadata, its divisor, perf events)
+ * SOURCE(id, kind, how the programs' names begin, least step, its field in the metadata, its divisor, perf events)
  * as struct source_info describes. The programs use SOURCE_id and SCRATCH_id. */
 /* clang-format off */
 #define KINDS(KIND, SOURCE)                                                                                            \
 	KIND(CPU, "cpu", switch, NULL, "where the CPU goes, in samples",                                               \
 	     "On-CPU time", "", SAMPLES, "cpu", "nanoseconds")                                                         \
-	SOURCE(CPU, CPU, "on_cpu_", 1, "step_samples", 1, { .program = "on_cpu_sample" })                              \
+	SOURCE(CPU, CPU, "on_cpu_", 1, step_samples, 1, { .program = "on_cpu_sample" })                                \
                                                                                                                        \
 	KIND(OFFCPU, "offcpu", switch, NULL, "where threads wait, in microseconds",                                    \
 	     "Off-CPU time", "context switches", MICROSECONDS, "offcpu", "nanoseconds")                                \
-	SOURCE(WAIT, OFFCPU, "on_switch", NS_PER_MS, "step_us", NS_PER_US, { 0 })                                      \
+	SOURCE(WAIT, OFFCPU, "on_switch", NS_PER_MS, step_us, NS_PER_US, { 0 })                                        \
                                                                                                                        \
 	KIND(WALL, "wall", switch, NULL, "all of each thread's time, on and off the CPU",                              \
 	     "Wall time", "CPU clock and context switches", MICROSECONDS, "wall", "nanoseconds")                       \
@@ -24,22 +24,22 @@
                                                                                                                        \
 	KIND(LOCKS, "locks", switch, NULL, "time spent waiting for a lock",                                            \
 	     "Lock waits", "lock waits", MICROSECONDS, "delay", "nanoseconds")                                         \
-	SOURCE(KERNEL_LOCK, LOCKS, "on_contention_", 100 * NS_PER_US, "kernel_step_us", NS_PER_US, { 0 })              \
+	SOURCE(KERNEL_LOCK, LOCKS, "on_contention_", 100 * NS_PER_US, kernel_step_us, NS_PER_US, { 0 })                \
                                                                                                                        \
 	KIND(FAULTS, "faults", switch, NULL, "bytes of memory faulted in",                                             \
 	     "Memory faulted in", "page faults", BYTES, "fault_space", "bytes")                                        \
-	SOURCE(FAULT, FAULTS, "on_fault_", 64 * KIB, "step_bytes", 1,                                                  \
+	SOURCE(FAULT, FAULTS, "on_fault_", 64 * KIB, step_bytes, 1,                                                    \
 	       { "on_fault_begin", EVERY("page-faults", PERF_COUNT_SW_PAGE_FAULTS) },                                  \
 	       { "on_fault_end", EVERY("minor-faults", PERF_COUNT_SW_PAGE_FAULTS_MIN) },                               \
 	       { "on_fault_end", EVERY("major-faults", PERF_COUNT_SW_PAGE_FAULTS_MAJ) })                               \
                                                                                                                        \
 	KIND(ALLOC, "alloc", alloc, NULL, "bytes allocated by a target; --alloc=live keeps what is unfreed",           \
 	     "Memory allocated", "allocations", BYTES, "alloc_space", "bytes")                                         \
-	SOURCE(ALLOC, ALLOC, "on_allocat", 16 * KIB, "step_bytes", 1, { 0 })                                           \
+	SOURCE(ALLOC, ALLOC, "on_allocat", 16 * KIB, step_bytes, 1, { 0 })                                             \
                                                                                                                        \
 	KIND(EVENT, "event", event, "NAME", "occurrences of a perf event, such as cache-misses",                       \
 	     "Events", "", OCCURRENCES, "events", "count")                                                             \
-	SOURCE(EVENT, EVENT, "on_event", 1, "step_samples", 1, { .program = "on_event" })
+	SOURCE(EVENT, EVENT, "on_event", 1, step_samples, 1, { .program = "on_event" })
 /* clang-format on */
 
 #define KINDS_SKIP(...)

@@ -8,7 +8,6 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "kernel/uprobes.h"
-#include "store/metadata.h"
 #include "target/files.h"
 
 #define MAX_PROBED_FILES 256
@@ -70,7 +69,7 @@ struct allocators {
 	struct resolver *resolver;
 	ARRAY(struct probed_file) probed;
 	ARRAY(struct followed) followed;
-	struct intern notes;
+	struct notes notes;
 	bool has_found_any;
 	uint64_t short_life_seen_ns;
 };
@@ -101,17 +100,13 @@ void allocators_free(struct allocators *allocators)
 		uprobes_free(probed->uprobes);
 	free(allocators->probed.items);
 	free(allocators->followed.items);
-	intern_release(&allocators->notes);
+	notes_release(&allocators->notes);
 	free(allocators);
 }
 
 static void note(struct allocators *allocators, const char *path, const char *text)
 {
-	struct problem line;
-
-	problem_set(&line, 0, "--alloc: %s: %s", path, text);
-	text_make_printable(line.text);
-	intern_string(&allocators->notes, line.text);
+	notes_add(&allocators->notes, "--alloc: %s: %s", path, text);
 }
 
 /* Go moves its stacks, and dies on finding a return probe's address in one. Without return programs nested calls cannot
@@ -314,12 +309,10 @@ void allocators_refresh(struct allocators *allocators)
 	allocators->probed.count = kept;
 }
 
-void allocators_take_notes(struct allocators *allocators, json_t *metadata)
+void allocators_take_notes(struct allocators *allocators, struct notes *into)
 {
 	if (!allocators->has_found_any && allocators->followed.count)
 		note(allocators, "malloc",
 		     "no file of the target has this symbol; build it unstripped, or use --faults");
-	for (uint32_t id = 0; id < intern_count(&allocators->notes); id++)
-		metadata_add_note(metadata, intern_get(&allocators->notes, id));
-	intern_release(&allocators->notes);
+	notes_move(into, &allocators->notes);
 }

@@ -2,7 +2,7 @@
  * same files are not probed, and pay nothing. */
 #pragma once
 
-#include "base/json.h"
+#include "base/notes.h"
 #include "resolve/resolver.h"
 
 struct allocators;
@@ -20,4 +20,4 @@ void allocators_follow(struct allocators *allocators, uint32_t pid, uint32_t tid
 void allocators_refresh(struct allocators *allocators);
 
 /* What is missing from the window's allocations, and why. */
-void allocators_take_notes(struct allocators *allocators, json_t *metadata);
+void allocators_take_notes(struct allocators *allocators, struct notes *into);

@@ -122,10 +122,13 @@ static struct description describe_window(const char *path, const struct stem_pa
 	struct stat status;
 	bool readable = fd >= 0 && !fstat(fd, &status) && S_ISREG(status.st_mode) &&
 			(size_t)status.st_size <= MAX_METADATA_BYTES;
-	CLEANUP(json_decref) json_t *metadata = readable ? json_loadfd(fd, 0, NULL) : NULL;
+	bool exists = fd >= 0;
+	CLEANUP(fclose) FILE *stream = readable ? fdopen(TAKE_FD(fd), "r") : NULL;
+	CLEANUP(metadata_free) struct metadata *metadata = NULL;
 
-	if (!metadata_count(metadata, "end_ns") || !metadata_kind(metadata, parts->kind)) {
-		if (fd >= 0)
+	if (!stream || metadata_read(stream, &metadata, NULL) || !metadata->end_ns ||
+	    !metadata->kinds[parts->kind].is_on) {
+		if (exists)
 			log_warning("%s is damaged, so the window's rate, period and host are not known", json.text);
 		return (struct description){ .kind = parts->kind, .unit = kind_info(parts->kind)->unit };
 	}

@@ -36,8 +36,8 @@ static int start_timeline(struct survey *survey, struct problem *problem)
 	return err;
 }
 
-static int widen_period(UNUSED const struct store *store, UNUSED uint64_t stem, const json_t *metadata, void *context,
-			UNUSED struct problem *problem)
+static int widen_period(UNUSED const struct store *store, UNUSED uint64_t stem, const struct metadata *metadata,
+			void *context, UNUSED struct problem *problem)
 {
 	struct survey *survey = context;
 	struct description window = metadata_describe(metadata, survey->kind);
@@ -59,7 +59,7 @@ static bool total_suffices(const struct survey *survey, const struct description
 	       (window->start_ns + slack_ns) / step_ns == (window->end_ns - 1 - slack_ns) / step_ns;
 }
 
-static int add_window(const struct store *store, uint64_t stem, const json_t *metadata, void *context,
+static int add_window(const struct store *store, uint64_t stem, const struct metadata *metadata, void *context,
 		      struct problem *problem)
 {
 	struct survey *survey = context;
@@ -67,8 +67,7 @@ static int add_window(const struct store *store, uint64_t stem, const json_t *me
 	CLEANUP(profile_free) struct profile *profile = NULL;
 
 	if (total_suffices(survey, &window))
-		return timeline_add_total(&survey->timeline, &window,
-					  metadata_count(metadata_kind(metadata, survey->kind), "total"), problem);
+		return timeline_add_total(&survey->timeline, &window, metadata->kinds[survey->kind].total, problem);
 	int err = store_read_profile(store, stem, metadata, survey->kind, &survey->filter, &profile, problem);
 	return err ? err : timeline_add(&survey->timeline, profile, problem);
 }

@@ -32,7 +32,7 @@ static int try_event(uint32_t type, uint64_t config)
 static int try_loading(const struct options *options, struct features *features, struct problem *problem)
 {
 	CLEANUP(programs_free) struct programs *programs = NULL;
-	struct plan plan;
+	CLEANUP(plan_release) struct plan plan = { 0 };
 	int err = plan_make(options, features, &plan, problem);
 
 	plan.programs.settings.selection = SELECT_PROCESSES;

@@ -38,8 +38,7 @@ void delivery_configure(struct delivery *delivery, const struct options *options
 
 	/* These would else be told only when the first window ends. */
 	pthread_mutex_lock(&delivery->lock);
-	for (const char *const *note = plan->notes; *note; note++)
-		summary_tell(&delivery->summary, *note);
+	summary_tell(&delivery->summary, &plan->notes);
 	pthread_mutex_unlock(&delivery->lock);
 }
 

@@ -4,50 +4,36 @@
 #include <string.h>
 
 #include "profile/merge.h"
-#include "store/metadata.h"
 
-#define PERCENT 100.0
 #define SHOWN_STACKS 5
 #define SHOWN_FRAMES 3
 #define SHOWN_NAME_BYTES 36
 #define SHOWN_FILES 5
 #define LEAST_SHOWN_SHARE 0.01
 #define MAX_KEPT_BYTES (8 * MIB)
-#define MAX_KEPT_TEXTS 256
-/* Below this a share of a tenth is not known to within half of itself. */
+/* With fewer samples than this, a 10% share has an error of more than 5 points. */
 #define TRUSTED_SAMPLES 100
 
 void summary_release(struct summary *summary)
 {
 	for (size_t kind = 0; kind < KIND_COUNT; kind++)
 		profile_free(summary->kinds[kind].profile);
-	intern_release(&summary->notes_told);
-	json_decref(summary->unnamed);
-}
-
-static uint64_t sum_of(json_t *counts)
-{
-	const char *key;
-	json_t *value;
-	uint64_t sum = 0;
-
-	json_object_foreach(counts, key, value)
-		sum += json_integer_value(value);
-	return sum;
+	notes_release(&summary->notes_told);
+	notes_release(&summary->unnamed);
 }
 
 static void add_kind(struct summary *summary, enum kind kind, const struct window *window)
 {
 	struct kind_summary *own = &summary->kinds[kind];
 	const struct profile *profile = window->profiles[kind];
-	json_t *figures = metadata_kind(window->metadata, kind);
+	const struct kind_metadata *figures = &window->metadata->kinds[kind];
 
 	own->description = *profile_description(profile);
 	own->total += profile_total(profile);
-	own->lost += sum_of(json_object_get(figures, "lost"));
-	own->stacks += sum_of(json_object_get(figures, "routes"));
-	own->probe_hits += metadata_count(figures, "probe_hits");
-	own->probe_cost_ns += metadata_count(figures, "estimated_cost_ns");
+	own->lost += counts_sum(&figures->lost);
+	own->stacks += counts_sum(&figures->routes);
+	own->probe_hits += figures->probe_hits;
+	own->probe_cost_ns += figures->estimated_cost_ns;
 	own->whole_weight += own->description.whole_share * (double)profile_total(profile);
 	own->named_weight += own->description.named_share * (double)profile_total(profile);
 	if (!summary->shows_stacks)
@@ -61,41 +47,26 @@ static void add_kind(struct summary *summary, enum kind kind, const struct windo
 			      NULL);
 }
 
-static double share_of(const json_t *unnamed)
+void summary_tell(struct summary *summary, const struct notes *notes)
 {
-	return json_number_value(json_object_get(unnamed, "weight_share"));
-}
+	size_t told = notes_count(&summary->notes_told);
 
-void summary_tell(struct summary *summary, const char *note)
-{
-	size_t told = intern_count(&summary->notes_told);
-
-	if (told < MAX_KEPT_TEXTS && intern_string(&summary->notes_told, note) &&
-	    intern_count(&summary->notes_told) > told)
-		log_warning("%s", note);
+	notes_copy(&summary->notes_told, notes);
+	while (told < notes_count(&summary->notes_told))
+		log_warning("%s", notes_get(&summary->notes_told, told++));
 }
 
 void summary_add(struct summary *summary, const struct window *window)
 {
-	json_t *item;
-	size_t index;
-
 	summary->windows++;
 	for (enum kind kind = 0; kind < KIND_COUNT; kind++)
 		if (window->profiles[kind])
 			add_kind(summary, kind, window);
 
-	json_array_foreach(json_object_get(window->metadata, "notes"), index, item)
-		summary_tell(summary, json_string_value(item));
-
-	if (!summary->unnamed)
-		summary->unnamed = json_object();
-	json_array_foreach(json_object_get(window->metadata, "unnamed"), index, item) {
-		const char *file = json_string_value(json_object_get(item, "file"));
-		if (json_object_size(summary->unnamed) < MAX_KEPT_TEXTS && share_of(item) >= LEAST_SHOWN_SHARE &&
-		    share_of(item) > share_of(json_object_get(summary->unnamed, file)))
-			json_object_set_new(summary->unnamed, file, json_deep_copy(item));
-	}
+	summary_tell(summary, &window->metadata->notes);
+	ARRAY_FOREACH(unnamed, window->metadata->unnamed)
+		if (unnamed->weight_share >= LEAST_SHOWN_SHARE && notes_count(&summary->unnamed) < SHOWN_FILES)
+			notes_add(&summary->unnamed, "unnamed frames in %s: %s", unnamed->file, unnamed->advice);
 }
 
 static void print_frame(const struct profile *profile, uint32_t id, const char *before)
@@ -137,8 +108,7 @@ static void print_heaviest(struct profile *profile)
 				sample = TAKE_OR(heaviest[rank], sample);
 	}
 	for (size_t rank = 0; rank < SHOWN_STACKS && heaviest[rank].weight; rank++) {
-		fprintf(stderr, "  %5.1f%%  ",
-			PERCENT * (double)heaviest[rank].weight / (double)profile_total(profile));
+		fprintf(stderr, "  %5.1f%%  ", 100 * (double)heaviest[rank].weight / (double)profile_total(profile));
 		print_stack(profile, profile_stack(profile, heaviest[rank].stack));
 	}
 }
@@ -152,9 +122,8 @@ static void print_kind(const struct kind_summary *own, enum kind kind)
 	if (own->total)
 		fprintf(stderr, "%s: %s in %" PRIu64 " %s%s; %.1f%% whole stacks, %.1f%% named frames, %.1f%% lost\n",
 			name, description_format_weight(&own->description, total).text, count,
-			kind == KIND_CPU ? "sample" : "stack", count == 1 ? "" : "s",
-			PERCENT * own->whole_weight / total, PERCENT * own->named_weight / total,
-			PERCENT * (double)own->lost / total);
+			kind == KIND_CPU ? "sample" : "stack", count == 1 ? "" : "s", 100 * own->whole_weight / total,
+			100 * own->named_weight / total, 100 * (double)own->lost / total);
 	else
 		fprintf(stderr, "%s: nothing recorded\n", name);
 	if (own->probe_hits)
@@ -182,17 +151,11 @@ static void print_next_step(const struct summary *summary, const struct options 
 
 void summary_print(const struct summary *summary, const struct options *options)
 {
-	const char *file;
-	json_t *unnamed;
-	size_t shown = 0;
-
 	for (enum kind kind = 0; kind < KIND_COUNT; kind++)
 		if (summary->kinds[kind].description.kind)
 			print_kind(&summary->kinds[kind], kind);
-	json_object_foreach(summary->unnamed, file, unnamed)
-		if (shown++ < SHOWN_FILES)
-			log_info("unnamed frames in %s: %s", file,
-				 json_string_value(json_object_get(unnamed, "advice")));
+	for (size_t i = 0; i < notes_count(&summary->unnamed); i++)
+		log_info("%s", notes_get(&summary->unnamed, i));
 	if (!options->to_stdout)
 		print_next_step(summary, options);
 }

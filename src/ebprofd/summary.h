@@ -1,7 +1,6 @@
 /* What is said on stderr about the windows: warnings as they arise, and an account of the whole run at its end. */
 #pragma once
 
-#include "base/intern.h"
 #include "options/options.h"
 #include "store/window.h"
 
@@ -24,15 +23,15 @@ struct summary {
 	bool shows_stacks;
 	uint64_t windows;
 	struct kind_summary kinds[KIND_COUNT];
-	struct intern notes_told;
-	/* A file to its entry in the metadata's "unnamed". */
-	json_t *unnamed;
+	struct notes notes_told;
+	/* Each file with much unnamed code, and what would help. */
+	struct notes unnamed;
 };
 
 void summary_release(struct summary *summary);
 
-/* Warns, unless it has done so already. */
-void summary_tell(struct summary *summary, const char *note);
+/* Warns of each note, unless it has done so already. */
+void summary_tell(struct summary *summary, const struct notes *notes);
 
 void summary_add(struct summary *summary, const struct window *window);
 void summary_print(const struct summary *summary, const struct options *options);

@@ -1,16 +1,12 @@
 #include "export/blame.h"
 
-#include <limits.h>
 #include <string.h>
 
-#include "base/text.h"
 #include "object/advice.h"
-#include "store/metadata.h"
 
 #define MAX_LISTED 16
-#define NOTE_BYTES (PATH_MAX + 256)
 
-struct unnamed_file {
+struct unnamed_weight {
 	/* One of its places. */
 	uint32_t place;
 	uint64_t last_stack_number;
@@ -22,9 +18,9 @@ struct ranked {
 	double score;
 };
 
-void blame_init(struct blame *blame, struct resolver *resolver, const struct stack_table *stacks)
+void blame_init(struct blame *blame, struct jit_adviser jit_adviser, const struct stack_table *stacks)
 {
-	*blame = (struct blame){ resolver, stacks, TABLE_OF(struct place, struct unnamed_file), 0 };
+	*blame = (struct blame){ jit_adviser, stacks, TABLE_OF(struct place, struct unnamed_weight), 0 };
 }
 
 static struct frame frame_at(const struct stack_table *stacks, uint32_t place)
@@ -43,8 +39,9 @@ void blame_unnamed(struct blame *blame, enum kind kind, uint32_t stack, uint64_t
 			continue;
 
 		key.address = 0;
-		struct unnamed_file *unnamed = table_insert(&blame->files, &key, NULL);
-		if (unnamed && TAKE_OR(unnamed->last_stack_number, blame->stack_number) != blame->stack_number) {
+		struct unnamed_weight *unnamed = table_insert(&blame->files, &key, NULL);
+		if (unnamed && unnamed->last_stack_number != blame->stack_number) {
+			unnamed->last_stack_number = blame->stack_number;
 			unnamed->place = places.frames[i];
 			unnamed->weights[kind] += weight;
 		}
@@ -80,43 +77,49 @@ static struct file_trouble trouble_of(const struct stack_table *stacks, const ch
 	return (struct file_trouble){ 0, 0 };
 }
 
-static json_t *describe_jit(const struct blame *blame, struct ranked unnamed)
+static struct unnamed_file describe_jit(const struct blame *blame, uint32_t place, struct metadata *metadata)
 {
-	const struct place_names *names = &blame->stacks->place_names.items[unnamed.place];
-	struct process *process = processes_find(blame->resolver->processes, names->pid, names->time_ns);
-	struct runtime_advice advice = runtimes_advise(blame->resolver->runtimes, process);
+	const struct place_names *names = &blame->stacks->place_names.items[place];
+	struct runtime_advice advice =
+		blame->jit_adviser.advise(names->pid, names->time_ns, blame->jit_adviser.context);
 
-	return json_pack("{ss sI sf ss}", "file", advice.runtime, "pid", (json_int_t)names->pid, "weight_share",
-			 unnamed.score, "advice", advice.text);
+	return (struct unnamed_file){ .file = metadata_keep(metadata, advice.runtime),
+				      .pid = names->pid,
+				      .advice = metadata_keep(metadata, advice.text) };
 }
 
-static json_t *describe_file(const struct blame *blame, struct ranked unnamed)
+static struct unnamed_file describe_file(const struct stack_table *stacks, const char *path, struct metadata *metadata)
 {
-	struct frame frame = frame_at(blame->stacks, unnamed.place);
-	struct file_trouble trouble = trouble_of(blame->stacks, frame.module);
-	struct advice advice = advice_for_unnamed(frame.module, trouble.notes);
+	struct file_trouble trouble = trouble_of(stacks, path);
+	struct advice advice = advice_for_unnamed(path, trouble.notes);
 
-	if (frame.type == FRAME_JIT)
-		return describe_jit(blame, unnamed);
-	text_make_printable(advice.text);
-	return json_pack("{ss sf ss}", "file", frame.module, "weight_share", unnamed.score, "advice",
-			 trouble.error ? explain_error(trouble.error) : advice.text);
+	return (struct unnamed_file){
+		.file = metadata_keep(metadata, path),
+		.advice = trouble.error ? explain_error(trouble.error) : metadata_keep(metadata, advice.text),
+	};
 }
 
-static void add_file_notes(const struct stack_table *stacks, json_t *metadata)
+static void add_unnamed(const struct blame *blame, struct ranked ranked, struct metadata *metadata)
+{
+	struct frame frame = frame_at(blame->stacks, ranked.place);
+	struct unnamed_file unnamed = frame.type == FRAME_JIT ? describe_jit(blame, ranked.place, metadata)
+							      : describe_file(blame->stacks, frame.module, metadata);
+
+	unnamed.weight_share = ranked.score;
+	if (unnamed.file && unnamed.advice)
+		(void)ARRAY_PUSH(metadata->unnamed, unnamed);
+}
+
+static void add_file_notes(const struct stack_table *stacks, struct notes *into)
 {
 	size_t written = 0;
 
 	for (uint32_t id = 0; id < stacks->troubles.count && written < MAX_LISTED; id++) {
 		for (unsigned notes = stacks->troubles.items[id].notes; notes; notes &= notes - 1) {
 			const char *words = advice_note_text(notes & -notes);
-			char note[NOTE_BYTES];
 			if (!words)
 				continue;
-			snprintf(note, sizeof(note), "%s: %s", (const char *)intern_get(&stacks->troubled_paths, id),
-				 words);
-			text_make_printable(note);
-			metadata_add_note(metadata, note);
+			notes_add(into, "%s: %s", (const char *)intern_get(&stacks->troubled_paths, id), words);
 			written++;
 		}
 	}
@@ -125,9 +128,8 @@ static void add_file_notes(const struct stack_table *stacks, json_t *metadata)
 void blame_finish(struct blame *blame, struct window *window)
 {
 	struct ranked best[MAX_LISTED] = { 0 };
-	json_t *list = json_array();
 
-	TABLE_FOREACH(struct unnamed_file, unnamed, &blame->files) {
+	TABLE_FOREACH(struct unnamed_weight, unnamed, &blame->files) {
 		struct ranked candidate = { unnamed->place, 0 };
 		for (size_t kind = 0; kind < KIND_COUNT; kind++)
 			if (unnamed->weights[kind])
@@ -137,21 +139,21 @@ void blame_finish(struct blame *blame, struct window *window)
 		rank(best, candidate);
 	}
 	for (size_t i = 0; i < MAX_LISTED && best[i].score > 0; i++)
-		json_array_append_new(list, describe_file(blame, best[i]));
-	json_object_set_new(window->metadata, "unnamed", list);
-	add_file_notes(blame->stacks, window->metadata);
+		add_unnamed(blame, best[i], window->metadata);
+	add_file_notes(blame->stacks, &window->metadata->notes);
 	table_release(&blame->files);
 }
 
-json_t *blame_truncations(const struct stack_table *stacks, const struct table *blamed)
+void blame_truncations(const struct stack_table *stacks, const struct table *blamed, struct metadata *metadata,
+		       enum kind kind)
 {
 	struct ranked best[MAX_LISTED] = { 0 };
-	json_t *object = json_object();
 
 	TABLE_FOREACH(uint64_t, count, blamed)
 		rank(best, (struct ranked){ *(const uint32_t *)table_key(blamed, count), (double)*count });
-	for (size_t i = 0; i < MAX_LISTED && best[i].score > 0; i++)
-		json_object_set_new(object, frame_at(stacks, best[i].place).name,
-				    json_integer((json_int_t)best[i].score));
-	return object;
+	for (size_t i = 0; i < MAX_LISTED && best[i].score > 0; i++) {
+		const char *name = metadata_keep(metadata, frame_at(stacks, best[i].place).name);
+		if (name)
+			counts_add(&metadata->kinds[kind].truncated_by, name, (uint64_t)best[i].score);
+	}
 }

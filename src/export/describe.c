@@ -1,92 +1,107 @@
 #include "export/describe.h"
 
-#include <limits.h>
 #include <string.h>
 #include <sys/utsname.h>
 
 #include "base/clock.h"
-#include "base/insist.h"
-#include "base/text.h"
-#include "store/metadata.h"
-#include "store/window.h"
 
-#define TIME_BYTES 40
+#define TIME_BYTES 48
 
-static json_t *printable(const char *text)
-{
-	CLEANUP(free) char *copy = strdup(text);
-
-	if (copy)
-		text_make_printable(copy);
-	return json_string(copy ? copy : "");
-}
-
-static json_t *utc_time(uint64_t unix_ns)
+static const char *utc_time(struct metadata *metadata, uint64_t unix_ns)
 {
 	time_t seconds = (time_t)(unix_ns / NS_PER_SECOND);
 	char text[TIME_BYTES];
 	struct tm fields;
 
-	strftime(text, sizeof(text), "%Y-%m-%dT%H:%M:%S", gmtime_r(&seconds, &fields));
-	return json_sprintf("%s.%03uZ", text, (unsigned)(unix_ns % NS_PER_SECOND / NS_PER_MS));
+	size_t length = strftime(text, sizeof(text), "%Y-%m-%dT%H:%M:%S", gmtime_r(&seconds, &fields));
+	snprintf(text + length, sizeof(text) - length, ".%03uZ", (unsigned)(unix_ns % NS_PER_SECOND / NS_PER_MS));
+	return metadata_keep(metadata, text);
 }
 
-static void set_count(json_t *object, const char *key, uint64_t count)
+#define STEP_CASE(id, kind, programs, least_step, field, divisor, ...)                                                 \
+	if (source == SOURCE_##id)                                                                                     \
+		own->field = step / (divisor);
+
+static void set_step(struct kind_metadata *own, enum stack_source source, uint64_t step)
 {
-	json_object_set_new(object, key, json_integer((json_int_t)count));
+	KINDS(KINDS_SKIP, STEP_CASE)
 }
 
-static json_t *describe_kind(enum kind kind, const struct options *options, const struct plan *plan,
-			     const uint64_t *steps)
+static struct kind_metadata describe_kind(enum kind kind, const struct programs_plan *programs, const uint64_t *steps)
 {
-	const struct programs_plan *programs = &plan->programs;
-	json_t *json = json_pack("{ss}", "unit", unit_name(kind_info(kind)->unit));
+	struct kind_metadata own = {
+		.is_on = true,
+		.unit = unit_name(kind_info(kind)->unit),
+		.period_ns = kind == KIND_CPU ? programs->events[SOURCE_CPU].period : 0,
+		.period_events = kind == KIND_EVENT ? programs->events[SOURCE_EVENT].period : 0,
+		.has_probes = kind == KIND_ALLOC,
+		.live = kind == KIND_ALLOC && programs->settings.live_allocations,
+	};
 
 	for (enum stack_source source = 0; source < SOURCE_WEIGHTED; source++) {
-		const struct source_info *info = source_info(source);
 		bool is_wait_kind = source == SOURCE_WAIT && kind_info(kind)->unit == UNIT_MICROSECONDS;
-		if (programs->sources[source] && (info->kind == kind || is_wait_kind))
-			set_count(json, info->step_key, steps[source] / info->step_divisor);
+		if (programs->sources[source] && (source_info(source)->kind == kind || is_wait_kind))
+			set_step(&own, source, steps[source]);
 	}
-
-	if (kind == KIND_CPU && programs->events[SOURCE_CPU].period)
-		set_count(json, "period_ns", programs->events[SOURCE_CPU].period);
-	if (kind == KIND_EVENT)
-		json_object_set_new(json, "event", printable(options->event));
-	if (kind == KIND_EVENT && programs->events[SOURCE_EVENT].period)
-		set_count(json, "period_events", programs->events[SOURCE_EVENT].period);
-	if (kind == KIND_ALLOC)
-		json_object_set_new(json, "live", json_boolean(programs->settings.live_allocations));
-	return json;
+	return own;
 }
 
-json_t *describe_window(const struct options *options, const struct plan *plan, const struct window_facts *facts)
+static int describe_host(struct metadata *metadata)
 {
 	/* In a pod the host name is the pod's. */
 	const char *host_name = getenv("EBPROFD_HOST");
-	const struct perf_event_choice *clock = &plan->programs.events[SOURCE_CPU];
 	struct utsname host = { 0 };
-	json_t *kinds = json_object(), *group_by = json_array();
 
 	uname(&host);
-	for (enum kind kind = 0; kind < KIND_COUNT; kind++)
-		if (kinds && options->kinds[kind])
-			INSIST(json_object_set_new(kinds, kind_info(kind)->name,
-						   describe_kind(kind, options, plan, facts->steps)));
-	ARRAY_FOREACH(label, options->group_by)
-		json_array_append_new(group_by, json_string(*label));
+	metadata->host = metadata_keep(metadata, host_name && *host_name ? host_name : host.nodename);
+	metadata->kernel = metadata_keep(metadata, host.release);
+	metadata->arch = metadata_keep(metadata, host.machine);
+	return metadata->host && metadata->kernel && metadata->arch ? 0 : -ENOMEM;
+}
 
-	json_t *metadata = json_pack(
-		"{si ss so so sI sI so so ss s{ss so} ss sI ss ss so sb so s[]}", "format", WINDOW_FORMAT, "version",
-		EBPROFD_VERSION, "start", utc_time(facts->start_ns), "end", utc_time(facts->end_ns), "start_ns",
-		(json_int_t)facts->start_ns, "end_ns", (json_int_t)facts->end_ns, "host",
-		printable(host_name && *host_name ? host_name : host.nodename), "kernel", printable(host.release),
-		"arch", host.machine, "target", "type", options_target_names[options->target], "value",
-		printable(options->target_value), "event", clock->name, "rate_hz",
-		(json_int_t)(clock->period ? NS_PER_SECOND / clock->period : clock->rate_hz), "unwind",
-		options_unwind_names[options->unwind], "resume_hook", plan_resume_hook_name(plan->programs.resume_hook),
-		"group_by", group_by, "lines", options->lines, "kinds", kinds, "notes");
-	for (const char *const *note = plan->notes; metadata && *note; note++)
-		metadata_add_note(metadata, *note);
-	return metadata;
+/* A reload frees the options while their windows may still wait for the disk, so their texts are copied. */
+static int describe_options(struct metadata *metadata, const struct options *options)
+{
+	metadata->target.type = options_target_names[options->target];
+	metadata->target.value = metadata_keep(metadata, options->target_value);
+	metadata->unwind = options_unwind_names[options->unwind];
+	metadata->lines = options->lines;
+	if (options->kinds[KIND_EVENT] &&
+	    !(metadata->kinds[KIND_EVENT].event = metadata_keep(metadata, options->event)))
+		return -ENOMEM;
+
+	ARRAY_FOREACH(label, options->group_by) {
+		const char *kept = metadata_keep(metadata, *label);
+		if (!kept || ARRAY_PUSH(metadata->group_by, kept))
+			return -ENOMEM;
+	}
+	return metadata->target.value ? 0 : -ENOMEM;
+}
+
+int describe_window(const struct options *options, const struct plan *plan, const struct window_facts *facts,
+		    struct metadata **ret)
+{
+	const struct perf_event_choice *clock = &plan->programs.events[SOURCE_CPU];
+	CLEANUP(metadata_free) struct metadata *metadata = NULL;
+
+	if (metadata_new(&metadata))
+		return -ENOMEM;
+	metadata->format = WINDOW_FORMAT;
+	metadata->version = EBPROFD_VERSION;
+	metadata->start = utc_time(metadata, facts->start_ns);
+	metadata->end = utc_time(metadata, facts->end_ns);
+	metadata->start_ns = facts->start_ns;
+	metadata->end_ns = facts->end_ns;
+	metadata->event = clock->name;
+	metadata->rate_hz = clock->period ? NS_PER_SECOND / clock->period : clock->rate_hz;
+	metadata->resume_hook = plan_resume_hook_name(plan->programs.resume_hook);
+	for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+		if (options->kinds[kind])
+			metadata->kinds[kind] = describe_kind(kind, &plan->programs, facts->steps);
+
+	if (!metadata->start || !metadata->end || describe_host(metadata) || describe_options(metadata, options) ||
+	    notes_copy(&metadata->notes, &plan->notes))
+		return -ENOMEM;
+	*ret = TAKE(metadata);
+	return 0;
 }

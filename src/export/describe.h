@@ -1,9 +1,8 @@
 /* What a window's metadata says before any figure is known: when, where and how it was recorded. */
 #pragma once
 
-#include <jansson.h>
-
 #include "options/plan.h"
+#include "store/metadata.h"
 
 struct window_facts {
 	/* Unix time. */
@@ -13,5 +12,5 @@ struct window_facts {
 	uint64_t steps[SOURCE_WEIGHTED];
 };
 
-/* NULL without memory. */
-json_t *describe_window(const struct options *options, const struct plan *plan, const struct window_facts *facts);
+int describe_window(const struct options *options, const struct plan *plan, const struct window_facts *facts,
+		    struct metadata **ret);

@@ -6,8 +6,6 @@
 #include "account/locks.h"
 #include "base/clock.h"
 #include "base/insist.h"
-#include "export/blame.h"
-#include "store/metadata.h"
 
 #define NOT_YET UINT32_MAX
 #define NUMBER_BYTES 16
@@ -28,7 +26,8 @@ struct name_facts {
 };
 
 struct builder {
-	const struct export *export;
+	const struct export_input *input;
+	struct metadata *metadata;
 	struct window_weights *weights;
 	enum kind kind;
 	struct profile *profile;
@@ -95,8 +94,8 @@ static int push_stack(struct builder *builder, uint32_t stack, bool is_root_firs
 
 static int push_delimiter(struct builder *builder, uint32_t user, uint32_t kernel)
 {
-	bool is_wanted = builder->export->accounts->resolver->options->delimited;
-	return is_wanted && user != EMPTY_STACK && kernel != EMPTY_STACK ? push_marker(builder, "-") : 0;
+	return builder->input->is_delimited && user != EMPTY_STACK && kernel != EMPTY_STACK ? push_marker(builder, "-")
+											    : 0;
 }
 
 static int build_stack(struct builder *builder, const struct entry *entry)
@@ -118,8 +117,7 @@ static int build_stack(struct builder *builder, const struct entry *entry)
 
 	/* With -K a sample in user code has no frame, and with -U nor has a kernel thread. */
 	if (!builder->frames.count)
-		return push_marker(builder,
-				   builder->export->accounts->resolver->settings->user_stacks ? "[kernel]" : "[user]");
+		return push_marker(builder, builder->input->is_kernel_only ? "[user]" : "[kernel]");
 	return 0;
 }
 
@@ -129,7 +127,7 @@ static int find_labels(struct builder *builder, const struct entry *entry, uint3
 
 	if (*known == NOT_YET) {
 		const struct owner *owner = intern_get(&builder->weights->owners, entry->owner);
-		struct cgroup_labels cgroup = cgroups_find(builder->export->cgroups, owner->cgroup_id);
+		struct cgroup_labels cgroup = cgroups_find(builder->input->cgroups, owner->cgroup_id);
 		bool has_state = entry->state != STATE_ON_CPU || entry->kind == KIND_WALL;
 		char pid[NUMBER_BYTES], tid[NUMBER_BYTES];
 		snprintf(pid, sizeof(pid), "%" PRIu32, owner->pid);
@@ -169,18 +167,17 @@ static int add_entry(struct builder *builder, const struct entry *entry, uint64_
 	return 0;
 }
 
-static void add_kernel_figures(const struct export *export, enum kind kind, struct kind_figures *figures)
+static void add_kernel_figures(const struct map_dump *dump, enum kind kind, bool is_live, struct kind_figures *figures)
 {
-	const struct tally *tally = &export->dump->tally;
+	const struct tally *tally = &dump->tally;
 
 	for (enum stack_source source = 0; source < SOURCE_WEIGHTED; source++) {
-		bool is_own = source_info(source)->kind == kind &&
-			      !(kind == KIND_ALLOC && export->accounts->resolver->settings->live_allocations);
+		bool is_own = source_info(source)->kind == kind && !is_live;
 		if (!is_own && source_info(source)->kind != kind &&
 		    !(source == SOURCE_WAIT && kind_info(kind)->unit == UNIT_MICROSECONDS))
 			continue;
 
-		uint64_t lost = export->dump->dropped[source];
+		uint64_t lost = dump->dropped[source];
 		figures->lost[LOST_MEMORY] += lost;
 		for (enum loss cause = 0; cause < LOSS_CAUSES; cause++) {
 			figures->lost[cause] += tally->lost[source][cause];
@@ -190,18 +187,17 @@ static void add_kernel_figures(const struct export *export, enum kind kind, stru
 	}
 }
 
-static json_t *counts_to_json(const uint64_t *counts, const char *const *names, size_t count, bool keeps_zeroes)
+static void add_counts(struct counts *into, const uint64_t *counts, const char *const *names, size_t count,
+		       bool keeps_zeroes)
 {
-	json_t *object = json_object();
-
-	for (size_t i = 0; object && i < count; i++)
+	for (size_t i = 0; i < count; i++)
 		if (counts[i] || keeps_zeroes)
-			INSIST(json_object_set_new(object, names[i], json_integer((json_int_t)counts[i])));
-	return object;
+			INSIST(counts_add(into, names[i], counts[i]));
 }
 
-static void write_figures(const struct builder *builder, const struct kind_figures *figures, json_t *json)
+static void write_figures(const struct builder *builder, const struct kind_figures *figures)
 {
+	struct kind_metadata *own = &builder->metadata->kinds[builder->kind];
 	struct description *description = profile_edit_description(builder->profile);
 	uint64_t total = profile_total(builder->profile);
 	const char *end_names[END_COUNT] = {
@@ -216,14 +212,15 @@ static void write_figures(const struct builder *builder, const struct kind_figur
 	description->whole_share = total ? (double)builder->whole_weight / (double)total : 1;
 	description->named_share = total ? MIN(builder->named_weight / (double)total, 1) : 1;
 
-	INSIST(json_object_set_new(json, "total", json_integer((json_int_t)total)));
-	INSIST(json_object_set_new(json, "taken", json_integer((json_int_t)figures->taken)));
-	INSIST(json_object_set_new(json, "lost", counts_to_json(figures->lost, loss_names, LOST_COUNT, false)));
-	json_object_set_new(json, "whole_share", json_real(description->whole_share));
-	json_object_set_new(json, "named_share", json_real(description->named_share));
-	json_object_set_new(json, "routes", counts_to_json(figures->routes, route_names, ROUTE_COUNT, true));
-	json_object_set_new(json, "unwind_ends", counts_to_json(figures->ends, end_names, END_COUNT, false));
-	json_object_set_new(json, "truncated_by", blame_truncations(builder->weights->stacks, &figures->blamed));
+	own->total = total;
+	own->taken = figures->taken;
+	own->has_quality = true;
+	own->whole_share = description->whole_share;
+	own->named_share = description->named_share;
+	add_counts(&own->lost, figures->lost, loss_names, LOST_COUNT, false);
+	add_counts(&own->routes, figures->routes, route_names, ROUTE_COUNT, true);
+	add_counts(&own->unwind_ends, figures->ends, end_names, END_COUNT, false);
+	blame_truncations(builder->weights->stacks, &figures->blamed, builder->metadata, builder->kind);
 }
 
 static void add_lost_sample(struct builder *builder, const struct kind_figures *figures)
@@ -252,14 +249,14 @@ static void *allocate_not_yet(size_t count, size_t size)
 	return memory ? memset(memory, UINT8_MAX, count * size) : NULL;
 }
 
-static void export_kind(struct builder *builder, json_t *json)
+static void export_kind(struct builder *builder)
 {
 	struct window_weights *weights = builder->weights;
 	struct kind_figures *figures = &weights->figures[builder->kind];
 
 	builder->names = allocate_not_yet(profile_frame_count(weights->stacks->names), sizeof(*builder->names));
 	builder->labels = allocate_not_yet(intern_count(&weights->owners) * STATE_COUNT, sizeof(*builder->labels));
-	add_kernel_figures(builder->export, builder->kind, figures);
+	add_kernel_figures(builder->input->dump, builder->kind, builder->metadata->kinds[builder->kind].live, figures);
 	TABLE_FOREACH(uint64_t, weight, &weights->entries) {
 		const struct entry *entry = table_key(&weights->entries, weight);
 		if (entry->kind != builder->kind || !*weight)
@@ -270,28 +267,30 @@ static void export_kind(struct builder *builder, json_t *json)
 			figures->lost[LOST_MEMORY] += *weight;
 	}
 	add_lost_sample(builder, figures);
-	write_figures(builder, figures, json);
+	write_figures(builder, figures);
 	free(builder->names);
 	free(builder->labels);
 	free(builder->frames.items);
 }
 
-void export_window(const struct export *export, struct window *window)
+void export_window(const struct export_input *input, struct window *window)
 {
-	struct window_weights *weights = export->accounts->windows[0];
+	struct window_weights *weights = input->weights;
 	struct blame blame;
 
 	weights->max_bytes = SIZE_MAX;
 	window_weights_spread_running(weights);
 	/* A place that is left without a name costs the stacks through it, as [lost]. */
 	stack_table_name_all(weights->stacks);
-	blame_init(&blame, export->accounts->resolver, weights->stacks);
+	blame_init(&blame, input->jit_adviser, weights->stacks);
 	for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
-		struct builder builder = { .export = export, .weights = weights, .kind = kind, .blame = &blame };
-		if (!export->accounts->kinds[kind])
+		if (!window->metadata->kinds[kind].is_on)
 			continue;
-		INSIST(profile_new(&export->descriptions[kind], &builder.profile));
-		export_kind(&builder, metadata_kind(window->metadata, kind));
+
+		struct builder builder = { input, window->metadata, .weights = weights, .kind = kind, .blame = &blame };
+		struct description description = metadata_describe(window->metadata, kind);
+		INSIST(profile_new(&description, &builder.profile));
+		export_kind(&builder);
 		window->profiles[kind] = builder.profile;
 	}
 	blame_finish(&blame, window);

@@ -1,19 +1,24 @@
-/* Makes a closed window into a window: one profile for each kind, and the figures that say how good each is. */
+/* Makes a window's weights into one profile for each kind, and the figures that say how good each is. */
 #pragma once
 
-#include "account/accounts.h"
+#include "account/window_weights.h"
 #include "cgroup/cgroup.h"
+#include "export/blame.h"
+#include "kernel/map_dump.h"
 #include "store/window.h"
 
-struct export
-{
-	struct accounts *accounts;
-	struct cgroups *cgroups;
+struct export_input {
+	struct window_weights *weights;
+	/* What the kernel counted in that window. */
 	const struct map_dump *dump;
-	/* Of each kind that is on; quality is filled in here. */
-	const struct description *descriptions;
+	struct cgroups *cgroups;
+	struct jit_adviser jit_adviser;
+	/* -d: a "-" frame between the user's and the kernel's. */
+	bool is_delimited;
+	/* -K: no user frames were taken. */
+	bool is_kernel_only;
 };
 
-/* Exports the oldest window. window->metadata has its "kinds" already, and gets the figures and notes.
+/* Exports the kinds that are on in window->metadata, which gets the figures and notes.
  * Weight for which there is no memory becomes [lost]. */
-void export_window(const struct export *export, struct window *window);
+void export_window(const struct export_input *input, struct window *window);

@@ -11,7 +11,7 @@
 	}
 
 #define SOURCE_INFO(id, kind, prefix, step, key, divisor, ...)                                                         \
-	[SOURCE_##id] = { KIND_##kind, prefix, SCRATCH_##id, step, key, divisor, { __VA_ARGS__ } },
+	[SOURCE_##id] = { KIND_##kind, prefix, SCRATCH_##id, step, { __VA_ARGS__ } },
 
 static const struct source_info sources[SOURCE_WEIGHTED] = { KINDS(KINDS_SKIP, SOURCE_INFO) };
 

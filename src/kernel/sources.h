@@ -18,10 +18,8 @@ struct source_info {
 	/* How the names of its programs begin. Those on tracepoints are attached with no more said. */
 	const char *program_prefix;
 	enum scratch_slot scratch;
-	/* The least that one stack stands for, and how a window's metadata gives that. */
+	/* The least that one stack stands for. */
 	uint64_t least_step;
-	const char *step_key;
-	uint64_t step_divisor;
 	struct source_event events[MAX_SOURCE_EVENTS];
 };
 

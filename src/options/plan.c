@@ -32,14 +32,9 @@ const char *plan_resume_hook_name(enum resume_hook hook)
 	return options_resume_hook_names[OPTIONS_RESUME_TRACEPOINT + hook];
 }
 
-static void add_note(struct plan *plan, const char *note)
+void plan_release(struct plan *plan)
 {
-	size_t count = 0;
-
-	while (plan->notes[count])
-		count++;
-	if (count < MAX_PLAN_NOTES)
-		plan->notes[count] = note;
+	notes_release(&plan->notes);
 }
 
 static enum selection_mode selection_of(enum options_target target)
@@ -79,8 +74,8 @@ static void choose_sources(const struct options *options, const struct features 
 	sources[SOURCE_WAIT] = options_record_waits(options);
 	sources[SOURCE_KERNEL_LOCK] &= features->has_contention_hooks;
 	if (kinds[KIND_LOCKS] && !features->has_contention_hooks)
-		add_note(
-			plan,
+		notes_add(
+			&plan->notes,
 			"this kernel has no contention tracepoints, so only futexes are shown as locks; Linux 5.19 has them");
 
 	plan->least_steps[SOURCE_WAIT] = options->offcpu_step_ns / NS_PER_US * NS_PER_US;
@@ -139,8 +134,8 @@ static int choose_hooks(const struct options *options, const struct features *fe
 		return problem_set(problem, -EOPNOTSUPP,
 				   "this kernel does not offer --wake-hook sched-info; leave the option out");
 	if (programs->resume_hook == RESUME_NONE && options->resume_hook == OPTIONS_RESUME_AUTO)
-		add_note(
-			plan,
+		notes_add(
+			&plan->notes,
 			"this kernel has no resume hook, so a stack is taken at every switch, at several times the cost; "
 			"one built with CONFIG_KPROBES has one");
 
@@ -161,9 +156,10 @@ static void guard_against_freeze(const struct options *options, const struct fea
 		return;
 	/* These two never run in an interrupt or under a lock of the kernel's memory allocator. */
 	settings->copy_slots = 1 << SCRATCH_WAIT | 1 << SCRATCH_ALLOC;
-	add_note(plan,
-		 "this kernel can freeze when user memory is read from an interrupt, so samples use frame pointers and "
-		 "may be truncated; use Linux 6.1.36, 6.3.10, 6.4 or later, or --trust-kernel if yours has the fix");
+	notes_add(
+		&plan->notes,
+		"this kernel can freeze when user memory is read from an interrupt, so samples use frame pointers and "
+		"may be truncated; use Linux 6.1.36, 6.3.10, 6.4 or later, or --trust-kernel if yours has the fix");
 }
 
 static int choose_events(const struct options *options, struct programs_plan *programs, struct problem *problem)
@@ -218,7 +214,7 @@ static int find_pid_namespace(struct settings *settings, struct problem *problem
 
 int plan_make(const struct options *options, const struct features *features, struct plan *ret, struct problem *problem)
 {
-	struct plan plan = { .programs.settings = settings_of(options) };
+	CLEANUP(plan_release) struct plan plan = { .programs.settings = settings_of(options) };
 
 	choose_sources(options, features, &plan);
 	choose_sizes(options, &plan);
@@ -229,6 +225,6 @@ int plan_make(const struct options *options, const struct features *features, st
 	if (!err)
 		err = find_pid_namespace(&plan.programs.settings, problem);
 	if (!err)
-		*ret = plan;
+		*ret = TAKE_OR(plan, (struct plan){ 0 });
 	return err;
 }

@@ -1,11 +1,10 @@
 /* How the options are carried out on this host: which hooks, and how large the maps and caches. */
 #pragma once
 
+#include "base/notes.h"
 #include "kernel/programs.h"
 #include "options/options.h"
 #include "profile/description.h"
-
-#define MAX_PLAN_NOTES 4
 
 struct plan {
 	struct programs_plan programs;
@@ -18,12 +17,19 @@ struct plan {
 	size_t max_waiting_bytes;
 	size_t max_rule_bytes;
 	size_t max_dwarf_bytes;
-	/* What the user must know of these choices; ends in NULL. */
-	const char *notes[MAX_PLAN_NOTES + 1];
+	/* What the user must know of these choices. */
+	struct notes notes;
 };
 
 /* -EINVAL is a wrong call. */
 int plan_make(const struct options *options, const struct features *features, struct plan *ret,
 	      struct problem *problem);
+
+void plan_release(struct plan *plan);
+
+static inline void plan_release_cleanup(struct plan *plan)
+{
+	plan_release(plan);
+}
 
 const char *plan_resume_hook_name(enum resume_hook hook);

@@ -4,9 +4,8 @@
 
 #include "base/clock.h"
 #include "pipeline/usage.h"
-#include "store/metadata.h"
 
-/* The trap cannot be timed from inside it. */
+/* Measured once on x86-64: a BPF program cannot time the breakpoint trap that started it. */
 #define UPROBE_COST_NS 1200
 
 void closing_init(struct closer *closer, struct accounts *accounts, struct cgroups *cgroups,
@@ -27,7 +26,9 @@ static void confirm_sleepers(struct closer *closer)
 	size_t count = 0;
 
 	bool is_up_to_date = closer->read_ahead(closer->context) && !programs_read_tally(programs, &tally);
-	if (TAKE_OR(closer->unreported_resumes, tally.unreported_resumes) == tally.unreported_resumes && is_up_to_date)
+	bool were_all_reported = tally.unreported_resumes == closer->unreported_resumes;
+	closer->unreported_resumes = tally.unreported_resumes;
+	if (is_up_to_date && were_all_reported)
 		return;
 
 	programs_list_unmoved(programs, &unmoved, &count);
@@ -35,7 +36,7 @@ static void confirm_sleepers(struct closer *closer)
 	free(unmoved);
 }
 
-static void add_notes(struct closer *closer, const struct map_dump *dump, json_t *metadata)
+static void add_notes(struct closer *closer, const struct map_dump *dump, struct notes *into)
 {
 	struct resolver *resolver = closer->accounts->resolver;
 	uint64_t gaps = processes_gaps(resolver->processes), timeouts = target_io_timeouts(resolver->io);
@@ -45,9 +46,9 @@ static void add_notes(struct closer *closer, const struct map_dump *dump, json_t
 	} notes[] = {
 		{ kallsyms_were_missed(resolver->namers.kallsyms),
 		  "kernel frames have no names, since /proc/kallsyms hides its addresses; grant CAP_SYSLOG, and set kernel.kptr_restrict to 1 or 0" },
-		{ TAKE_OR(closer->gaps, gaps) != gaps,
+		{ closer->gaps != gaps,
 		  "some records of new processes and mappings were lost, so mappings were read again; stacks from that moment may be truncated" },
-		{ TAKE_OR(closer->timeouts, timeouts) != timeouts,
+		{ closer->timeouts != timeouts,
 		  "reading a process or its files did not finish in time; its stacks may be truncated" },
 		{ dump->is_listing_partial,
 		  "the threads could not all be listed; waits still in progress may be missing" },
@@ -57,48 +58,60 @@ static void add_notes(struct closer *closer, const struct map_dump *dump, json_t
 		  "the ring was full when some blocks were freed, so they show as live; raise --ring-size" },
 	};
 
+	closer->gaps = gaps;
+	closer->timeouts = timeouts;
 	for (size_t i = 0; i < LENGTH(notes); i++)
 		if (notes[i].applies)
-			metadata_add_note(metadata, notes[i].text);
-	for (uint32_t id = 0; id < intern_count(&resolver->runtime_notes); id++)
-		metadata_add_note(metadata, intern_get(&resolver->runtime_notes, id));
-	intern_release(&resolver->runtime_notes);
+			notes_add(into, "%s", notes[i].text);
+	notes_move(into, &resolver->runtime_notes);
 }
 
-static void add_own_cost(struct closer *closer, json_t *metadata)
+static void add_own_cost(struct closer *closer, struct metadata *metadata)
 {
 	struct resolver *resolver = closer->accounts->resolver;
 	struct objects_usage helper = objects_usage(resolver->objects);
 	uint64_t cpu_ns = usage_cpu_ns() + helper.helper_cpu_ns;
 
-	json_object_set_new(metadata, "daemon",
-			    json_pack("{sI sI sI}", "cpu_ns", (json_int_t)(cpu_ns - MIN(closer->cpu_ns, cpu_ns)),
-				      "rss_bytes", (json_int_t)(usage_rss_bytes() + helper.helper_rss_bytes),
-				      "map_bytes", (json_int_t)programs_map_bytes(resolver->programs)));
+	metadata->has_daemon = true;
+	metadata->daemon.cpu_ns = cpu_ns - MIN(closer->cpu_ns, cpu_ns);
+	metadata->daemon.rss_bytes = usage_rss_bytes() + helper.helper_rss_bytes;
+	metadata->daemon.map_bytes = programs_map_bytes(resolver->programs);
 	closer->cpu_ns = cpu_ns;
 }
 
-static void add_probe_cost(struct closer *closer, json_t *metadata)
+static void add_probe_cost(struct closer *closer, struct metadata *metadata)
 {
 	struct tally tally = { .allocator_probes = closer->allocator_probes };
-	json_t *figures = metadata_kind(metadata, KIND_ALLOC);
+	struct kind_metadata *own = &metadata->kinds[KIND_ALLOC];
 
 	programs_read_tally(closer->accounts->resolver->programs, &tally);
-	uint64_t hits = tally.allocator_probes - TAKE_OR(closer->allocator_probes, tally.allocator_probes);
-	json_object_set_new(figures, "probe_hits", json_integer((json_int_t)hits));
-	json_object_set_new(figures, "estimated_cost_ns", json_integer((json_int_t)hits * UPROBE_COST_NS));
-	allocators_take_notes(closer->accounts->allocators, metadata);
+	own->probe_hits = tally.allocator_probes - closer->allocator_probes;
+	own->estimated_cost_ns = own->probe_hits * UPROBE_COST_NS;
+	closer->allocator_probes = tally.allocator_probes;
+	allocators_take_notes(closer->accounts->allocators, &metadata->notes);
+}
+
+static struct runtime_advice advise_jit(uint32_t pid, uint64_t time_ns, void *context)
+{
+	struct resolver *resolver = context;
+
+	return runtimes_advise(resolver->runtimes, processes_find(resolver->processes, pid, time_ns));
 }
 
 static void export(struct closer *closer, const struct map_dump *dump, struct window *window)
 {
-	struct description descriptions[KIND_COUNT] = { 0 };
+	struct resolver *resolver = closer->accounts->resolver;
+	const struct export_input input = {
+		.weights = closer->accounts->windows[0],
+		.dump = dump,
+		.cgroups = closer->cgroups,
+		.jit_adviser = { advise_jit, resolver },
+		.is_delimited = resolver->options->delimited,
+		.is_kernel_only = !resolver->settings->user_stacks,
+	};
 
-	for (enum kind kind = 0; kind < KIND_COUNT; kind++)
-		if (closer->accounts->kinds[kind])
-			descriptions[kind] = metadata_describe(window->metadata, kind);
-	export_window(&(struct export){ closer->accounts, closer->cgroups, dump, descriptions }, window);
-	add_notes(closer, dump, window->metadata);
+	export_window(&input, window);
+	add_notes(closer, dump, &window->metadata->notes);
 	add_own_cost(closer, window->metadata);
 	if (closer->accounts->allocators)
 		add_probe_cost(closer, window->metadata);

@@ -1,6 +1,7 @@
 /* The steps by which the oldest open window is finished. */
 #pragma once
 
+#include "account/accounts.h"
 #include "export/export.h"
 
 struct closer {

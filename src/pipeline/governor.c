@@ -4,7 +4,6 @@
 
 #include "base/clock.h"
 #include "pipeline/usage.h"
-#include "store/metadata.h"
 
 /* What a stack costs in BPF, which no clock of ours sees. */
 #define KERNEL_STACK_COST_NS 4000
@@ -18,7 +17,6 @@
 #define AIM 0.7
 #define MEMORY_ALARM 0.85
 #define RELAXATION 0.8
-#define PERCENT 100.0
 #define LEAST_BURST_STACKS 256
 #define BURSTS_IN_BUDGET 4
 
@@ -76,7 +74,7 @@ static void keep_cpu_budget(struct governor *governor, const struct pipeline_sta
 	struct spending before = TAKE_OR(governor->spent, now);
 	double stacks = (double)(now.stacks - before.stacks);
 	double spent_ns = (double)(now.cpu_ns - MIN(before.cpu_ns, now.cpu_ns)) + stacks * KERNEL_STACK_COST_NS;
-	double budget_ns = (double)elapsed_ns * governor->options->max_overhead_percent / PERCENT;
+	double budget_ns = (double)elapsed_ns * governor->options->max_overhead_percent / 100;
 	if (!before.cpu_ns)
 		return;
 
@@ -153,13 +151,12 @@ void governor_take_steps(struct governor *governor, uint64_t ret_steps[SOURCE_WE
 		ret_steps[source] = TAKE_OR(governor->largest_steps[source], 0);
 }
 
-void governor_take_notes(struct governor *governor, json_t *metadata)
+void governor_take_notes(struct governor *governor, struct notes *into)
 {
-	if (TAKE_OR(governor->was_over_cpu, false) && metadata)
-		metadata_add_note(metadata,
-				  "fewer stacks were taken, each standing for more, to stay under --max-overhead");
-	if (TAKE_OR(governor->was_over_memory, false) && metadata)
-		metadata_add_note(
-			metadata,
-			"windows were ended early, caches dropped or fewer stacks taken, to stay under --max-memory");
+	if (governor->was_over_cpu)
+		notes_add(into, "fewer stacks were taken, each standing for more, to stay under --max-overhead");
+	if (governor->was_over_memory)
+		notes_add(into,
+			  "windows were ended early, caches dropped or fewer stacks taken, to stay under --max-memory");
+	governor->was_over_cpu = governor->was_over_memory = false;
 }

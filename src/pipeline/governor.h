@@ -46,5 +46,5 @@ void governor_note_full_window(struct governor *governor, bool may_end);
 /* The largest steps of the window that has just ended. */
 void governor_take_steps(struct governor *governor, uint64_t ret_steps[SOURCE_WEIGHTED]);
 
-/* Notes in its metadata what was done in that window to keep the budgets. */
-void governor_take_notes(struct governor *governor, json_t *metadata);
+/* Says what was done in that window to keep the budgets. */
+void governor_take_notes(struct governor *governor, struct notes *into);

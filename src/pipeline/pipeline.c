@@ -27,7 +27,7 @@ struct message {
 	struct found_thread *threads;
 	size_t thread_count;
 	struct map_dump dump;
-	json_t *metadata;
+	struct metadata *metadata;
 };
 
 struct pipeline {
@@ -308,7 +308,7 @@ void pipeline_preload(struct pipeline *pipeline, struct found_thread *threads, s
 	post(pipeline, &(struct message){ .type = MESSAGE_PRELOAD, .threads = threads, .thread_count = count });
 }
 
-void pipeline_close_window(struct pipeline *pipeline, struct map_dump *dump, json_t *metadata)
+void pipeline_close_window(struct pipeline *pipeline, struct map_dump *dump, struct metadata *metadata)
 {
 	pipeline->waiting_windows++;
 	post(pipeline, &(struct message){ .type = MESSAGE_CLOSE, .dump = *dump, .metadata = metadata });

@@ -36,7 +36,7 @@ void pipeline_free(struct pipeline *pipeline);
 void pipeline_preload(struct pipeline *pipeline, struct found_thread *threads, size_t count);
 
 /* Takes the dump's records and the metadata. Without metadata the window is thrown away. */
-void pipeline_close_window(struct pipeline *pipeline, struct map_dump *dump, json_t *metadata);
+void pipeline_close_window(struct pipeline *pipeline, struct map_dump *dump, struct metadata *metadata);
 
 struct pipeline_status {
 	/* Closed, and not delivered yet. */

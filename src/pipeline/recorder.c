@@ -98,6 +98,7 @@ void recorder_free(struct recorder *recorder)
 	pipeline_free(recorder->pipeline);
 	feed_free(recorder->feed);
 	programs_free(recorder->programs);
+	plan_release(&recorder->plan);
 	free(recorder);
 }
 
@@ -149,9 +150,12 @@ uint64_t recorder_close_window(struct recorder *recorder, bool keeps_it)
 	recorder->cpu_looks_left = MAX(recorder->cpu_looks_left, 1);
 	governor_take_steps(&recorder->governor, facts.steps);
 
-	json_t *metadata = NULL;
-	INSIST(keeps_it && !(metadata = describe_window(recorder->options, &recorder->plan, &facts)));
-	governor_take_notes(&recorder->governor, metadata);
+	CLEANUP(notes_release) struct notes notes = { 0 };
+	struct metadata *metadata = NULL;
+	governor_take_notes(&recorder->governor, &notes);
+	INSIST(keeps_it && describe_window(recorder->options, &recorder->plan, &facts, &metadata));
+	if (metadata)
+		notes_copy(&metadata->notes, &notes);
 	pipeline_close_window(recorder->pipeline, &dump, metadata);
 	recorder->window_start_ns = TAKE_OR(recorder->cut_ns, 0);
 	return facts.end_ns;

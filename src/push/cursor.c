@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/json.h"
 #include "base/table.h"
 #include "store/listing.h"
 
@@ -131,10 +132,10 @@ static int load(struct push_cursor *cursor)
 		return -errno;
 
 	CLEANUP(json_decref) json_t *state = json_loadf(stream, 0, NULL);
-	if (metadata_count(state, FORMAT_KEY) != 1)
+	if (json_count(json_object_get(state, FORMAT_KEY)) != 1)
 		return -EBADMSG;
 
-	cursor->through = metadata_count(state, "through");
+	cursor->through = json_count(json_object_get(state, "through"));
 	return unpack_numbers(json_object_get(state, "later"), &cursor->later)
 		       ?: unpack_numbers(json_object_get(state, "answered"), &cursor->answered);
 }

@@ -143,7 +143,7 @@ static int push_window(struct pusher *pusher, uint64_t stem)
 {
 	struct delivery delivery = { .pusher = pusher, .stem = stem };
 	struct problem cause = { "" };
-	CLEANUP(json_decref) json_t *metadata = NULL;
+	CLEANUP(metadata_free) struct metadata *metadata = NULL;
 	int err = store_read_metadata(pusher->store, stem, &metadata, &cause)
 			  ?: push_request_window(pusher->options, pusher->store, stem, metadata, send_request,
 						 &delivery, &cause);

@@ -191,8 +191,8 @@ static int add_part(const struct pprof_part *part, void *context)
 					(ProtobufCBinaryData){ packed.bytes.count, (uint8_t *)packed.bytes.items });
 }
 
-static int read_profiles(struct packer *packer, const struct store *store, uint64_t stem, const json_t *metadata,
-			 struct problem *problem)
+static int read_profiles(struct packer *packer, const struct store *store, uint64_t stem,
+			 const struct metadata *metadata, struct problem *problem)
 {
 	const struct push_options *options = packer->options;
 	struct profile_filter filter = options->filter;
@@ -201,7 +201,7 @@ static int read_profiles(struct packer *packer, const struct store *store, uint6
 	filter.relabel_context = options;
 
 	for (enum kind kind = KIND_CPU; kind < KIND_COUNT; kind++) {
-		if (!metadata_kind(metadata, kind) || (options->kind && options->kind != kind))
+		if (!metadata->kinds[kind].is_on || (options->kind && options->kind != kind))
 			continue;
 
 		int err = store_read_profile(store, stem, metadata, kind, &filter, &packer->profiles[kind], problem);
@@ -213,7 +213,7 @@ static int read_profiles(struct packer *packer, const struct store *store, uint6
 }
 
 int push_request_window(const struct push_options *options, const struct store *store, uint64_t stem,
-			const json_t *metadata, push_sender *send, void *context, struct problem *problem)
+			const struct metadata *metadata, push_sender *send, void *context, struct problem *problem)
 {
 	CLEANUP(packer_release) struct packer packer = { .options = options, .send = send, .context = context };
 	description_set_text(packer.host, metadata_describe(metadata, KIND_CPU).host);

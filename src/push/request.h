@@ -17,4 +17,4 @@ typedef int push_sender(const struct push_request *request, void *context);
 /* The same window and options always give the same requests. Fails as store_read_profile() does, before anything is
  * sent, or with -EMSGSIZE after all the rest is sent, if a single stack is too large for a request. */
 int push_request_window(const struct push_options *options, const struct store *store, uint64_t stem,
-			const json_t *metadata, push_sender *send, void *context, struct problem *problem);
+			const struct metadata *metadata, push_sender *send, void *context, struct problem *problem);

@@ -138,7 +138,7 @@ void resolver_free(struct resolver *resolver)
 		return;
 	processes_free(resolver->processes);
 	runtimes_free(resolver->runtimes);
-	intern_release(&resolver->runtime_notes);
+	notes_release(&resolver->runtime_notes);
 	modules_free(resolver->namers.modules);
 	objects_free(resolver->objects);
 	kallsyms_free(resolver->namers.kallsyms);

@@ -21,7 +21,7 @@ struct resolver {
 	struct namers namers;
 	struct runtimes *runtimes;
 	/* For the next window that ends. */
-	struct intern runtime_notes;
+	struct notes runtime_notes;
 
 	/* Random, for tags that must not give a kernel address away. */
 	uint64_t secret;

@@ -16,7 +16,7 @@ static void publish(uint32_t pid, const struct python_process *python, void *con
 
 static void keep_note(const char *text, void *context)
 {
-	intern_string(&((struct resolver *)context)->runtime_notes, text);
+	notes_add(&((struct resolver *)context)->runtime_notes, "%s", text);
 }
 
 struct frame resolver_runtime_frame(const struct resolver *resolver, const struct runtime_name *name)

@@ -38,13 +38,13 @@ static int write_json(struct request *request, json_t *value)
 	return failed ? -ENOMEM : 0;
 }
 
-static int note_window(UNUSED const struct store *store, UNUSED uint64_t stem, const json_t *metadata, void *context,
-		       UNUSED struct problem *problem)
+static int note_window(UNUSED const struct store *store, UNUSED uint64_t stem, const struct metadata *metadata,
+		       void *context, UNUSED struct problem *problem)
 {
 	struct description *by_kind = context;
 
 	for (enum kind kind = KIND_UNKNOWN; kind < KIND_COUNT; kind++)
-		if (kind == KIND_UNKNOWN || metadata_kind(metadata, kind))
+		if (kind == KIND_UNKNOWN || metadata->kinds[kind].is_on)
 			by_kind[kind] = metadata_describe(metadata, kind);
 	return 0;
 }
@@ -73,7 +73,7 @@ int serve_summary(struct request *request)
 					     (json_int_t)end_ms, "kinds", kinds));
 }
 
-static int chart_window(const struct store *store, uint64_t stem, const json_t *metadata, void *context,
+static int chart_window(const struct store *store, uint64_t stem, const struct metadata *metadata, void *context,
 			struct problem *problem)
 {
 	const struct charting *charting = context;
@@ -86,8 +86,7 @@ static int chart_window(const struct store *store, uint64_t stem, const json_t *
 	if (!query->filter.where_count &&
 	    window.end_ns - window.start_ns <= charting->timeline->step_ns + NS_PER_SECOND / 2 &&
 	    window.start_ns >= query->filter.since_ns && window.end_ns <= query->filter.until_ns) {
-		err = timeline_add_total(charting->timeline, &window,
-					 metadata_count(metadata_kind(metadata, query->kind), "total"), problem);
+		err = timeline_add_total(charting->timeline, &window, metadata->kinds[query->kind].total, problem);
 	} else {
 		err = store_read_profile(store, stem, metadata, query->kind, &query->filter, &profile, problem);
 		if (!err)
@@ -158,7 +157,7 @@ static int collect_labels(const struct profile *profile, json_t *found)
 /* A window that cannot be read only leaves its labels out of the offer. */
 static int collect_window_labels(struct request *request, enum kind kind, uint64_t stem, json_t *found)
 {
-	CLEANUP(json_decref) json_t *metadata = NULL;
+	CLEANUP(metadata_free) struct metadata *metadata = NULL;
 	CLEANUP(profile_free) struct profile *profile = NULL;
 
 	if (store_read_metadata(request->store, stem, &metadata, NULL) ||

@@ -60,27 +60,26 @@ static int read_call(struct request *request, struct query *query, uint64_t *len
 }
 
 /* Windows are written in order, so once one reaches the cut, all before it are there. NULL until then. */
-static json_t *window_reaching(const struct store *store, uint64_t cut_ns)
+static struct metadata *window_reaching(const struct store *store, uint64_t cut_ns)
 {
-	CLEANUP(json_decref) json_t *metadata = NULL;
+	struct metadata *metadata = NULL;
 	store_stems stems = { 0 };
 
-	if (!store_list(store, cut_ns - 1, cut_ns + NS_PER_MS, &stems, NULL)) {
-		for (size_t i = stems.count; i > 0 && metadata_count(metadata, "end_ns") < cut_ns; i--) {
-			json_decref(TAKE(metadata));
-			store_read_metadata(store, stems.items[i - 1], &metadata, NULL);
-		}
-	}
+	if (!store_list(store, cut_ns - 1, cut_ns + NS_PER_MS, &stems, NULL))
+		for (size_t i = stems.count; i > 0 && !metadata; i--)
+			if (!store_read_metadata(store, stems.items[i - 1], &metadata, NULL) &&
+			    metadata->end_ns < cut_ns)
+				metadata_free(TAKE(metadata));
 	free(stems.items);
-	return metadata_count(metadata, "end_ns") >= cut_ns ? TAKE(metadata) : NULL;
+	return metadata;
 }
 
 /* 0 once the window is there and has the kind; -EINPROGRESS if it has not come by the monotonic deadline. */
 static int await_window(struct request *request, enum kind kind, uint64_t cut_ns, uint64_t deadline_ns)
 {
 	for (;;) {
-		CLEANUP(json_decref) json_t *metadata = window_reaching(request->store, cut_ns);
-		if (metadata && !metadata_kind(metadata, kind))
+		CLEANUP(metadata_free) struct metadata *metadata = window_reaching(request->store, cut_ns);
+		if (metadata && !metadata->kinds[kind].is_on)
 			return problem_set(&request->problem, -ENODATA,
 					   "ebprofd does not record %s; start it with --%s", kind_info(kind)->name,
 					   kind_info(kind)->name);

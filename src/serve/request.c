@@ -161,7 +161,7 @@ int request_check_budget(struct request *request, const struct profile *held, st
 	return request_wait(request, 0);
 }
 
-static int add_window(const struct store *store, uint64_t stem, const json_t *metadata, void *context,
+static int add_window(const struct store *store, uint64_t stem, const struct metadata *metadata, void *context,
 		      struct problem *problem)
 {
 	struct summing *summing = context;

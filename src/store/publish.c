@@ -8,7 +8,6 @@
 #include "store/listing.h"
 #include "store/metadata.h"
 
-#define JSON_STYLE (JSON_INDENT(2) | JSON_REAL_PRECISION(6))
 #define MAX_DRAFTS (2 * KIND_COUNT + 1)
 #define MAX_NAME_TRIES 10000
 #define PROBE_NAME ".ebprofd-probe"
@@ -119,17 +118,12 @@ static int draft_profile(struct batch *batch, const struct profile *profile, enu
 	return err ?: make_durable(stream);
 }
 
-static int draft_metadata(struct batch *batch, const json_t *metadata)
+static int draft_metadata(struct batch *batch, const struct metadata *metadata)
 {
 	FILE *stream = NULL;
 	int err = begin_draft(batch, KIND_UNKNOWN, STEM_METADATA, &stream);
-	if (err)
-		return err;
 
-	errno = 0;
-	if (json_dumpf(metadata, stream, JSON_STYLE) || fputc('\n', stream) == EOF)
-		return errno ? -errno : -ENOMEM;
-	return make_durable(stream);
+	return err ?: metadata_write(metadata, stream) ?: make_durable(stream);
 }
 
 static int place(int day_fd, struct draft *draft)
@@ -181,7 +175,7 @@ static int choose_stem(struct batch *batch, uint64_t start_ns)
 int publish_window(const struct directory *directory, const struct window *window, bool gzip, uint64_t *ret_stem)
 {
 	CLEANUP(batch_release) struct batch batch = { .directory = directory, .day_fd = -1 };
-	int err = choose_stem(&batch, metadata_count(window->metadata, "start_ns"));
+	int err = choose_stem(&batch, window->metadata->start_ns);
 	for (enum kind kind = KIND_CPU; !err && kind < KIND_COUNT; kind++)
 		if (window->profiles[kind])
 			err = draft_profile(&batch, window->profiles[kind], kind, gzip ? STEM_FOLDED_GZIP : STEM_FOLDED)

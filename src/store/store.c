@@ -101,7 +101,7 @@ static void skip_byte_order_mark(FILE *stream)
 		fseek(stream, 0, SEEK_SET);
 }
 
-int store_read_metadata(const struct store *store, uint64_t stem, json_t **ret, struct problem *problem)
+int store_read_metadata(const struct store *store, uint64_t stem, struct metadata **ret, struct problem *problem)
 {
 	struct stem_name name = stem_file_name(stem, KIND_UNKNOWN, STEM_METADATA);
 	CLEANUP(fclose) FILE *stream = NULL;
@@ -109,19 +109,16 @@ int store_read_metadata(const struct store *store, uint64_t stem, json_t **ret, 
 	if (err)
 		return err;
 
-	json_error_t error;
+	CLEANUP(metadata_free) struct metadata *metadata = NULL;
+	struct problem cause;
 	skip_byte_order_mark(stream);
-	/* jansson takes some failed allocations for bad syntax. */
-	errno = 0;
-	CLEANUP(json_decref) json_t *metadata = json_loadf(stream, 0, &error);
-	if (errno == ENOMEM)
-		return explain(store, stem, name.text, -ENOMEM, NULL, problem);
-	if (!metadata)
-		return explain(store, stem, name.text, -EBADMSG, error.text, problem);
-	if (metadata_count(metadata, "format") > WINDOW_FORMAT)
+	err = metadata_read(stream, &metadata, &cause);
+	if (err)
+		return explain(store, stem, name.text, err, err == -EBADMSG ? cause.text : NULL, problem);
+	if (metadata->format > WINDOW_FORMAT)
 		return explain(store, stem, name.text, -EPROTONOSUPPORT, "its format is newer than 1; upgrade ebprof",
 			       problem);
-	if (!metadata_count(metadata, "format") || !metadata_count(metadata, "end_ns"))
+	if (!metadata->format || !metadata->end_ns)
 		return explain(store, stem, name.text, -EBADMSG, "it is not a window's metadata", problem);
 
 	*ret = TAKE(metadata);
@@ -150,8 +147,8 @@ static void sort_from(store_stems *stems, size_t first)
 
 static bool ends_after(const struct store *store, uint64_t stem, uint64_t time_ns)
 {
-	CLEANUP(json_decref) json_t *metadata = NULL;
-	return !store_read_metadata(store, stem, &metadata, NULL) && metadata_count(metadata, "end_ns") > time_ns;
+	CLEANUP(metadata_free) struct metadata *metadata = NULL;
+	return !store_read_metadata(store, stem, &metadata, NULL) && metadata->end_ns > time_ns;
 }
 
 /* Adds a day's windows that start in the range, and while *misses allows, those that reach into it. */
@@ -228,7 +225,7 @@ static bool folded_suffices(const struct description *window, const struct profi
 	       (!filter->until_ns || filter->until_ns >= window->end_ns);
 }
 
-static int read_file(const struct store *store, uint64_t stem, const json_t *metadata, enum kind kind,
+static int read_file(const struct store *store, uint64_t stem, const struct metadata *metadata, enum kind kind,
 		     enum stem_file file, struct profile **ret, struct problem *problem)
 {
 	struct stem_name name = stem_file_name(stem, kind, file);
@@ -246,7 +243,7 @@ static int read_file(const struct store *store, uint64_t stem, const json_t *met
 
 	/* A pprof file that another tool has rewritten may count in nanoseconds. */
 	bool comparable = result.folded || profile_description(profile)->unit == kind_info(kind)->unit;
-	if (comparable && profile_total(profile) != metadata_count(metadata_kind(metadata, kind), "total"))
+	if (comparable && profile_total(profile) != metadata->kinds[kind].total)
 		return explain(store, stem, name.text, -EBADMSG, "its weights do not add up to the metadata's total",
 			       problem);
 
@@ -259,12 +256,12 @@ static int read_file(const struct store *store, uint64_t stem, const json_t *met
 	return 0;
 }
 
-int store_read_profile(const struct store *store, uint64_t stem, const json_t *metadata, enum kind kind,
+int store_read_profile(const struct store *store, uint64_t stem, const struct metadata *metadata, enum kind kind,
 		       const struct profile_filter *filter, struct profile **into, struct problem *problem)
 {
 	static const enum stem_file folded_first[] = { STEM_FOLDED, STEM_FOLDED_GZIP, STEM_PPROF };
 	static const enum stem_file pprof_first[] = { STEM_PPROF, STEM_FOLDED, STEM_FOLDED_GZIP };
-	if (!metadata_kind(metadata, kind))
+	if (!metadata->kinds[kind].is_on)
 		return problem_set(problem, -ENODATA, "the window has no %s profile", kind_info(kind)->name);
 
 	struct description description = metadata_describe(metadata, kind);
@@ -284,7 +281,7 @@ int store_read_profile(const struct store *store, uint64_t stem, const json_t *m
 	return err ?: profile_absorb(into, profile, filter, problem);
 }
 
-bool store_add_folded(const struct store *store, uint64_t stem, const json_t *metadata, enum kind kind,
+bool store_add_folded(const struct store *store, uint64_t stem, const struct metadata *metadata, enum kind kind,
 		      const struct profile_filter *filter, struct folded_sum *sum)
 {
 	struct description description = metadata_describe(metadata, kind);
@@ -294,6 +291,5 @@ bool store_add_folded(const struct store *store, uint64_t stem, const json_t *me
 		return false;
 	for (enum stem_file file = STEM_FOLDED; file <= STEM_FOLDED_GZIP && !stream; file++)
 		open_file(store, stem, stem_file_name(stem, kind, file).text, UINT64_MAX, &stream, NULL);
-	return stream &&
-	       !folded_sum_add(sum, stream, &description, metadata_count(metadata_kind(metadata, kind), "total"));
+	return stream && !folded_sum_add(sum, stream, &description, metadata->kinds[kind].total);
 }

@@ -31,19 +31,19 @@ uint64_t store_fingerprint(const struct store *store);
 int store_find_latest(const struct store *store, uint64_t *ret_stem, struct problem *problem);
 
 /* -ENOENT if the window has been deleted; -EBADMSG if it is damaged; -EPROTONOSUPPORT if its format is newer. */
-int store_read_metadata(const struct store *store, uint64_t stem, json_t **ret, struct problem *problem);
+int store_read_metadata(const struct store *store, uint64_t stem, struct metadata **ret, struct problem *problem);
 
 /* Adds what the filter keeps of one window to *into, which may be NULL, as profile_absorb() does. It reads the smaller
  * folded file where that gives the same. filter may be NULL. -ENODATA if the window lacks the kind; else as above. */
-int store_read_profile(const struct store *store, uint64_t stem, const json_t *metadata, enum kind kind,
+int store_read_profile(const struct store *store, uint64_t stem, const struct metadata *metadata, enum kind kind,
 		       const struct profile_filter *filter, struct profile **into, struct problem *problem);
 
 /* A faster way to sum many windows. False if this one has to go through store_read_profile(), for any reason. */
-bool store_add_folded(const struct store *store, uint64_t stem, const json_t *metadata, enum kind kind,
+bool store_add_folded(const struct store *store, uint64_t stem, const struct metadata *metadata, enum kind kind,
 		      const struct profile_filter *filter, struct folded_sum *sum);
 
 /* A result other than 0 ends the visit and is returned. */
-typedef int store_visitor(const struct store *store, uint64_t stem, const json_t *metadata, void *context,
+typedef int store_visitor(const struct store *store, uint64_t stem, const struct metadata *metadata, void *context,
 			  struct problem *problem);
 
 /* Visits each window of the range that has the kind; KIND_UNKNOWN takes all. One that is deleted meanwhile is passed

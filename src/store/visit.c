@@ -21,19 +21,18 @@ struct visit {
 
 static int visit_window(const struct store *store, uint64_t stem, struct visit *visit, struct problem *problem)
 {
-	CLEANUP(json_decref) json_t *metadata = NULL;
+	CLEANUP(metadata_free) struct metadata *metadata = NULL;
 	int err = store_read_metadata(store, stem, &metadata, problem);
 	if (err)
 		return err;
 
 	/* The name gives the start only to a millisecond. */
-	if (metadata_count(metadata, "end_ns") <= visit->since_ns ||
-	    (visit->until_ns && metadata_count(metadata, "start_ns") >= visit->until_ns))
+	if (metadata->end_ns <= visit->since_ns || (visit->until_ns && metadata->start_ns >= visit->until_ns))
 		return 0;
 
 	for (enum kind kind = KIND_CPU; kind < KIND_COUNT; kind++)
-		visit->kinds_seen[kind] |= metadata_kind(metadata, kind) != NULL;
-	if (visit->kind != KIND_UNKNOWN && !metadata_kind(metadata, visit->kind))
+		visit->kinds_seen[kind] |= metadata->kinds[kind].is_on;
+	if (visit->kind != KIND_UNKNOWN && !metadata->kinds[visit->kind].is_on)
 		return 0;
 
 	err = visit->visitor(store, stem, metadata, visit->context, problem);
@@ -128,7 +127,7 @@ struct part {
 	pthread_t thread;
 };
 
-static int add_window(const struct store *store, uint64_t stem, const json_t *metadata, void *context,
+static int add_window(const struct store *store, uint64_t stem, const struct metadata *metadata, void *context,
 		      struct problem *problem)
 {
 	struct part *part = context;

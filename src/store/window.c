@@ -5,18 +5,15 @@
 
 #include "base/clock.h"
 #include "profile/merge.h"
-#include "store/metadata.h"
 
 #define LOST_FRAME "[lost]"
 #define METADATA_BYTES (8 * KIB)
 #define MAX_GAP_NS NS_PER_SECOND
 #define SPREAD_NOTE "The disk took no writes for long: to save memory, samples are spread over the window."
 
-static const char *const settings_keys[] = { "host", "target", "event", "rate_hz", "unwind", "group_by", "lines" };
-
 void window_release(struct window *window)
 {
-	json_decref(window->metadata);
+	metadata_free(window->metadata);
 	for (enum kind kind = KIND_CPU; kind < KIND_COUNT; kind++)
 		profile_free(window->profiles[kind]);
 	*window = (struct window){ 0 };
@@ -30,8 +27,7 @@ static void replace(struct window *window, struct window *replacement)
 
 uint64_t window_length_ns(const struct window *window)
 {
-	uint64_t start_ns = metadata_count(window->metadata, "start_ns");
-	return MAX(metadata_count(window->metadata, "end_ns"), start_ns) - start_ns;
+	return window->metadata ? metadata_length_ns(window->metadata) : 0;
 }
 
 size_t window_bytes(const struct window *window)
@@ -55,17 +51,11 @@ static bool measure_alike(const struct profile *first, const struct profile *sec
 
 bool window_can_merge(const struct window *earlier, const struct window *later)
 {
-	uint64_t end_ns = metadata_count(earlier->metadata, "end_ns");
-	uint64_t start_ns = metadata_count(later->metadata, "start_ns");
-	if (MAX(end_ns, start_ns) - MIN(end_ns, start_ns) > MAX_GAP_NS)
+	uint64_t end_ns = earlier->metadata->end_ns, start_ns = later->metadata->start_ns;
+	if (MAX(end_ns, start_ns) - MIN(end_ns, start_ns) > MAX_GAP_NS ||
+	    !metadata_can_merge(earlier->metadata, later->metadata))
 		return false;
 
-	for (size_t i = 0; i < LENGTH(settings_keys); i++) {
-		const json_t *one = json_object_get(earlier->metadata, settings_keys[i]);
-		const json_t *other = json_object_get(later->metadata, settings_keys[i]);
-		if (one != other && !json_equal(one, other))
-			return false;
-	}
 	for (enum kind kind = KIND_CPU; kind < KIND_COUNT; kind++)
 		if (!measure_alike(earlier->profiles[kind], later->profiles[kind]))
 			return false;
@@ -178,12 +168,10 @@ static int keep_heaviest(struct profile *into, const struct profile *from, size_
 
 int window_shrink(struct window *window, size_t max_bytes)
 {
-	CLEANUP(window_release) struct window small = { .metadata = json_deep_copy(window->metadata) };
-	if (!json_equal(small.metadata, window->metadata))
-		return -ENOMEM;
-
+	CLEANUP(window_release) struct window small = { 0 };
 	double share = (double)max_bytes / (double)window_bytes(window);
-	int err = metadata_add_note(small.metadata, SPREAD_NOTE);
+
+	int err = metadata_copy(window->metadata, &small.metadata) ?: notes_add(&small.metadata->notes, SPREAD_NOTE);
 	for (enum kind kind = KIND_CPU; !err && kind < KIND_COUNT; kind++) {
 		const struct profile *large = window->profiles[kind];
 		if (!large)
@@ -195,7 +183,7 @@ int window_shrink(struct window *window, size_t max_bytes)
 			      ?: metadata_add_lost(small.metadata, kind, "unwritten", lost);
 		if (!err)
 			profile_edit_description(small.profiles[kind])->whole_share =
-				metadata_describe(small.metadata, kind).whole_share;
+				small.metadata->kinds[kind].whole_share;
 	}
 	if (!err)
 		replace(window, &small);

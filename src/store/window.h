@@ -1,15 +1,12 @@
 /* A finished window in memory: one profile for each kind, and the metadata that describes them. */
 #pragma once
 
-#include <jansson.h>
-
 #include "profile/profile.h"
+#include "store/metadata.h"
 
-#define WINDOW_FORMAT 1
-
-/* The metadata needs "start_ns" and "end_ns". Each profile's description gives its group_by. */
+/* The metadata needs start_ns and end_ns. Each profile's description gives its group_by. */
 struct window {
-	json_t *metadata;
+	struct metadata *metadata;
 	struct profile *profiles[KIND_COUNT]; /* NULL for a kind that is off */
 };
 

@@ -103,7 +103,7 @@ static int visit_disk(struct disk *disk, const struct window *window, const stru
 
 static uint64_t windows_in(const struct window *window)
 {
-	return metadata_count(window->metadata, "merged") ?: 1;
+	return MAX(window->metadata->merged, 1);
 }
 
 static void note_success(struct writer *writer, uint64_t stem)

@@ -25,7 +25,7 @@ USES = {
     "resolve": "kernel object options process profile runtime target unwind",
     "alloc": "kernel object process resolve store target",
     "account": "alloc kernel options profile resolve target",
-    "export": "account cgroup kernel object options profile resolve store",
+    "export": "account cgroup kernel object options profile resolve runtime store",
     "pipeline": "account alloc cgroup export kernel options resolve store target",
     "profile": "",
     "format": "profile",

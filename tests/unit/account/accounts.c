@@ -1,9 +1,9 @@
 #include <string.h>
 
+#include "account/accounts.h"
 #include "allocation.h"
 #include "base/clock.h"
 #include "export/export.h"
-#include "store/metadata.h"
 #include "unit.h"
 
 #define START_NS (1000 * NS_PER_SECOND)
@@ -17,7 +17,6 @@ struct bench {
 	struct resolver resolver;
 	struct accounts accounts;
 	struct cgroups *cgroups;
-	json_t *metadata;
 };
 
 static int set_up(void **state)
@@ -26,7 +25,6 @@ static int set_up(void **state)
 
 	bench->settings = (struct settings){ .max_wait_ns = UINT64_MAX, .states = UINT32_MAX, .user_stacks = true };
 	bench->resolver = (struct resolver){ .options = &bench->options, .settings = &bench->settings };
-	bench->metadata = json_pack("{s{s{} s{}} s[]}", "kinds", "offcpu", "wall", "notes");
 	return cgroups_new(NULL, &bench->cgroups, NULL);
 }
 
@@ -35,7 +33,6 @@ static int tear_down(void **state)
 	struct bench *bench = *state;
 
 	cgroups_free(bench->cgroups);
-	json_decref(bench->metadata);
 	free(bench);
 	return 0;
 }
@@ -141,10 +138,8 @@ TEST(a_record_that_comes_after_its_window_opens_no_other)
 static int charge_and_export(void *context)
 {
 	struct bench *bench = context;
-	struct window window = { .metadata = json_incref(bench->metadata) };
-	struct description descriptions[KIND_COUNT] = { [KIND_OFFCPU] = { .start_ns = START_NS, .end_ns = CUT_NS },
-							[KIND_WALL] = { .start_ns = START_NS, .end_ns = CUT_NS } };
-	int err = open_windows(bench);
+	struct window window = { 0 };
+	int err = open_windows(bench) ?: metadata_new(&window.metadata);
 
 	for (uint32_t tid = 1; !err && tid <= THREADS; tid++) {
 		struct stack_record record =
@@ -153,12 +148,16 @@ static int charge_and_export(void *context)
 		window_weights_add_running(bench->accounts.windows[0], &record.origin, US_PER_SECOND);
 	}
 	if (!err) {
-		export_window(
-			&(struct export){ &bench->accounts, bench->cgroups, &(struct map_dump){ 0 }, descriptions },
-			&window);
+		*window.metadata = (struct metadata){ .start_ns = START_NS,
+						      .end_ns = CUT_NS,
+						      .kinds[KIND_OFFCPU].is_on = true,
+						      .kinds[KIND_WALL].is_on = true };
+		export_window(&(struct export_input){ bench->accounts.windows[0], &(struct map_dump){ 0 },
+						      .cgroups = bench->cgroups },
+			      &window);
 		assert_int_equal(profile_total(window.profiles[KIND_OFFCPU]), THREADS * 2500000);
 		assert_int_equal(profile_total(window.profiles[KIND_WALL]), THREADS * 3500000);
-		assert_int_equal(metadata_count(metadata_kind(window.metadata, KIND_WALL), "taken"), THREADS * 3500000);
+		assert_int_equal(window.metadata->kinds[KIND_WALL].taken, THREADS * 3500000);
 	}
 	window_release(&window);
 	accounts_release(&bench->accounts);

@@ -22,11 +22,12 @@ TEST(a_kernel_that_can_freeze_gets_no_read_from_an_interrupt_unless_it_is_truste
 
 	struct plan plan = plan_for(&features, "--unwind=dwarf");
 	assert_int_equal(plan.programs.settings.copy_slots & interrupts, 0);
-	assert_non_null(strstr(plan.notes[0], "--trust-kernel"));
+	assert_non_null(strstr(notes_get(&plan.notes, 0), "--trust-kernel"));
+	plan_release(&plan);
 
 	plan = plan_for(&features, "--trust-kernel");
 	assert_int_equal(plan.programs.settings.copy_slots & interrupts, interrupts);
-	assert_null(plan.notes[0]);
+	assert_int_equal(notes_count(&plan.notes), 0);
 }
 
 TEST(the_cheapest_hooks_that_the_kernel_has_are_chosen)
@@ -40,6 +41,7 @@ TEST(the_cheapest_hooks_that_the_kernel_has_are_chosen)
 	plan = plan_for(&(struct features){ 0 }, "--offcpu");
 	assert_int_equal(plan.programs.resume_hook, RESUME_NONE);
 	assert_true(plan.programs.settings.has_waking_hook);
+	plan_release(&plan);
 }
 
 TEST(a_kind_that_is_not_asked_for_has_no_source)

@@ -9,7 +9,7 @@
 static uint64_t weight_of(const struct window *window)
 {
 	uint64_t weight = window->metadata ? profile_total(window->profiles[KIND_CPU]) : 0;
-	assert_int_equal(metadata_count(metadata_kind(window->metadata, KIND_CPU), "total"), weight);
+	assert_int_equal(window->metadata ? window->metadata->kinds[KIND_CPU].total : 0, weight);
 	return weight;
 }
 

@@ -16,14 +16,28 @@
 /* Stack i of `stacks` is "main;f<first + i>" in the process "app", weighs i + 1, and falls in the first second. */
 static inline struct window make_window(uint64_t start_ns, uint64_t length_ns, int first, int stacks)
 {
-	json_int_t total = (json_int_t)stacks * (stacks + 1) / 2;
-	struct window window = {
-		.metadata = json_pack("{si sI sI ss si s[s] s{s{ss sI sI s{si} sf sf}} s{si si}}", "format", 1,
-				      "start_ns", (json_int_t)start_ns, "end_ns", (json_int_t)(start_ns + length_ns),
-				      "host", "box", "rate_hz", 100, "group_by", "process", "kinds", "cpu", "unit",
-				      "samples", "total", total, "taken", total, "lost", "ring_full", 0, "whole_share",
-				      1.0, "named_share", 1.0, "daemon", "cpu_ns", 5, "rss_bytes", 7),
+	uint64_t total = (uint64_t)stacks * (stacks + 1) / 2;
+	struct window window = { 0 };
+
+	assert_int_equal(metadata_new(&window.metadata), 0);
+	*window.metadata = (struct metadata){
+		.format = 1,
+		.start_ns = start_ns,
+		.end_ns = start_ns + length_ns,
+		.host = "box",
+		.rate_hz = 100,
+		.kinds[KIND_CPU] = { .is_on = true,
+				     .unit = "samples",
+				     .total = total,
+				     .taken = total,
+				     .has_quality = true,
+				     .whole_share = 1,
+				     .named_share = 1 },
+		.has_daemon = true,
+		.daemon = { .cpu_ns = 5, .rss_bytes = 7 },
 	};
+	assert_int_equal(ARRAY_PUSH(window.metadata->group_by, "process"), 0);
+
 	struct description description = metadata_describe(window.metadata, KIND_CPU);
 	assert_int_equal(profile_new(&description, &window.profiles[KIND_CPU]), 0);
 
