@@ -1,11 +1,9 @@
 /* Folded text: one line for each stack, "root;...;leaf WEIGHT". */
 #pragma once
 
+#include "format/lines.h"
 #include "format/sink.h"
-#include "format/source.h"
 #include "profile/profile.h"
-
-#define FOLDED_MAX_LINE_BYTES (16 * MIB)
 
 /* Sorted lines, equal ones merged, with root frames made from description.group_by. */
 int folded_write(const struct profile *profile, struct sink *sink);
@@ -21,5 +19,5 @@ struct folded_skipped {
 };
 
 /* The result is flat, and of no known kind or unit. Most callers want format_read() in format/format.h. */
-int folded_read(struct source *source, struct profile **ret, struct folded_skipped *ret_skipped,
+int folded_read(struct byte_stream *input, struct profile **ret, struct folded_skipped *ret_skipped,
 		struct problem *problem);

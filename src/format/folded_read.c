@@ -5,23 +5,15 @@
 #include "format/folded.h"
 #include "format/stack_parser.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-#define END_OF_FILE_MARK '\x1a'
-#define SNIFF_BYTES (64 * KIB)
 /* Far more than any banner, so a file that has only had other lines by then is something else. */
 #define MAX_BANNER_LINES 10000
 /* A few stray lines prove nothing about a small file. */
 #define MIN_STRAY_LINES_TO_REFUSE 10
 #define MIN_SPACES_IN_SENTENCE 3
 
-struct span {
-	const char *start;
-	const char *end;
-};
-
 struct parser {
 	struct profile *profile;
-	uint64_t line_number;
+	struct line_reader lines;
 	uint64_t stack_lines;
 	uint64_t two_count_lines;
 	/* Skipped lines below the first stack, comments apart. */
@@ -36,43 +28,18 @@ static void parser_release_cleanup(struct parser *parser)
 	stack_parser_release(&parser->stacks);
 }
 
-static size_t span_length(struct span span)
-{
-	return span.end - span.start;
-}
-
-static bool span_starts_with(struct span span, const char *prefix)
-{
-	return span_length(span) >= strlen(prefix) && memcmp(span.start, prefix, strlen(prefix)) == 0;
-}
-
-static bool is_space(char character)
-{
-	return character == ' ' || character == '\t' || character == '\r' || character == '\f' ||
-	       character == END_OF_FILE_MARK;
-}
-
-static struct span trim(struct span span)
-{
-	while (span.start < span.end && is_space(span.end[-1]))
-		span.end--;
-	while (span.start < span.end && is_space(*span.start))
-		span.start++;
-	return span;
-}
-
 /* Takes the last word off the line if it is a number. */
 static int take_count(struct span *line, struct count *ret)
 {
 	const char *word = line->end;
 
-	while (word > line->start && !is_space(word[-1]) && word[-1] != ';')
+	while (word > line->start && !span_is_space(word[-1]) && word[-1] != ';')
 		word--;
 	if (word > line->start && word[-1] == ';')
 		return -EINVAL;
 	int err = count_parse(word, line->end - word, ret);
 	if (!err)
-		*line = trim((struct span){ line->start, word });
+		*line = span_trim((struct span){ line->start, word });
 	return err;
 }
 
@@ -145,11 +112,7 @@ static int parse_line(struct parser *parser, struct span whole)
 {
 	struct count count;
 
-	parser->line_number++;
-	/* On any line, since files are joined with cat. */
-	if (span_starts_with(whole, BYTE_ORDER_MARK))
-		whole.start += strlen(BYTE_ORDER_MARK);
-	struct span line = trim(whole), stack = line;
+	struct span line = span_trim(whole), stack = line;
 	if (!span_length(line))
 		return 0;
 
@@ -162,7 +125,7 @@ static int parse_line(struct parser *parser, struct span whole)
 		return err;
 
 	if (!parser->skipped.count++)
-		parser->skipped.first_line = parser->line_number;
+		parser->skipped.first_line = parser->lines.number;
 	parser->stray_lines += parser->stack_lines && !remark;
 	return 0;
 }
@@ -180,58 +143,38 @@ static int explain_line(const struct parser *parser, int err, struct problem *pr
 {
 	if (err == -E2BIG)
 		return problem_set(problem, err, "line %" PRIu64 " is deeper than the limit of %d frames",
-				   parser->line_number, SOURCE_MAX_DEPTH);
+				   parser->lines.number, INPUT_MAX_DEPTH);
 	if (err == -EOVERFLOW)
 		return problem_set(problem, err,
 				   "line %" PRIu64 " takes the total past the limit of 2^64; scale the counts down",
-				   parser->line_number);
+				   parser->lines.number);
 	return err;
 }
 
-static int parse_lines(struct parser *parser, struct source *source, struct problem *problem)
+static int parse_lines(struct parser *parser, struct problem *problem)
 {
-	struct source_view view;
+	struct span line;
+	int result;
 
-	int err = source_peek(source, SNIFF_BYTES, &view, problem);
-	if (err)
-		return err;
-	/* A CR that is the last byte seen may be the first half of a CRLF. */
-	bool only_cr =
-		!memchr(view.bytes, '\n', view.size) && memchr(view.bytes, '\r', MIN(view.size, SNIFF_BYTES - 1));
-
-	for (size_t searched = 0;;) {
-		err = source_peek(source, searched + 1, &view, problem);
-		if (err || !view.size)
-			return err;
-
-		const char *end = memchr(view.bytes + searched, only_cr ? '\r' : '\n', view.size - searched);
-		size_t length = end ? (size_t)(end - view.bytes) : view.size;
-		if (length > FOLDED_MAX_LINE_BYTES)
-			return problem_set(problem, -E2BIG, "line %" PRIu64 " is longer than the limit of %s",
-					   parser->line_number + 1, units_size(FOLDED_MAX_LINE_BYTES).text);
-		if (!end && view.size > searched) {
-			searched = view.size;
-			continue;
-		}
-
-		err = parse_line(parser, (struct span){ view.bytes, view.bytes + length });
+	while ((result = line_reader_next(&parser->lines, &line, problem)) > 0) {
+		int err = parse_line(parser, line);
 		if (err)
 			return explain_line(parser, err, problem);
-		if (!parser->stack_lines && parser->skipped.count > MAX_BANNER_LINES)
+		if (parser->skipped.count >
+		    (parser->stack_lines ? MAX(parser->stack_lines, LINES_MAX_USELESS) : MAX_BANNER_LINES))
 			return refuse_other_text(parser, problem);
-		source_consume(source, length + !!end);
-		searched = 0;
 	}
+	return result;
 }
 
-int folded_read(struct source *source, struct profile **ret, struct folded_skipped *ret_skipped,
+int folded_read(struct byte_stream *input, struct profile **ret, struct folded_skipped *ret_skipped,
 		struct problem *problem)
 {
-	CLEANUP(parser_release) struct parser parser = { 0 };
+	CLEANUP(parser_release) struct parser parser = { .lines.input = input };
 
 	int err = profile_new(NULL, &parser.profile);
 	if (!err)
-		err = parse_lines(&parser, source, problem);
+		err = parse_lines(&parser, problem);
 	if (err)
 		return err;
 

@@ -85,7 +85,7 @@ static int take_weight(struct folded_sum *sum, struct digests_text *line)
 }
 
 /* Reads one batch of the lines that are whole in `view`, and moves its start past them. */
-static int read_batch(struct folded_sum *sum, struct source_view *view)
+static int read_batch(struct folded_sum *sum, struct byte_view *view)
 {
 	struct digests_batch batch = { 0 };
 	uint32_t stacks[DIGESTS_BATCH];
@@ -93,7 +93,7 @@ static int read_batch(struct folded_sum *sum, struct source_view *view)
 
 	for (const char *end; batch.count < DIGESTS_BATCH && (end = memchr(view->bytes, '\n', view->size));) {
 		struct digests_text line = { view->bytes, end - view->bytes };
-		*view = (struct source_view){ end + 1, view->size - line.size - 1 };
+		*view = (struct byte_view){ end + 1, view->size - line.size - 1 };
 		int err = take_weight(sum, &line);
 		if (err)
 			return err;
@@ -108,23 +108,23 @@ static int read_batch(struct folded_sum *sum, struct source_view *view)
 
 static int read_lines(struct folded_sum *sum, FILE *stream)
 {
-	CLEANUP(source_free) struct source *source = NULL;
-	struct source_view view = { 0 };
+	CLEANUP(byte_stream_free) struct byte_stream *input = NULL;
+	struct byte_view view = { 0 };
 
 	sum->lines.count = sum->lines_total = 0;
-	int err = source_new(stream, &source, NULL);
+	int err = byte_stream_new(stream, &input, NULL);
 	for (size_t searched = 0; !err;) {
-		err = source_peek(source, searched + 1, &view, NULL);
+		err = byte_stream_peek(input, searched + 1, &view, NULL);
 		if (err || !view.size)
 			break;
-		if (view.size == searched || searched > FOLDED_MAX_LINE_BYTES)
+		if (view.size == searched || searched > LINES_MAX_BYTES)
 			return -EBADMSG;
 
-		struct source_view rest = view;
+		struct byte_view rest = view;
 		searched = memchr(view.bytes + searched, '\n', view.size - searched) ? 0 : view.size;
 		if (!searched)
 			err = read_batch(sum, &rest);
-		source_consume(source, view.size - rest.size);
+		byte_stream_consume(input, view.size - rest.size);
 	}
 	return err;
 }

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/encoding.h"
 #include "format/pprof.h"
 #include "format/speedscope.h"
 
@@ -46,7 +47,7 @@ static const struct stranger {
 	{ "heap profile: ", 0, "a heap profile as text; convert it with `go tool pprof -proto`" },
 };
 
-static bool is_json(struct source_view head)
+static bool is_json(struct byte_view head)
 {
 	size_t at = 0;
 
@@ -59,7 +60,7 @@ static bool is_json(struct source_view head)
 	return at < head.size && head.bytes[at] == '"';
 }
 
-static bool is_binary(struct source_view head)
+static bool is_binary(struct byte_view head)
 {
 	size_t controls = 0;
 
@@ -68,42 +69,42 @@ static bool is_binary(struct source_view head)
 	return controls >= MIN_BINARY_CONTROLS && controls > head.size / BINARY_CONTROL_RATIO;
 }
 
-static const char *name_stranger(struct source_view head)
+static const char *name_stranger(struct byte_view head)
 {
-	static const char byte_order_mark[] = "\xef\xbb\xbf";
-
-	if (head.size >= strlen(byte_order_mark) && memcmp(head.bytes, byte_order_mark, strlen(byte_order_mark)) == 0)
-		head = (struct source_view){ head.bytes + strlen(byte_order_mark),
-					     head.size - strlen(byte_order_mark) };
+	if (span_starts_with((struct span){ head.bytes, head.bytes + head.size }, ENCODING_UTF8_MARK))
+		head = (struct byte_view){ head.bytes + strlen(ENCODING_UTF8_MARK),
+					   head.size - strlen(ENCODING_UTF8_MARK) };
 	for (const struct stranger *stranger = strangers; stranger < strangers + LENGTH(strangers); stranger++)
 		if (head.size >= stranger->offset + strlen(stranger->magic) &&
 		    strncasecmp(head.bytes + stranger->offset, stranger->magic, strlen(stranger->magic)) == 0)
 			return stranger->what;
 	if (is_json(head))
 		return "JSON, not folded stacks or pprof; for a window, give its .folded or .pb.gz file or its directory";
-	return is_binary(head) ? "binary data, not folded stacks or pprof" : NULL;
+	return is_binary(head)
+		       ? "binary data and no profile; if it is UTF-16 without a byte-order mark, save it as UTF-8"
+		       : NULL;
 }
 
 static int read_any(FILE *stream, const struct format_request *request, struct format_result *ret,
 		    struct problem *problem)
 {
-	CLEANUP(source_free) struct source *source = NULL;
-	struct source_view head = { 0 };
+	CLEANUP(byte_stream_free) struct byte_stream *input = NULL;
+	struct byte_view head = { 0 };
 
-	int err = source_new(stream, &source, problem);
+	int err = byte_stream_new(stream, &input, problem);
 	if (!err)
-		err = source_peek(source, SNIFF_BYTES, &head, problem);
+		err = byte_stream_peek(input, SNIFF_BYTES, &head, problem);
 	if (err)
 		return err;
 
 	head.size = MIN(head.size, SNIFF_BYTES);
 	if (pprof_recognize(head))
-		return pprof_read(source, request->kind, request->sample_type, &ret->profile, problem);
+		return pprof_read(input, request->kind, request->sample_type, &ret->profile, problem);
 	const char *stranger = name_stranger(head);
 	if (stranger)
 		return problem_set(problem, -EBADMSG, "is %s", stranger);
 	ret->folded = true;
-	return folded_read(source, &ret->profile, &ret->skipped, problem);
+	return folded_read(input, &ret->profile, &ret->skipped, problem);
 }
 
 int format_read(FILE *stream, const struct format_request *request, struct format_result *ret, struct problem *problem)

@@ -1,8 +1,8 @@
 /* pprof's protocol buffer. Labels, times, addresses, build IDs and the description all survive a round trip. */
 #pragma once
 
+#include "format/byte_stream.h"
 #include "format/sink.h"
-#include "format/source.h"
 #include "profile/profile.h"
 
 #define PPROF_MAX_BYTES (512 * MIB)
@@ -33,9 +33,9 @@ struct pprof_splitter {
 int pprof_split(const struct profile *profile, const struct pprof_splitter *splitter);
 
 /* Whether the first bytes of a file are those of pprof, rather than text or anything else. */
-bool pprof_recognize(struct source_view head);
+bool pprof_recognize(struct byte_view head);
 
 /* Of several sample types, takes the one named `sample_type` if that is not NULL, else the one that measures `kind`,
  * else the file's default. Most callers want format_read() in format/format.h. */
-int pprof_read(struct source *source, enum kind kind, const char *sample_type, struct profile **ret,
+int pprof_read(struct byte_stream *input, enum kind kind, const char *sample_type, struct profile **ret,
 	       struct problem *problem);

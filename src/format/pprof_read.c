@@ -138,7 +138,7 @@ static int decode_stack(struct decoder *decoder, const Pb__Sample *message)
 			return -EBADMSG;
 		size_t frames = MAX(location->line_count, 1);
 		decoder->total_frames += frames;
-		if (decoder->stack.count + frames > SOURCE_MAX_DEPTH || decoder->total_frames > MAX_TOTAL_FRAMES)
+		if (decoder->stack.count + frames > INPUT_MAX_DEPTH || decoder->total_frames > MAX_TOTAL_FRAMES)
 			return -E2BIG;
 
 		int err = location->first_frame ? 0 : make_frames(decoder, location);
@@ -273,18 +273,15 @@ static int decode(struct decoder *decoder, struct problem *problem)
 	return restore_unit(decoder->profile, decoder->meaning.coarser_unit);
 }
 
-int pprof_read(struct source *source, enum kind kind, const char *sample_type, struct profile **ret,
+int pprof_read(struct byte_stream *input, enum kind kind, const char *sample_type, struct profile **ret,
 	       struct problem *problem)
 {
 	CLEANUP(decoder_release) struct decoder decoder = { 0 };
-	struct source_view whole;
+	struct byte_view whole;
 
-	int err = source_peek(source, PPROF_MAX_BYTES + 1, &whole, problem);
+	int err = byte_stream_peek_all(input, PPROF_MAX_BYTES, "pprof", &whole, problem);
 	if (err)
 		return err;
-	if (whole.size > PPROF_MAX_BYTES)
-		return problem_set(problem, -EFBIG, "is larger than the limit of %s for pprof, unpacked",
-				   units_size(PPROF_MAX_BYTES).text);
 
 	err = pprof_tables_load(&decoder.tables, whole.bytes, whole.size);
 	if (!err)
@@ -299,7 +296,7 @@ int pprof_read(struct source *source, enum kind kind, const char *sample_type, s
 		return problem_set(
 			problem, err,
 			"is past a limit for pprof: %d frames or %d labels in a sample, %d frames or %d table entries in all",
-			SOURCE_MAX_DEPTH, PROFILE_MAX_LABELS, MAX_TOTAL_FRAMES, PPROF_MAX_ENTRIES);
+			INPUT_MAX_DEPTH, PROFILE_MAX_LABELS, MAX_TOTAL_FRAMES, PPROF_MAX_ENTRIES);
 	if (!err)
 		*ret = TAKE(decoder.profile);
 	return err;

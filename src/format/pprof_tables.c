@@ -58,7 +58,7 @@ static bool is_pprof_field(const struct field *field)
 	return !has_length || (known && known->label == PROTOBUF_C_LABEL_REPEATED);
 }
 
-bool pprof_recognize(struct source_view head)
+bool pprof_recognize(struct byte_view head)
 {
 	struct reader cursor = reader_of(head.bytes, head.size);
 	struct field field;

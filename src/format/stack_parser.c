@@ -3,7 +3,7 @@
 #include <endian.h>
 #include <string.h>
 
-#include "format/source.h"
+#include "format/byte_stream.h"
 
 #define BLOCK_BYTES 64
 #define EVERY_BYTE(value) (UINT64_C(0x0101010101010101) * (value))
@@ -60,7 +60,7 @@ static int find_ends(struct stack_parser *parser)
 {
 	size_t count = parser->frame_ends.count, length = parser->text.count;
 
-	for (size_t at = frame_start(parser, count); at <= length && count <= SOURCE_MAX_DEPTH; at += BLOCK_BYTES) {
+	for (size_t at = frame_start(parser, count); at <= length && count <= INPUT_MAX_DEPTH; at += BLOCK_BYTES) {
 		if (ARRAY_RESERVE(parser->frame_ends, BLOCK_BYTES + 1))
 			return -ENOMEM;
 		for (uint64_t found = find_semicolons(parser->text.items + at); found; found &= found - 1)
@@ -70,7 +70,7 @@ static int find_ends(struct stack_parser *parser)
 	/* A last ';' with nothing after it is not a frame. */
 	if (frame_start(parser, count) < length || !count)
 		parser->frame_ends.items[parser->frame_ends.count++] = length;
-	return parser->frame_ends.count > SOURCE_MAX_DEPTH ? -E2BIG : 0;
+	return parser->frame_ends.count > INPUT_MAX_DEPTH ? -E2BIG : 0;
 }
 
 static int number_batch(struct stack_parser *parser, struct profile *profile)

@@ -15,6 +15,6 @@ struct stack_parser {
 
 void stack_parser_release(struct stack_parser *parser);
 
-/* -E2BIG past SOURCE_MAX_DEPTH. */
+/* -E2BIG past INPUT_MAX_DEPTH. */
 int stack_parser_add(struct stack_parser *parser, struct profile *profile, const char *text, size_t length,
 		     uint32_t *ret_id);

@@ -8,10 +8,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	CLEANUP(fclose) FILE *stream = fmemopen((void *)data, size, "r");
-	CLEANUP(source_free) struct source *source = NULL;
+	CLEANUP(byte_stream_free) struct byte_stream *input = NULL;
 	CLEANUP(profile_free) struct profile *profile = NULL;
 
-	if (stream && !source_new(stream, &source, NULL) && !pprof_read(source, KIND_UNKNOWN, NULL, &profile, NULL))
+	if (stream && !byte_stream_new(stream, &input, NULL) && !pprof_read(input, KIND_UNKNOWN, NULL, &profile, NULL))
 		exercise_profile(profile);
 	return 0;
 }

@@ -19,7 +19,7 @@ FORMS = {
     "joined files with boms": "".join("\ufeff" + line for line in CLEAN.splitlines(True)),
     "utf-16": CLEAN.replace("\n", "\r\n").encode("utf-16"),
     "utf-16 big-endian": ("\ufeff" + CLEAN).encode("utf-16-be"),
-    "utf-16 without bom": CLEAN.encode("utf-16-le"),
+    "utf-32": CLEAN.encode("utf-32"),
     "tabs": CLEAN.replace(" 7", "\t7").replace(" 30", " \t 30\t"),
     "blank lines": "\n\n" + CLEAN.replace("\n", "\n \n"),
     "no last newline": CLEAN.rstrip(),
@@ -59,6 +59,10 @@ def test_a_banner_is_skipped_with_a_warning():
     (gzip.compress(CLEAN.encode())[:-8] + bytes(8), "damaged"),
     (gzip.compress(CLEAN.encode())[:-4] + bytes(4), "damaged"),
     (gzip.compress(CLEAN.encode() * 9, 0).replace(b"main", b"maim", 1), "damaged"),
+    (CLEAN.encode("utf-16-le"), "without a byte-order mark"),
+    (CLEAN.encode("utf-16")[:-1], "save it as UTF-8"),
+    (gzip.compress(b"\n" * (2 << 20)), "blank lines"),
+    (gzip.compress(b"a;b 1\n" + b"x\n" * (2 << 20)), "most others"),
     (b"", "no samples"),
 ], ids=lambda value: value if isinstance(value, str) else "")
 def test_a_file_of_another_kind_is_named(tmp_path, content, cause):

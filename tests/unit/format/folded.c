@@ -92,9 +92,9 @@ static char *repeated(const char *piece, size_t times, const char *end)
 
 TEST(limits_are_where_they_are_said_to_be)
 {
-	CLEANUP(free) char *deepest = repeated("f;", SOURCE_MAX_DEPTH - 1, "f 1\n");
-	CLEANUP(free) char *too_deep = repeated("f;", SOURCE_MAX_DEPTH, "f 1\n");
-	CLEANUP(free) char *too_long = repeated("0123456789abcdef", FOLDED_MAX_LINE_BYTES / 16, " 1\n");
+	CLEANUP(free) char *deepest = repeated("f;", INPUT_MAX_DEPTH - 1, "f 1\n");
+	CLEANUP(free) char *too_deep = repeated("f;", INPUT_MAX_DEPTH, "f 1\n");
+	CLEANUP(free) char *too_long = repeated("0123456789abcdef", LINES_MAX_BYTES / 16, " 1\n");
 
 	assert_reads_as(deepest, deepest, 0, 0);
 	assert_refused(too_deep, "limit of 100000 frames");
