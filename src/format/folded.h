@@ -2,6 +2,7 @@
 #pragma once
 
 #include "format/lines.h"
+#include "format/reader.h"
 #include "format/sink.h"
 #include "profile/profile.h"
 
@@ -12,12 +13,5 @@ int folded_write(const struct profile *profile, struct sink *sink);
 int folded_write_pair(const struct profile *before, double before_factor, const struct profile *after,
 		      double after_factor, struct sink *sink);
 
-/* Lines that are not stacks. Blank lines do not count. */
-struct folded_skipped {
-	uint64_t count;
-	uint64_t first_line;
-};
-
 /* The result is flat, and of no known kind or unit. Most callers want format_read() in format/format.h. */
-int folded_read(struct byte_stream *input, struct profile **ret, struct folded_skipped *ret_skipped,
-		struct problem *problem);
+int folded_read(struct byte_stream *input, struct format_result *result, struct problem *problem);

@@ -18,7 +18,7 @@ struct parser {
 	uint64_t two_count_lines;
 	/* Skipped lines below the first stack, comments apart. */
 	uint64_t stray_lines;
-	struct folded_skipped skipped;
+	struct skipped_lines skipped;
 	struct stack_parser stacks;
 };
 
@@ -167,8 +167,7 @@ static int parse_lines(struct parser *parser, struct problem *problem)
 	return result;
 }
 
-int folded_read(struct byte_stream *input, struct profile **ret, struct folded_skipped *ret_skipped,
-		struct problem *problem)
+int folded_read(struct byte_stream *input, struct format_result *result, struct problem *problem)
 {
 	CLEANUP(parser_release) struct parser parser = { .lines.input = input };
 
@@ -187,7 +186,8 @@ int folded_read(struct byte_stream *input, struct profile **ret, struct folded_s
 			"has two counts on every line, so it is a difference and not a profile; give the two profiles to `ebprof diff`");
 
 	profile_compact(parser.profile);
-	*ret = TAKE(parser.profile);
-	*ret_skipped = parser.skipped;
+	result->profile = TAKE(parser.profile);
+	result->folded = true;
+	result->skipped = parser.skipped;
 	return 0;
 }

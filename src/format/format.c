@@ -22,6 +22,8 @@ static const struct format formats[] = {
 
 #define UNPACK_FIRST "; unpack it first (gzip needs no unpacking)"
 #define GIVE_THE_PROFILE "; give the folded or pprof file that it was made from"
+#define PPROF_COMMAND "`pprof -proto PROGRAM FILE > profile.pb.gz`"
+#define LEGACY_PPROF "in a legacy format of pprof (gperftools, old Go); convert it with " PPROF_COMMAND
 
 /* Files that get mistaken for profiles, by their first bytes. */
 static const struct stranger {
@@ -43,8 +45,15 @@ static const struct stranger {
 	{ "<html", 0, "an HTML page" GIVE_THE_PROFILE },
 	{ "digraph ", 0, "a Graphviz graph" GIVE_THE_PROFILE },
 	{ "# callgrind format", 0, "Callgrind output; fold it first" },
-	{ "goroutine profile: ", 0, "a Go profile as text; fetch it without ?debug=1" },
-	{ "heap profile: ", 0, "a heap profile as text; convert it with `go tool pprof -proto`" },
+	{ "goroutine profile: ", 0,
+	  "a Go profile as text; fetch it without ?debug=1, or convert it with " PPROF_COMMAND },
+	{ "--- threadz ", 0, LEGACY_PPROF },
+	{ "--- contention", 0, LEGACY_PPROF },
+	{ "--- mutex:", 0, LEGACY_PPROF },
+	{ "--- heapz ", 0, LEGACY_PPROF },
+	{ "heap profile: ", 0, LEGACY_PPROF },
+	{ "heap_v2/", 0, LEGACY_PPROF },
+	{ "threadcreate profile: ", 0, LEGACY_PPROF },
 };
 
 static bool is_json(struct byte_view head)
@@ -69,6 +78,18 @@ static bool is_binary(struct byte_view head)
 	return controls >= MIN_BINARY_CONTROLS && controls > head.size / BINARY_CONTROL_RATIO;
 }
 
+/* A CPU profile of gperftools begins with the words 0, 3 and 0, in its machine's size and byte order. */
+static bool is_legacy_cpu_profile(struct byte_view head)
+{
+	for (size_t word = sizeof(uint32_t); word <= sizeof(uint64_t) && head.size >= 3 * word; word *= 2) {
+		char little[3 * sizeof(uint64_t)] = "", big[sizeof(little)] = "";
+		little[word] = big[2 * word - 1] = 3;
+		if (memcmp(head.bytes, little, 3 * word) == 0 || memcmp(head.bytes, big, 3 * word) == 0)
+			return true;
+	}
+	return false;
+}
+
 static const char *name_stranger(struct byte_view head)
 {
 	if (span_starts_with((struct span){ head.bytes, head.bytes + head.size }, ENCODING_UTF8_MARK))
@@ -78,6 +99,8 @@ static const char *name_stranger(struct byte_view head)
 		if (head.size >= stranger->offset + strlen(stranger->magic) &&
 		    strncasecmp(head.bytes + stranger->offset, stranger->magic, strlen(stranger->magic)) == 0)
 			return stranger->what;
+	if (is_legacy_cpu_profile(head))
+		return LEGACY_PPROF;
 	if (is_json(head))
 		return "JSON, not folded stacks or pprof; for a window, give its .folded or .pb.gz file or its directory";
 	return is_binary(head)
@@ -99,12 +122,11 @@ static int read_any(FILE *stream, const struct format_request *request, struct f
 
 	head.size = MIN(head.size, SNIFF_BYTES);
 	if (pprof_recognize(head))
-		return pprof_read(input, request->kind, request->sample_type, &ret->profile, problem);
+		return pprof_read(input, request, ret, problem);
 	const char *stranger = name_stranger(head);
 	if (stranger)
 		return problem_set(problem, -EBADMSG, "is %s", stranger);
-	ret->folded = true;
-	return folded_read(input, &ret->profile, &ret->skipped, problem);
+	return folded_read(input, ret, problem);
 }
 
 int format_read(FILE *stream, const struct format_request *request, struct format_result *ret, struct problem *problem)

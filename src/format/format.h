@@ -3,18 +3,6 @@
 
 #include "format/folded.h"
 
-struct format_request {
-	/* What to take from a pprof file that holds several sample types; see pprof_read(). */
-	enum kind kind;
-	const char *sample_type;
-};
-
-struct format_result {
-	struct profile *profile;
-	bool folded;
-	struct folded_skipped skipped;
-};
-
 /* Folded text or pprof, plain or gzipped. request may be NULL. The problem does not name the file. */
 int format_read(FILE *stream, const struct format_request *request, struct format_result *ret, struct problem *problem);
 

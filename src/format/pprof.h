@@ -1,7 +1,7 @@
 /* pprof's protocol buffer. Labels, times, addresses, build IDs and the description all survive a round trip. */
 #pragma once
 
-#include "format/byte_stream.h"
+#include "format/reader.h"
 #include "format/sink.h"
 #include "profile/profile.h"
 
@@ -35,7 +35,6 @@ int pprof_split(const struct profile *profile, const struct pprof_splitter *spli
 /* Whether the first bytes of a file are those of pprof, rather than text or anything else. */
 bool pprof_recognize(struct byte_view head);
 
-/* Of several sample types, takes the one named `sample_type` if that is not NULL, else the one that measures `kind`,
- * else the file's default. Most callers want format_read() in format/format.h. */
-int pprof_read(struct byte_stream *input, enum kind kind, const char *sample_type, struct profile **ret,
+/* Most callers want format_read() in format/format.h. */
+int pprof_read(struct byte_stream *input, const struct format_request *request, struct format_result *result,
 	       struct problem *problem);

@@ -5,6 +5,10 @@
 #include "base/clock.h"
 #include "format/pprof_terms.h"
 
+#define MAX_TYPES_OFFERED 16
+/* No profiler samples this rarely, so a longer period has the wrong unit, and the samples stay a plain count. */
+#define MAX_PERIOD_NS (3600 * NS_PER_SECOND)
+
 static const struct pprof_unit {
 	const char *name;
 	enum unit unit;
@@ -62,6 +66,32 @@ static int refuse_missing_type(const struct pprof_tables *tables, const char *wa
 			   names);
 }
 
+bool pprof_offer_other_types(struct pprof_tables *tables, size_t column, const char *fault, struct problem *problem)
+{
+	size_t count = MIN(tables->sample_types.count, MAX_TYPES_OFFERED);
+	bool has_positive[MAX_TYPES_OFFERED] = { 0 }, has_negative[MAX_TYPES_OFFERED] = { 0 };
+	char names[DESCRIPTION_TEXT_SIZE] = "";
+	struct reader cursor = tables->message;
+	const Pb__Sample *sample = NULL;
+
+	while (!pprof_tables_next_sample(tables, &cursor, &sample) && sample) {
+		for (size_t i = 0; i < MIN(count, sample->n_value); i++) {
+			has_positive[i] |= sample->value[i] > 0;
+			has_negative[i] |= sample->value[i] < 0;
+		}
+	}
+	for (size_t i = 0; i < count; i++) {
+		size_t length = strlen(names);
+		if (has_positive[i] && !has_negative[i])
+			snprintf(names + length, sizeof(names) - length, "%s%s", length ? " or " : "",
+				 text_at(tables, tables->sample_types.items[i].type));
+	}
+	if (names[0])
+		problem_set(problem, 0, "has %s for %s; give --sample-type %s", fault,
+			    text_at(tables, tables->sample_types.items[column].type), names);
+	return names[0];
+}
+
 /* As in pprof itself, the default is the last unless the file names one. */
 static int choose_column(const struct pprof_tables *tables, enum kind kind, const char *sample_type, size_t *ret,
 			 struct problem *problem)
@@ -94,7 +124,7 @@ static void describe_foreign(const struct pprof_tables *tables, struct pprof_val
 	description->kind = kind_of_type(tables, counts_samples ? tables->period_type : type);
 	if (!description->kind && !counts_samples)
 		description_set_text(description->event, text_at(tables, type.type));
-	if (periodic && tables->period > 1 && (uint64_t)tables->period <= INT64_MAX / period_unit.multiplier) {
+	if (periodic && tables->period > 1 && (uint64_t)tables->period <= MAX_PERIOD_NS / period_unit.multiplier) {
 		description->period_ns = tables->period * period_unit.multiplier;
 		description->rate_hz =
 			NS_PER_SECOND % description->period_ns ? 0 : NS_PER_SECOND / description->period_ns;

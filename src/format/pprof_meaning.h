@@ -15,6 +15,9 @@ struct pprof_meaning {
 	enum unit coarser_unit;
 };
 
-/* kind and sample_type are as for pprof_read(). */
+/* Says that a sample type has `fault`, and which others can be read instead. False, and silent, if none can. */
+bool pprof_offer_other_types(struct pprof_tables *tables, size_t column, const char *fault, struct problem *problem);
+
+/* kind and sample_type are as in struct format_request. */
 int pprof_find_meaning(const struct pprof_tables *tables, enum kind kind, const char *sample_type,
 		       struct pprof_meaning *ret, struct problem *problem);

@@ -263,6 +263,9 @@ static int decode(struct decoder *decoder, struct problem *problem)
 	int err = profile_new(&decoder->meaning.description, &decoder->profile);
 	while (!err && !(err = pprof_tables_next_sample(&decoder->tables, &cursor, &message)) && message)
 		err = decode_sample(decoder, message);
+	if (err == -EDOM &&
+	    pprof_offer_other_types(&decoder->tables, decoder->meaning.column, "negative values", problem))
+		return err;
 	if (err == -EDOM)
 		return problem_set(
 			problem, err,
@@ -273,7 +276,7 @@ static int decode(struct decoder *decoder, struct problem *problem)
 	return restore_unit(decoder->profile, decoder->meaning.coarser_unit);
 }
 
-int pprof_read(struct byte_stream *input, enum kind kind, const char *sample_type, struct profile **ret,
+int pprof_read(struct byte_stream *input, const struct format_request *request, struct format_result *result,
 	       struct problem *problem)
 {
 	CLEANUP(decoder_release) struct decoder decoder = { 0 };
@@ -285,7 +288,8 @@ int pprof_read(struct byte_stream *input, enum kind kind, const char *sample_typ
 
 	err = pprof_tables_load(&decoder.tables, whole.bytes, whole.size);
 	if (!err)
-		err = pprof_find_meaning(&decoder.tables, kind, sample_type, &decoder.meaning, problem);
+		err = pprof_find_meaning(&decoder.tables, request->kind, request->sample_type, &decoder.meaning,
+					 problem);
 	if (!err)
 		err = decode(&decoder, problem);
 	if (err == -EBADMSG)
@@ -297,7 +301,10 @@ int pprof_read(struct byte_stream *input, enum kind kind, const char *sample_typ
 			problem, err,
 			"is past a limit for pprof: %d frames or %d labels in a sample, %d frames or %d table entries in all",
 			INPUT_MAX_DEPTH, PROFILE_MAX_LABELS, MAX_TOTAL_FRAMES, PPROF_MAX_ENTRIES);
-	if (!err)
-		*ret = TAKE(decoder.profile);
-	return err;
+	if (err)
+		return err;
+	if (!profile_total(decoder.profile) && !request->sample_type)
+		pprof_offer_other_types(&decoder.tables, decoder.meaning.column, "only zeros", &result->warning);
+	result->profile = TAKE(decoder.profile);
+	return 0;
 }

@@ -9,9 +9,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	CLEANUP(fclose) FILE *stream = fmemopen((void *)data, size, "r");
 	CLEANUP(byte_stream_free) struct byte_stream *input = NULL;
-	CLEANUP(profile_free) struct profile *profile = NULL;
+	struct format_result result = { 0 };
 
-	if (stream && !byte_stream_new(stream, &input, NULL) && !pprof_read(input, KIND_UNKNOWN, NULL, &profile, NULL))
-		exercise_profile(profile);
+	if (stream && !byte_stream_new(stream, &input, NULL) &&
+	    !pprof_read(input, &(struct format_request){ 0 }, &result, NULL))
+		exercise_profile(result.profile);
+	profile_free(result.profile);
 	return 0;
 }
