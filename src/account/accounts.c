@@ -2,20 +2,20 @@
 
 #include <string.h>
 
-#include "account/locks.h"
 #include "base/insist.h"
 
-void accounts_init(struct accounts *accounts, struct resolver *resolver, const volatile struct controls *controls,
-		   const bool kinds[KIND_COUNT], size_t max_window_bytes)
+void accounts_init(struct accounts *accounts, const struct accounts_settings *settings)
 {
 	*accounts = (struct accounts){
-		.resolver = resolver,
-		.controls = controls,
-		.max_window_bytes = max_window_bytes,
+		.settings = settings->recording,
+		.controls = settings->controls,
+		.namers = settings->namers,
+		.max_window_bytes = settings->max_window_bytes,
+		.keeps_time = settings->keeps_time,
 		.waiters = TABLE_OF(uint32_t, struct waiter),
 		.runners = TABLE_OF(uint64_t, uint64_t[2]),
 	};
-	memcpy(accounts->kinds, kinds, sizeof(accounts->kinds));
+	memcpy(accounts->kinds, settings->kinds, sizeof(accounts->kinds));
 	live_blocks_init(&accounts->live_blocks);
 }
 
@@ -23,13 +23,9 @@ void accounts_release(struct accounts *accounts)
 {
 	while (accounts->window_count)
 		window_weights_free(accounts->windows[--accounts->window_count]);
-	TABLE_FOREACH(struct waiter, waiter, &accounts->waiters)
-		free(waiter->parked);
 	table_release(&accounts->waiters);
 	table_release(&accounts->runners);
-	lock_names_free(TAKE(accounts->lock_names));
 	live_blocks_release(&accounts->live_blocks);
-	allocators_free(TAKE(accounts->allocators));
 }
 
 static struct window_weights *open_window(struct accounts *accounts, uint64_t start_ns, uint8_t slot)
@@ -37,10 +33,10 @@ static struct window_weights *open_window(struct accounts *accounts, uint64_t st
 	struct window_weights *weights;
 
 	/* The kernel has tallied this window's weight, so it must be written whatever else is not. */
-	INSIST(window_weights_new(&accounts->resolver->namers, start_ns, &weights));
+	INSIST(window_weights_new(accounts->namers, start_ns, &weights));
 	weights->slot = slot;
 	weights->max_bytes = accounts->max_window_bytes;
-	weights->keeps_time = !accounts->resolver->options->to_stdout;
+	weights->keeps_time = accounts->keeps_time;
 	weights->wall_offset_ns = accounts->controls->wall_offset_ns;
 	if (accounts->window_count)
 		accounts->windows[accounts->window_count - 1]->end_ns = start_ns;
@@ -66,48 +62,29 @@ struct window_weights *accounts_window(struct accounts *accounts, uint64_t start
 							 : accounts->windows[MAX_OPEN_WINDOWS - 1];
 }
 
-void accounts_drop_oldest(struct accounts *accounts)
+struct window_weights *accounts_take_oldest(struct accounts *accounts)
 {
+	struct window_weights *oldest = accounts->windows[0];
+
 	sleepers_carry_over(accounts);
-	live_blocks_carry_over(&accounts->live_blocks, accounts->resolver, accounts->windows[0], accounts->windows[1]);
-	lock_names_free(TAKE(accounts->lock_names));
-	window_weights_free(accounts->windows[0]);
 	for (size_t i = 1; i < accounts->window_count; i++)
 		accounts->windows[i - 1] = accounts->windows[i];
 	accounts->window_count--;
+	return oldest;
 }
 
-struct trace accounts_trace(struct accounts *accounts, struct window_weights *weights, const struct stack_view *view,
-			    const struct unwind_stack *stack)
+static void charge_weight(struct accounts *accounts, struct window_weights *weights, const struct stack_record *record,
+			  const struct trace *trace)
 {
-	return window_weights_bytes(weights) < weights->max_bytes
-		       ? resolver_trace(accounts->resolver, weights->stacks, view, stack)
-		       : TRACE_LOST;
-}
-
-struct trace accounts_trace_waker(struct accounts *accounts, struct window_weights *weights,
-				  const struct stack_view *view, const struct unwind_stack *stack)
-{
-	return window_weights_bytes(weights) < weights->max_bytes
-		       ? resolver_trace_waker(accounts->resolver, weights->stacks, view, stack)
-		       : TRACE_LOST;
-}
-
-static void charge_weight(struct accounts *accounts, struct window_weights *weights, const struct stack_view *view,
-			  const struct unwind_stack *stack)
-{
-	const struct stack_record *record = view->record;
-	struct trace trace = accounts_trace(accounts, weights, view, stack);
 	struct charge charge = {
 		.kind = source_info(record->origin.source)->kind,
 		.origin = &record->origin,
-		.trace = &trace,
-		.lock = lock_name(&accounts->lock_names, accounts->resolver, record),
+		.trace = trace,
 		.stacks = MAX(record->samples, 1),
 	};
 
-	if (charge.kind == KIND_ALLOC && accounts->resolver->settings->live_allocations)
-		live_blocks_note_call(&accounts->live_blocks, weights, record, &trace);
+	if (charge.kind == KIND_ALLOC && accounts->settings->live_allocations)
+		live_blocks_note_call(&accounts->live_blocks, weights, record, trace);
 	else if (accounts->kinds[charge.kind])
 		window_weights_charge(weights, &charge, record->time_ns, record->weight);
 
@@ -118,20 +95,17 @@ static void charge_weight(struct accounts *accounts, struct window_weights *weig
 	}
 }
 
-void accounts_charge(struct accounts *accounts, const struct stack_view *view, const struct unwind_stack *stack)
+void accounts_charge(struct accounts *accounts, struct window_weights *weights, const struct stack_record *record,
+		     const struct trace *trace)
 {
-	const struct stack_record *record = view->record;
-	struct window_weights *weights = accounts_window(accounts, record->window_start_ns, record->window_slot);
 	enum stack_source source = record->origin.source;
 
 	if (source == SOURCE_WAIT)
-		waits_charge(accounts, weights, view, stack);
+		waits_charge(accounts, weights, record, trace);
 	else if (source == SOURCE_WAKER)
-		waits_hold_waker(accounts, weights, view, stack);
-	else if (source == SOURCE_PARKED)
-		waits_park(accounts, view, stack);
+		waits_hold_waker(accounts, weights, record, trace);
 	else if (source == SOURCE_EXITED)
 		sleepers_charge_running(accounts, record);
 	else if (source < SOURCE_WEIGHTED)
-		charge_weight(accounts, weights, view, stack);
+		charge_weight(accounts, weights, record, trace);
 }

@@ -16,7 +16,8 @@ struct block {
 };
 
 struct carrying {
-	struct resolver *resolver;
+	struct processes *processes;
+	struct programs *programs;
 	struct window_weights *from;
 	struct window_weights *to;
 };
@@ -86,9 +87,9 @@ void live_blocks_charge(struct live_blocks *live, struct window_weights *weights
 	}
 }
 
-static bool has_program_ended(struct resolver *resolver, const struct origin *origin)
+static bool has_program_ended(struct processes *processes, const struct origin *origin)
 {
-	const struct process *process = processes_find(resolver->processes, origin->pid, FOREVER - 1);
+	const struct process *process = processes_find(processes, origin->pid, FOREVER - 1);
 
 	return !process || (process->start_ns && (process->start_ns != origin->process_start_ns ||
 						  process->exec_count != origin->exec_count));
@@ -102,9 +103,9 @@ static bool carry(UNUSED const void *key, void *value, void *context)
 
 	if (block->weights != carrying->from)
 		return false;
-	if (has_program_ended(carrying->resolver, &block->origin))
+	if (has_program_ended(carrying->processes, &block->origin))
 		return true;
-	block->trace = window_weights_copy_trace(carrying->to, carrying->from, &block->trace);
+	block->trace = trace_copy(&block->trace, carrying->from->stacks, carrying->to->stacks);
 	block->weights = carrying->to;
 	return false;
 }
@@ -118,14 +119,14 @@ static bool carry_block(const void *key, void *value, void *context)
 		return block->freed_in_ns <= carrying->to->start_ns || carry(key, value, context);
 	if (!carry(key, value, context))
 		return false;
-	uprobes_forget_block(carrying->resolver->programs, &block->id);
+	uprobes_forget_block(carrying->programs, &block->id);
 	return true;
 }
 
-void live_blocks_carry_over(struct live_blocks *live, struct resolver *resolver, struct window_weights *from,
-			    struct window_weights *to)
+void live_blocks_carry_over(struct live_blocks *live, struct processes *processes, struct programs *programs,
+			    struct window_weights *from, struct window_weights *to)
 {
-	struct carrying carrying = { resolver, from, to };
+	struct carrying carrying = { processes, programs, from, to };
 
 	table_remove_if(&live->calls, carry, &carrying);
 	table_remove_if(&live->blocks, carry_block, &carrying);

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "account/window_weights.h"
-#include "resolve/resolver.h"
+#include "kernel/programs.h"
+#include "process/process.h"
 
 struct live_blocks {
 	/* A TID to its sampled call that has not returned yet. */
@@ -23,5 +24,5 @@ void live_blocks_note_block(struct live_blocks *live, const struct block_record 
 void live_blocks_charge(struct live_blocks *live, struct window_weights *weights);
 
 /* Moves the blocks to the next window's stack table, but for those of programs that have ended. */
-void live_blocks_carry_over(struct live_blocks *live, struct resolver *resolver, struct window_weights *from,
-			    struct window_weights *to);
+void live_blocks_carry_over(struct live_blocks *live, struct processes *processes, struct programs *programs,
+			    struct window_weights *from, struct window_weights *to);

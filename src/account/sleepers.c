@@ -1,20 +1,6 @@
-/* Waits still in progress when a window ends. Their stacks are read from outside, once for each wait. */
+/* Waits still in progress when a window ends, and the time that listed threads have spent on a CPU. */
 #include "account/accounts.h"
 #include "base/clock.h"
-#include "base/units.h"
-#include "target/memory.h"
-
-#define MAX_BATCH_THREADS 256
-#define MAX_BATCH_BYTES MIB
-#define UNKNOWN_STACK_BYTES (64 * KIB)
-
-/* Threads of one process, whose stacks one job reads. */
-struct batch {
-	const struct stack_record *records[MAX_BATCH_THREADS];
-	struct memory_span spans[MAX_BATCH_THREADS];
-	size_t count;
-	size_t bytes;
-};
 
 struct runner {
 	uint64_t charged_ns;
@@ -26,11 +12,9 @@ static bool is_sleeper(const struct stack_record *record)
 	return record->origin.source == SOURCE_LISTED && (record->flags & STACK_SPANS_CUT);
 }
 
-static void hold(struct accounts *accounts, const struct stack_record *record, const struct unwind_stack *stack)
+void sleepers_hold(struct accounts *accounts, const struct stack_record *record, struct trace trace)
 {
 	struct window_weights *weights = accounts->windows[0];
-	struct stack_view view = stack_view_of(record);
-	struct trace trace = accounts_trace(accounts, weights, &view, stack);
 	struct waiter *waiter = waits_waiter(accounts, record->origin.tid, record->time_ns);
 
 	if (!waiter)
@@ -42,58 +26,18 @@ static void hold(struct accounts *accounts, const struct stack_record *record, c
 	waiter->is_unconfirmed = true;
 }
 
-static void read_batch(struct accounts *accounts, struct batch *batch)
-{
-	CLEANUP(free) uint8_t *bytes = NULL;
-	size_t position = 0;
-
-	if (batch->count)
-		memory_read(accounts->resolver->io, batch->records[0]->origin.pid, batch->spans, batch->count, &bytes);
-	for (size_t i = 0; i < batch->count; position += batch->spans[i++].size) {
-		struct unwind_stack stack = { batch->spans[i].address, bytes ? bytes + position : NULL,
-					      batch->spans[i].size };
-		hold(accounts, batch->records[i], bytes ? &stack : NULL);
-	}
-	batch->count = batch->bytes = 0;
-}
-
-static bool needs_reading(const struct accounts *accounts, const struct stack_record *record, uint64_t cut_ns)
+bool sleepers_needs_trace(const struct accounts *accounts, const struct stack_record *record, uint64_t cut_ns)
 {
 	const struct waiter *waiter = table_find(&accounts->waiters, &record->origin.tid);
 
+	if (!is_sleeper(record))
+		return false;
 	if (!waiter)
 		return true;
 	if (waiter->charged_until_ns >= cut_ns)
 		return false;
 	return !waiter->own.weights || waiter->own.wait_start_ns != record->wait_start_ns ||
 	       waiter->own.trace.is_lost || waiter->own.trace.end == END_UNREADABLE_PROCESS;
-}
-
-void sleepers_read(struct accounts *accounts, const struct map_dump *dump)
-{
-	struct batch batch = { .count = 0 };
-
-	MAP_DUMP_FOREACH(record, dump)
-	{
-		if (!is_sleeper(record) || !needs_reading(accounts, record, dump->end_ns))
-			continue;
-		if (!record->origin.has_user_stack) {
-			hold(accounts, record, NULL);
-			continue;
-		}
-		if (batch.count == MAX_BATCH_THREADS || batch.bytes >= MAX_BATCH_BYTES ||
-		    (batch.count && batch.records[0]->origin.pid != record->origin.pid))
-			read_batch(accounts, &batch);
-
-		size_t live = record->live_stack_bytes <= MAX_LIVE_STACK_BYTES ? record->live_stack_bytes
-									       : UNKNOWN_STACK_BYTES;
-		struct memory_span span = { record->origin.tid, record->registers[REGISTER_SP] - RED_ZONE_BYTES,
-					    RED_ZONE_BYTES + live + sizeof(uint64_t) };
-		batch.records[batch.count] = record;
-		batch.spans[batch.count++] = span;
-		batch.bytes += span.size;
-	}
-	read_batch(accounts, &batch);
 }
 
 static void charge_running_until(struct runner *runner, struct window_weights *weights, const struct origin *origin,
@@ -134,7 +78,7 @@ void sleepers_keep_only(struct accounts *accounts, const struct unmoved_thread *
 	TABLE_FOREACH(struct waiter, waiter, &accounts->waiters)
 		if (TAKE_OR(waiter->is_unconfirmed, false) && waiter->own.weights &&
 		    waiter->own.trace.end != END_NO_USER_STACK)
-			resolver_give_up(waiter->own.weights->stacks, &waiter->own.trace);
+			trace_give_up(&waiter->own.trace, waiter->own.weights->stacks);
 }
 
 void sleepers_charge(struct accounts *accounts, const struct map_dump *dump)
@@ -163,7 +107,7 @@ static void carry(struct held_trace *held, struct window_weights *from, struct w
 	if (held->weights != from)
 		return;
 	if (to)
-		held->trace = window_weights_copy_trace(to, from, &held->trace);
+		held->trace = trace_copy(&held->trace, from->stacks, to->stacks);
 	held->weights = to;
 }
 
@@ -175,10 +119,8 @@ static bool carry_waiter(UNUSED const void *key, void *value, void *context)
 	struct waiter *waiter = value;
 
 	/* A thread that was waiting at the cut has been listed since. */
-	if (waiter->seen_ns < oldest->end_ns) {
-		free(waiter->parked);
+	if (waiter->seen_ns < oldest->end_ns)
 		return true;
-	}
 
 	bool is_still_waiting = waiter->charged_until_ns == oldest->end_ns;
 	carry(&waiter->own, oldest, is_still_waiting ? next : NULL);

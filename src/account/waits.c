@@ -1,8 +1,5 @@
 /* Charges a wait to each kind that is made of waits: off-CPU, wall, wakers and locks. */
-#include <string.h>
-
 #include "account/accounts.h"
-#include "account/locks.h"
 #include "base/clock.h"
 
 /* A part of a wait: the time between two instants, or a weight that a sampled wait stands for. */
@@ -57,7 +54,7 @@ static void charge_parts(const struct wait_context *wait, struct part blocked, s
 {
 	struct accounts *accounts = wait->accounts;
 	const struct stack_record *record = wait->record;
-	unsigned states = accounts->resolver->settings->states;
+	unsigned states = accounts->settings->states;
 	struct charge charge = { .state = record->origin.state, .stacks = MAX(record->samples, 1) };
 
 	if (!is_empty(blocked) && (states & (1 << charge.state))) {
@@ -68,9 +65,7 @@ static void charge_parts(const struct wait_context *wait, struct part blocked, s
 			own.waker = accounts->kinds[KIND_WAKERS] && (own.kind == KIND_WAKERS || own.kind == KIND_LOCKS)
 					    ? &wait->waker
 					    : NULL;
-			own.lock = own.kind == KIND_LOCKS ? lock_name(&accounts->lock_names, accounts->resolver, record)
-							  : NULL;
-			if (own.lock || own.kind != KIND_LOCKS)
+			if (own.kind != KIND_LOCKS || record->origin.lock_type != LOCK_NONE)
 				charge_kind(wait, own, blocked);
 		}
 		charge.stacks = 0;
@@ -87,14 +82,14 @@ static void charge_parts(const struct wait_context *wait, struct part blocked, s
 static struct trace find_waker(const struct wait_context *wait)
 {
 	const struct stack_record *record = wait->record;
-	struct trace none = { .name = NO_PLACE, .blame = NO_PLACE };
+	struct trace none = TRACE_EMPTY;
 
 	if (!wait->accounts->kinds[KIND_WAKERS] || record->origin.state == STATE_RUNNABLE)
 		return none;
 
 	const struct waiter *waiter = table_find(&wait->accounts->waiters, &record->origin.tid);
 	if (waiter && waiter->waker.weights && waiter->waker.wait_start_ns == record->wait_start_ns)
-		return window_weights_copy_trace(wait->weights, waiter->waker.weights, &waiter->waker.trace);
+		return trace_copy(&waiter->waker.trace, waiter->waker.weights->stacks, wait->weights->stacks);
 	none.is_lost = stack_table_add_marker(wait->weights->stacks, record->wake_ns ? "[unknown]" : "[still waiting]",
 					      &none.name);
 	return none;
@@ -103,7 +98,7 @@ static struct trace find_waker(const struct wait_context *wait)
 void waits_charge_spanning(struct accounts *accounts, const struct stack_record *record, const struct held_trace *held,
 			   uint64_t end_ns)
 {
-	const struct settings *settings = accounts->resolver->settings;
+	const struct settings *settings = accounts->settings;
 	struct waiter *waiter = waits_waiter(accounts, record->origin.tid, record->time_ns);
 	uint64_t from_ns = MAX(record->wait_start_ns, waiter ? waiter->charged_until_ns : 0);
 	uint64_t wake_ns = record->wake_ns ? record->wake_ns : FOREVER, length_ns = end_ns - record->wait_start_ns;
@@ -119,48 +114,25 @@ void waits_charge_spanning(struct accounts *accounts, const struct stack_record 
 		if (start_ns >= stop_ns)
 			continue;
 
-		wait.trace = window_weights_copy_trace(wait.weights, held->weights, &held->trace);
+		wait.trace = trace_copy(&held->trace, held->weights->stacks, wait.weights->stacks);
 		wait.waker = find_waker(&wait);
 		charge_parts(&wait, (struct part){ start_ns, MIN(wake_ns, stop_ns), 0, true },
 			     (struct part){ MAX(wake_ns, start_ns), stop_ns, 0, true });
 	}
 }
 
-void waits_park(struct accounts *accounts, const struct stack_view *view, const struct unwind_stack *stack)
+/* With no resume hook, the stack from the switch-out may be missing, and one from a listing of the same wait not. */
+static struct trace best_trace(const struct wait_context *wait, const struct trace *trace)
 {
-	const struct stack_record *record = view->record;
-	struct waiter *waiter = waits_waiter(accounts, record->origin.tid, record->time_ns);
-	size_t head_bytes = view->stack - (const uint8_t *)record, stack_bytes = stack ? stack->size : 0;
+	const struct stack_record *record = wait->record;
+	if (!(record->flags & STACK_IS_PARKED) || trace->end != END_UNREADABLE_PROCESS)
+		return *trace;
 
-	resolver_process(accounts->resolver, record);
-	struct stack_record *copy = waiter ? realloc(waiter->parked, head_bytes + stack_bytes) : NULL;
-	if (!copy)
-		return;
-
-	memcpy(copy, record, head_bytes);
-	if (stack)
-		memcpy((uint8_t *)copy + head_bytes, stack->bytes, stack_bytes);
-	copy->stack_bytes = stack_bytes;
-	waiter->parked = copy;
-}
-
-static struct trace trace_parked(struct accounts *accounts, struct window_weights *weights,
-				 const struct stack_record *record)
-{
-	const struct waiter *waiter = table_find(&accounts->waiters, &record->origin.tid);
-
-	if (waiter && waiter->parked && waiter->parked->time_ns == record->wait_start_ns) {
-		struct stack_view view = stack_view_of(waiter->parked);
-		struct unwind_stack stack = { view.record->stack_address, view.stack, view.record->stack_bytes };
-		return accounts_trace(accounts, weights, &view, view.record->flags & STACK_COPIED ? &stack : NULL);
-	}
-	if (waiter && waiter->own.weights && waiter->own.wait_start_ns == record->wait_start_ns &&
-	    !waiter->is_unconfirmed)
-		return window_weights_copy_trace(weights, waiter->own.weights, &waiter->own.trace);
-
-	struct trace trace = { .name = NO_PLACE, .route = ROUTE_SPILLED };
-	resolver_give_up(weights->stacks, &trace);
-	return trace;
+	const struct waiter *waiter = table_find(&wait->accounts->waiters, &record->origin.tid);
+	if (!waiter || !waiter->own.weights || waiter->own.wait_start_ns != record->wait_start_ns ||
+	    waiter->is_unconfirmed)
+		return *trace;
+	return trace_copy(&waiter->own.trace, waiter->own.weights->stacks, wait->weights->stacks);
 }
 
 /* An exact wait is put in the seconds that it covered. */
@@ -169,14 +141,12 @@ static struct part part_of(uint64_t weight, uint64_t from_ns, uint64_t to_ns)
 	return (struct part){ from_ns, to_ns, weight, from_ns && weight == to_ns / NS_PER_US - from_ns / NS_PER_US };
 }
 
-void waits_charge(struct accounts *accounts, struct window_weights *weights, const struct stack_view *view,
-		  const struct unwind_stack *stack)
+void waits_charge(struct accounts *accounts, struct window_weights *weights, const struct stack_record *record,
+		  const struct trace *trace)
 {
-	const struct stack_record *record = view->record;
 	struct wait_context wait = { .accounts = accounts, .weights = weights, .record = record };
 
-	wait.trace = record->flags & STACK_IS_PARKED ? trace_parked(accounts, weights, record)
-						     : accounts_trace(accounts, weights, view, stack);
+	wait.trace = best_trace(&wait, trace);
 	if (record->flags & STACK_SPANS_CUT) {
 		waits_charge_spanning(accounts, record, &(struct held_trace){ weights, 0, wait.trace },
 				      record->time_ns);
@@ -187,12 +157,11 @@ void waits_charge(struct accounts *accounts, struct window_weights *weights, con
 		     part_of(record->runnable_weight, record->wake_ns, record->time_ns));
 }
 
-void waits_hold_waker(struct accounts *accounts, struct window_weights *weights, const struct stack_view *view,
-		      const struct unwind_stack *stack)
+void waits_hold_waker(struct accounts *accounts, struct window_weights *weights, const struct stack_record *record,
+		      const struct trace *trace)
 {
-	struct trace trace = accounts_trace_waker(accounts, weights, view, stack);
-	struct waiter *waiter = waits_waiter(accounts, view->record->woken_tid, view->record->time_ns);
+	struct waiter *waiter = waits_waiter(accounts, record->woken_tid, record->time_ns);
 
 	if (waiter)
-		waiter->waker = (struct held_trace){ weights, view->record->wait_start_ns, trace };
+		waiter->waker = (struct held_trace){ weights, record->wait_start_ns, *trace };
 }

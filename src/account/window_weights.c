@@ -67,6 +67,7 @@ static bool make_entry(struct window_weights *weights, const struct charge *char
 {
 	const struct origin *origin = charge->origin;
 	const struct trace *waker = charge->waker;
+	bool has_lock = charge->kind == KIND_LOCKS;
 	struct owner owner = { origin->pid, origin->tid, origin->cgroup_id, "", "" };
 
 	if (charge->trace->is_lost || (waker && waker->is_lost))
@@ -77,17 +78,16 @@ static bool make_entry(struct window_weights *weights, const struct charge *char
 	*ret = (struct entry){
 		.user = charge->trace->user,
 		.kernel = charge->trace->kernel,
-		.lock = NO_PLACE,
+		.lock = has_lock ? charge->trace->lock : NO_PLACE,
 		.waker_user = waker ? waker->user : EMPTY_STACK,
 		.waker_kernel = waker ? waker->kernel : EMPTY_STACK,
 		.waker_name = waker ? waker->name : NO_PLACE,
 		.kind = charge->kind,
 		.state = charge->state,
-		.lock_type = charge->lock ? origin->lock_type : LOCK_NONE,
+		.lock_type = has_lock ? origin->lock_type : LOCK_NONE,
 		.is_sample_count = charge->is_sample_count,
 	};
-	return !intern_add(&weights->owners, &owner, sizeof(owner), &ret->owner) &&
-	       (!charge->lock || !stack_table_add_marker(weights->stacks, charge->lock, &ret->lock));
+	return !intern_add(&weights->owners, &owner, sizeof(owner), &ret->owner);
 }
 
 /* `entry` is NULL if it could not be made. A full window still adds to the entries that it has. */
@@ -170,7 +170,7 @@ static uint64_t share_of(const struct running *running, uint64_t samples)
 
 static void charge_unsampled(struct window_weights *weights, const struct running *running)
 {
-	struct trace trace = { .name = NO_PLACE, .blame = NO_PLACE };
+	struct trace trace = TRACE_EMPTY;
 	uint32_t marker;
 
 	trace.is_lost = stack_table_add_marker(weights->stacks, "[unsampled]", &marker) ||
@@ -208,19 +208,4 @@ void window_weights_spread_running(struct window_weights *weights)
 	TABLE_FOREACH(struct running, running, &weights->running)
 		if (!running->samples)
 			charge_unsampled(weights, running);
-}
-
-struct trace window_weights_copy_trace(struct window_weights *to, const struct window_weights *from,
-				       const struct trace *trace)
-{
-	struct trace copy = *trace;
-
-	if (to == from || trace->is_lost)
-		return copy;
-	if (stack_table_copy_stack(to->stacks, from->stacks, &copy.user) ||
-	    stack_table_copy_stack(to->stacks, from->stacks, &copy.kernel) ||
-	    (copy.name != NO_PLACE && stack_table_copy_place(to->stacks, from->stacks, &copy.name)) ||
-	    (copy.blame != NO_PLACE && stack_table_copy_place(to->stacks, from->stacks, &copy.blame)))
-		return TRACE_LOST;
-	return copy;
 }

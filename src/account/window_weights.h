@@ -74,9 +74,8 @@ struct charge {
 	const struct origin *origin;
 	enum thread_state state;
 	const struct trace *trace;
-	/* These two are optional. */
+	/* Optional. */
 	const struct trace *waker;
-	const char *lock;
 	bool is_sample_count;
 	/* How many stacks it stands for. */
 	uint32_t stacks;
@@ -99,7 +98,3 @@ uint64_t window_weights_charge_span(struct window_weights *weights, const struct
 /* A thread's time on a CPU, which window_weights_spread_running() shares among its samples. */
 void window_weights_add_running(struct window_weights *weights, const struct origin *origin, uint64_t microseconds);
 void window_weights_spread_running(struct window_weights *weights);
-
-/* The same trace in another window's stack table. */
-struct trace window_weights_copy_trace(struct window_weights *to, const struct window_weights *from,
-				       const struct trace *trace);

@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 #include "kernel/programs.h"
+#include "kernel/records.h"
 
 struct map_dump {
 	uint64_t start_ns;
@@ -21,3 +22,8 @@ struct map_dump {
 /* Call it once the time given to programs_set_cut() has passed by MAX_SWITCH_LAG_NS. It empties the window's maps, and
  * cannot fail: what it cannot get is told in the dump. The caller frees `records`. */
 void map_dump_take(struct programs *programs, struct map_dump *ret);
+
+#define MAP_DUMP_FOREACH(record, dump)                                                                                 \
+	for (const struct stack_record *record = (const void *)(dump)->records;                                        \
+	     record && (const uint8_t *)record < (dump)->records + (dump)->record_bytes;                               \
+	     record = (const void *)((const uint8_t *)record + stack_record_bytes(record)))

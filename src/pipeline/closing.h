@@ -2,10 +2,14 @@
 #pragma once
 
 #include "account/accounts.h"
+#include "alloc/allocators.h"
 #include "export/export.h"
 
 struct closer {
 	struct accounts *accounts;
+	struct resolver *resolver;
+	/* NULL without --alloc. */
+	struct allocators *allocators;
 	struct cgroups *cgroups;
 	/* Deals with every record up to now. False if it could not get that far. */
 	bool (*read_ahead)(void *context);
@@ -18,9 +22,6 @@ struct closer {
 	uint64_t gaps;
 	uint64_t timeouts;
 };
-
-void closing_init(struct closer *closer, struct accounts *accounts, struct cgroups *cgroups,
-		  bool (*read_ahead)(void *context), void *context);
 
 /* Fills in the window, if it has metadata, and drops its window. */
 void closing_run(struct closer *closer, const struct map_dump *dump, struct window *window);

@@ -34,6 +34,7 @@ struct pipeline {
 	struct pipeline_parts parts;
 	struct resolver *resolver;
 	struct accounts accounts;
+	struct allocators *allocators;
 	struct target_set targets;
 	struct stack_parts stack_parts;
 	struct closer closer;
@@ -59,7 +60,14 @@ static void take_stack(struct pipeline *pipeline, const struct stack_record *rec
 
 	/* Looked up now, for the cgroup may be gone when the window ends. */
 	cgroups_find(pipeline->targets.cgroups, record->origin.cgroup_id);
-	accounts_charge(&pipeline->accounts, &view, record->flags & STACK_COPIED ? &stack : NULL);
+
+	struct window_weights *weights =
+		accounts_window(&pipeline->accounts, record->window_start_ns, record->window_slot);
+	struct trace trace = window_weights_bytes(weights) < weights->max_bytes
+				     ? resolver_trace(pipeline->resolver, weights->stacks, &view,
+						      record->flags & STACK_COPIED ? &stack : NULL)
+				     : TRACE_LOST;
+	accounts_charge(&pipeline->accounts, weights, record, &trace);
 }
 
 static void take_record(struct pipeline *pipeline, const void *record)
@@ -76,7 +84,7 @@ static void take_record(struct pipeline *pipeline, const void *record)
 	else if (type == RECORD_JOINED)
 		pipeline->joined_ns = ((const struct joined_record *)record)->time_ns;
 	else if (type == RECORD_PROGRAM_STARTED)
-		allocators_follow(pipeline->accounts.allocators, block->block.pid, block->tid);
+		allocators_follow(pipeline->allocators, block->block.pid, block->tid);
 	else
 		live_blocks_note_block(&pipeline->accounts.live_blocks, block);
 }
@@ -130,8 +138,8 @@ static void close_window(struct pipeline *pipeline, struct message *message)
 static void preload(struct pipeline *pipeline, uint32_t pid, uint32_t tid, bool opens_files)
 {
 	resolver_preload(pipeline->resolver, pid, tid, opens_files);
-	if (pipeline->accounts.allocators)
-		allocators_follow(pipeline->accounts.allocators, pid, tid);
+	if (pipeline->allocators)
+		allocators_follow(pipeline->allocators, pid, tid);
 }
 
 static void preload_all(struct pipeline *pipeline, struct found_thread *threads, size_t count)
@@ -223,8 +231,8 @@ static void *resolve(void *argument)
 		}
 		pipeline->wants_cut = has_outgrown_window(&pipeline->accounts);
 		preload_joiners(pipeline);
-		if (pipeline->accounts.allocators)
-			allocators_refresh(pipeline->accounts.allocators);
+		if (pipeline->allocators)
+			allocators_refresh(pipeline->allocators);
 		if (has_chores) {
 			do_chores(pipeline, now_ns);
 			pipeline->next_chores_ns = now_ns + CHORES_INTERVAL_NS;
@@ -241,20 +249,30 @@ static int start(struct pipeline *pipeline, struct problem *problem)
 			       problem);
 	if (err)
 		return err;
-	accounts_init(&pipeline->accounts, pipeline->resolver, programs_controls(parts->programs), options->kinds,
-		      parts->plan->max_window_bytes);
+	accounts_init(&pipeline->accounts,
+		      &(struct accounts_settings){ .recording = &parts->plan->programs.settings,
+						   .controls = programs_controls(parts->programs),
+						   .namers = &pipeline->resolver->namers,
+						   .kinds = options->kinds,
+						   .max_window_bytes = parts->plan->max_window_bytes,
+						   .keeps_time = !options->to_stdout });
 	err = target_set_init(&pipeline->targets, options, parts->programs, problem);
 	if (err)
 		return err;
-	if (options->kinds[KIND_ALLOC] && allocators_new(pipeline->resolver, &pipeline->accounts.allocators))
+	if (options->kinds[KIND_ALLOC] && allocators_new(pipeline->resolver, &pipeline->allocators))
 		return problem_set(problem, -ENOMEM, "out of memory");
-	closing_init(&pipeline->closer, &pipeline->accounts, pipeline->targets.cgroups, read_ahead, pipeline);
+	pipeline->closer = (struct closer){ .accounts = &pipeline->accounts,
+					    .resolver = pipeline->resolver,
+					    .allocators = pipeline->allocators,
+					    .cgroups = pipeline->targets.cgroups,
+					    .read_ahead = read_ahead,
+					    .context = pipeline };
 
 	/* A target that ends as soon as recording begins must have been read by then. */
 	ARRAY_FOREACH(id, options->ids)
 		preload(pipeline, target_set_process_of(*id), *id, true);
-	if (pipeline->accounts.allocators && parts->command.pid)
-		allocators_prepare_command(pipeline->accounts.allocators, parts->command.pid, parts->command.program);
+	if (pipeline->allocators && parts->command.pid)
+		allocators_prepare_command(pipeline->allocators, parts->command.pid, parts->command.program);
 
 	err = thread_start(&pipeline->thread, "pipeline", resolve, pipeline);
 	pipeline->has_thread = !err;
@@ -297,6 +315,7 @@ void pipeline_free(struct pipeline *pipeline)
 		pthread_join(pipeline->thread, NULL);
 	}
 	stack_parts_release(&pipeline->stack_parts);
+	allocators_free(pipeline->allocators);
 	accounts_release(&pipeline->accounts);
 	target_set_release(&pipeline->targets);
 	resolver_free(pipeline->resolver);

@@ -1,14 +1,11 @@
 #include "resolve/resolver.h"
 
 #include <string.h>
-#include <sys/random.h>
 
 #include "base/clock.h"
 #include "base/units.h"
 #include "resolve/fp_allowlist.h"
-
-/* Room for interpreter frames between the native ones, and for a mark. */
-#define MAX_PLACES (2 * UNWIND_MAX_FRAMES + 1)
+#include "resolve/lock_names.h"
 
 static void open_mapping(struct mapping *mapping, void *context)
 {
@@ -87,12 +84,11 @@ static int make_parts(struct resolver *resolver, const struct plan *plan, struct
 	const struct options *options = resolver->options;
 	struct processes_hooks hooks = { catch_up, forget_process, resolver };
 
-	if (options->kinds[KIND_LOCKS] && getrandom(&resolver->secret, sizeof(resolver->secret), 0) < 0)
-		return problem_set(problem, -errno, "cannot get random bytes: %m; allow getrandom");
-	resolver->unwound = malloc(sizeof(*resolver->unwound));
-	resolver->places = malloc(MAX_PLACES * sizeof(*resolver->places));
-	if (!resolver->unwound || !resolver->places || target_io_new(&resolver->io) ||
-	    processes_new(resolver->io, &hooks, &resolver->processes) ||
+	switch_outs_init(&resolver->switch_outs);
+	int err = options->kinds[KIND_LOCKS] ? lock_names_new(&resolver->namers, &resolver->lock_names) : 0;
+	if (err)
+		return problem_set(problem, err, "cannot get random bytes: %s; allow getrandom", strerror(-err));
+	if (target_io_new(&resolver->io) || processes_new(resolver->io, &hooks, &resolver->processes) ||
 	    kallsyms_new("/proc", describe_address, resolver->programs, &resolver->namers.kallsyms))
 		return problem_set(problem, -ENOMEM, "out of memory or threads");
 
@@ -103,7 +99,7 @@ static int make_parts(struct resolver *resolver, const struct plan *plan, struct
 		.close_fd = close_target_file,
 		.context = resolver->io,
 	};
-	int err = objects_new(&objects, problem, &resolver->objects);
+	err = objects_new(&objects, problem, &resolver->objects);
 	if (err)
 		return err;
 	if (modules_new(resolver->objects, resolver->io, options->debug_directories.items,
@@ -143,9 +139,19 @@ void resolver_free(struct resolver *resolver)
 	objects_free(resolver->objects);
 	kallsyms_free(resolver->namers.kallsyms);
 	target_io_free(resolver->io);
-	free(resolver->unwound);
-	free(resolver->places);
+	lock_names_free(resolver->lock_names);
+	switch_outs_release(&resolver->switch_outs);
+	ARRAY_FOREACH(scratch, resolver->spare_scratch)
+		free(*scratch);
+	free(resolver->spare_scratch.items);
 	free(resolver);
+}
+
+void resolver_end_window(struct resolver *resolver, uint64_t end_ns)
+{
+	switch_outs_prune(&resolver->switch_outs, end_ns);
+	if (resolver->lock_names)
+		lock_names_clear(resolver->lock_names);
 }
 
 void resolver_shed(struct resolver *resolver)

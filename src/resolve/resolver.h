@@ -6,6 +6,7 @@
 #include "kernel/sideband.h"
 #include "options/plan.h"
 #include "resolve/stack_table.h"
+#include "resolve/switch_outs.h"
 #include "resolve/trace.h"
 #include "runtime/runtime.h"
 
@@ -23,11 +24,10 @@ struct resolver {
 	/* For the next window that ends. */
 	struct notes runtime_notes;
 
-	/* Random, for tags that must not give a kernel address away. */
-	uint64_t secret;
-	struct unwind_result *unwound;
-	/* Room for the places of one stack. */
-	uint32_t *places;
+	struct lock_names *lock_names;
+	struct switch_outs switch_outs;
+	/* Room to work in that no call is using now. */
+	ARRAY(struct stack_scratch *) spare_scratch;
 };
 
 /* What the resolver keeps in process->notes, from the process's first stack on. */
@@ -53,17 +53,27 @@ void resolver_preload(struct resolver *resolver, uint32_t pid, uint32_t tid, boo
 /* The record's process. NULL if it has no user stack. */
 struct process *resolver_process(struct resolver *resolver, const struct stack_record *record);
 
-/* Both stacks. `stack` is the whole copy, or NULL to go by the frame-pointer chain. */
+/* All that accounting needs to know of a record's stacks. `stack` is the whole copy, or NULL to go by the frame-pointer
+ * chain. A waker gets its name, or that of the interrupt that it really was. It may block. */
 struct trace resolver_trace(struct resolver *resolver, struct stack_table *stacks, const struct stack_view *view,
 			    const struct unwind_stack *stack);
 
-/* Likewise for a waker: with its name, or with that of the interrupt that it really was. */
-struct trace resolver_trace_waker(struct resolver *resolver, struct stack_table *stacks, const struct stack_view *view,
-				  const struct unwind_stack *stack);
+/* The same with the user part marked as missing. It touches nothing of the target's, and never blocks. */
+struct trace resolver_trace_kernel(struct resolver *resolver, struct stack_table *stacks,
+				   const struct stack_view *view);
 
-/* Replaces the user part of a trace with the mark that it could not be had. */
-void resolver_give_up(struct stack_table *stacks, struct trace *trace);
+/* Reads the stacks of sleeping threads of one process from its memory, and calls back with the trace of each. It stops
+ * when the callback returns false. */
+typedef bool sleeper_visitor(const struct stack_record *record, const struct trace *trace, void *context);
+void resolver_trace_sleepers(struct resolver *resolver, struct stack_table *stacks,
+			     const struct stack_record *const *records, size_t count, sleeper_visitor *visit,
+			     void *context);
+
+/* Forgets what was kept for the window that ended then. */
+void resolver_end_window(struct resolver *resolver, uint64_t end_ns);
 
 /* For the resolver's own files. */
+int resolver_trace_user(struct resolver *resolver, struct stack_table *stacks, struct process *process,
+			const struct stack_view *view, const struct unwind_stack *stack, struct trace *trace);
 int resolver_add_runtimes(struct resolver *resolver);
 struct frame resolver_runtime_frame(const struct resolver *resolver, const struct runtime_name *name);

@@ -1,4 +1,4 @@
-/* The resolver's work on one record. */
+/* The user part of one record: unwound, joined with a runtime's frames, and made into places. */
 #include <stddef.h>
 #include <string.h>
 
@@ -6,13 +6,20 @@
 #include "resolve/fp_allowlist.h"
 #include "resolve/resolver.h"
 
-/* The frames of our hook and of the kernel's call to it are never more than this. */
-#define MAX_HOOK_FRAMES 12
+/* Room for interpreter frames between the native ones, and for a mark. */
+#define MAX_PLACES (2 * UNWIND_MAX_FRAMES + 1)
+
+struct stack_scratch {
+	struct unwind_result unwound;
+	uint32_t places[MAX_PLACES];
+};
 
 struct lookup {
 	struct resolver *resolver;
 	struct process *process;
 	const struct stack_record *record;
+	struct unwind_result *unwound;
+	uint32_t *places;
 };
 
 static struct unwind_registers registers_of(const struct stack_record *record)
@@ -82,7 +89,7 @@ static int add_spliced_frame(const struct lookup *lookup, struct stack_table *st
 	const struct resolver *resolver = lookup->resolver;
 
 	if (frame->type == SPLICE_NATIVE)
-		return add_frame(lookup, stacks, &resolver->unwound->frames[frame->native_index], ret_place);
+		return add_frame(lookup, stacks, &lookup->unwound->frames[frame->native_index], ret_place);
 	if (frame->type == SPLICE_MISSING)
 		return stack_table_add_marker(stacks, RUNTIME_MISSING_FRAMES, ret_place);
 
@@ -110,7 +117,7 @@ static void ask_for_more(const struct lookup *lookup, const struct unwind_result
 static void extend_chain(struct lookup *lookup)
 {
 	struct process_notes *notes = lookup->process->notes;
-	struct unwind_result *result = lookup->resolver->unwound;
+	struct unwind_result *result = lookup->unwound;
 
 	if (!notes || result->end != UNWIND_END_ROOT || !result->count)
 		return;
@@ -122,7 +129,6 @@ static void extend_chain(struct lookup *lookup)
 
 static void unwind(struct lookup *lookup, const struct stack_view *view, const struct unwind_stack *stack)
 {
-	struct resolver *resolver = lookup->resolver;
 	const struct stack_record *record = view->record;
 	struct unwind_registers registers = registers_of(record);
 	struct unwind_probe probes[MAX_PROBED_RETURNS];
@@ -141,14 +147,14 @@ static void unwind(struct lookup *lookup, const struct stack_view *view, const s
 	for (size_t i = 0; i < input.probe_count; i++)
 		probes[i] = (struct unwind_probe){ view->probed[i].stack_address, view->probed[i].return_address };
 	if (!stack) {
-		unwind_chain(&input, resolver->unwound);
+		unwind_chain(&input, lookup->unwound);
 		extend_chain(lookup);
 		return;
 	}
 
 	input.stack = *stack;
-	unwind_copy(&input, resolver->unwound);
-	ask_for_more(lookup, resolver->unwound);
+	unwind_copy(&input, lookup->unwound);
+	ask_for_more(lookup, lookup->unwound);
 }
 
 /* A stack with interpreter frames is never proven, since a count has no room for them. */
@@ -160,7 +166,7 @@ static int splice(const struct lookup *lookup, const struct stack_view *view, bo
 	struct runtime_sample sample = {
 		.process = lookup->process,
 		.time_ns = record->time_ns,
-		.native = resolver->unwound,
+		.native = lookup->unwound,
 		.record = view->runtime,
 		.record_bytes = record->runtime_bytes,
 		.sleeper_tid = record->origin.source == SOURCE_LISTED ? record->origin.tid : 0,
@@ -172,17 +178,17 @@ static int splice(const struct lookup *lookup, const struct stack_view *view, bo
 
 	int err = runtimes_see_stack(resolver->runtimes, &sample, ret);
 	if (!err && is_copy && !ret->frames && notes &&
-	    fp_allowlist_learn(&notes->proofs, resolver->programs, record, resolver->unwound))
+	    fp_allowlist_learn(&notes->proofs, resolver->programs, record, lookup->unwound))
 		lookup->process->has_counts = true;
 	return err;
 }
 
-static int add_blame(const struct resolver *resolver, struct stack_table *stacks, uint32_t *ret_place)
+static int add_blame(const struct lookup *lookup, struct stack_table *stacks, uint32_t *ret_place)
 {
-	const struct unwind_code *code = &resolver->unwound->blame;
+	const struct unwind_code *code = &lookup->unwound->blame;
 	const struct mapping *mapping = code->mapping;
 
-	if (resolver->unwound->end == UNWIND_END_ROOT)
+	if (lookup->unwound->end == UNWIND_END_ROOT)
 		return stack_table_add_marker(stacks, "[python]", ret_place);
 	if (code->kind == UNWIND_CODE_NONE)
 		return stack_table_add_marker(stacks, "[unmapped]", ret_place);
@@ -192,146 +198,35 @@ static int add_blame(const struct resolver *resolver, struct stack_table *stacks
 static int trace_user(struct lookup *lookup, struct stack_table *stacks, const struct stack_view *view,
 		      const struct unwind_stack *stack, struct trace *trace)
 {
-	struct resolver *resolver = lookup->resolver;
-	const struct unwind_result *result = resolver->unwound;
+	const struct unwind_result *result = lookup->unwound;
 	struct runtime_stack spliced;
 	size_t count = 0;
 
 	unwind(lookup, view, stack);
 	int err = splice(lookup, view, stack, &spliced);
 	for (; !err && count < (spliced.frames ? spliced.count : result->count); count++)
-		err = spliced.frames
-			      ? add_spliced_frame(lookup, stacks, &spliced.frames[count], &resolver->places[count])
-			      : add_frame(lookup, stacks, &result->frames[count], &resolver->places[count]);
+		err = spliced.frames ? add_spliced_frame(lookup, stacks, &spliced.frames[count], &lookup->places[count])
+				     : add_frame(lookup, stacks, &result->frames[count], &lookup->places[count]);
 
 	trace->end = result->end == UNWIND_END_ROOT && spliced.is_truncated ? END_INTERPRETER : result->end;
 	if (!err && trace->end != UNWIND_END_ROOT)
-		err = stack_table_add_marker(stacks, "[truncated]", &resolver->places[count++]) ||
-		      add_blame(resolver, stacks, &trace->blame);
-	return err ? -ENOMEM : stack_table_add_stack(stacks, resolver->places, count, &trace->user);
+		err = stack_table_add_marker(stacks, "[truncated]", &lookup->places[count++]) ||
+		      add_blame(lookup, stacks, &trace->blame);
+	return err ? -ENOMEM : stack_table_add_stack(stacks, lookup->places, count, &trace->user);
 }
 
-static int place_kernel_frames(struct stack_table *stacks, const struct stack_view *view, struct kernel_place *places)
+int resolver_trace_user(struct resolver *resolver, struct stack_table *stacks, struct process *process,
+			const struct stack_view *view, const struct unwind_stack *stack, struct trace *trace)
 {
-	for (size_t i = 0; i < view->record->kernel_frames; i++) {
-		int err = stack_table_add_kernel(stacks, view->kernel[i] - (i > 0), &places[i]);
-		if (err)
-			return err;
-	}
-	return 0;
-}
+	struct stack_scratch *scratch = resolver->spare_scratch.count
+						? resolver->spare_scratch.items[--resolver->spare_scratch.count]
+						: malloc(sizeof(*scratch));
+	if (!scratch)
+		return -ENOMEM;
 
-/* How many frames at the leaf are only there because we were looking. */
-static size_t count_hook_frames(const struct stack_record *record, const struct kernel_place *places)
-{
-	bool is_wait = record->origin.source == SOURCE_WAIT || record->origin.source == SOURCE_PARKED ||
-		       record->origin.source == SOURCE_LISTED;
-	size_t count = 0;
-
-	if (record->origin.source == SOURCE_CPU || record->origin.source == SOURCE_EVENT)
-		return 0;
-	for (size_t i = 0; i < record->kernel_frames && i < MAX_HOOK_FRAMES; i++) {
-		if (is_wait && places[i].role == KERNEL_SWITCH)
-			return i + 1;
-		if (places[i].role == KERNEL_TRACING)
-			count = i + 1;
-	}
-	return count;
-}
-
-static int add_kernel_stack(struct stack_table *stacks, const struct kernel_place *places, size_t count,
-			    uint32_t *ret_stack)
-{
-	uint32_t kept[MAX_CHAIN_FRAMES];
-	size_t depth = 0;
-
-	for (size_t i = 0; i < count; i++)
-		if (places[i].role != KERNEL_UNNAMED || i == 0 || places[i - 1].role != KERNEL_UNNAMED)
-			kept[depth++] = places[i].place;
-	return stack_table_add_stack(stacks, kept, depth, ret_stack);
-}
-
-void resolver_give_up(struct stack_table *stacks, struct trace *trace)
-{
-	uint32_t mark;
-
-	trace->end = END_UNREADABLE_PROCESS;
-	trace->blame = NO_PLACE;
-	if (stack_table_add_marker(stacks, "[truncated]", &mark) ||
-	    stack_table_add_stack(stacks, &mark, 1, &trace->user))
-		*trace = TRACE_LOST;
-}
-
-static struct trace trace_with(struct resolver *resolver, struct stack_table *stacks, const struct stack_view *view,
-			       const struct unwind_stack *stack, const struct kernel_place *kernel, size_t kernel_count)
-{
-	const struct stack_record *record = view->record;
-	struct lookup lookup = { resolver, resolver_process(resolver, record), record };
-	struct trace trace = {
-		.name = NO_PLACE,
-		.blame = NO_PLACE,
-		.route = stack                           ? ROUTE_COPIED
-			 : record->flags & STACK_COUNTED ? ROUTE_COUNTED
-							 : ROUTE_SPILLED,
-		.end = END_NO_USER_STACK,
-	};
-
-	if (add_kernel_stack(stacks, kernel, kernel_count, &trace.kernel))
-		return TRACE_LOST;
-	if (lookup.process && (stack || record->chain_frames))
-		return trace_user(&lookup, stacks, view, stack, &trace) ? TRACE_LOST : trace;
-	if (record->origin.has_user_stack)
-		resolver_give_up(stacks, &trace);
-	return trace;
-}
-
-struct trace resolver_trace(struct resolver *resolver, struct stack_table *stacks, const struct stack_view *view,
-			    const struct unwind_stack *stack)
-{
-	struct kernel_place kernel[MAX_CHAIN_FRAMES];
-
-	if (place_kernel_frames(stacks, view, kernel))
-		return TRACE_LOST;
-
-	size_t hidden = count_hook_frames(view->record, kernel);
-	return trace_with(resolver, stacks, view, stack, kernel + hidden, view->record->kernel_frames - hidden);
-}
-
-/* The name to give a wake-up that no task made, and in *count the frames that belong to it. NULL if a task did. */
-static const char *find_interrupt(const struct kernel_place *places, size_t *count)
-{
-	bool is_timer = false, has_names = false;
-
-	for (size_t i = 0; i < *count && places[i].role != KERNEL_TASK_WORK; i++) {
-		is_timer |= places[i].role == KERNEL_TIMER;
-		has_names |= places[i].role != KERNEL_UNNAMED;
-		if (places[i].role == KERNEL_INTERRUPT_ENTRY) {
-			*count = i + 1;
-			return is_timer ? "[timer]" : "[interrupt]";
-		}
-	}
-	return is_timer ? "[timer]" : has_names ? NULL : "[unknown]";
-}
-
-struct trace resolver_trace_waker(struct resolver *resolver, struct stack_table *stacks, const struct stack_view *view,
-				  const struct unwind_stack *stack)
-{
-	struct kernel_place kernel[MAX_CHAIN_FRAMES];
-
-	if (place_kernel_frames(stacks, view, kernel))
-		return TRACE_LOST;
-
-	size_t hidden = count_hook_frames(view->record, kernel), count = view->record->kernel_frames - hidden;
-	const char *interrupt = find_interrupt(kernel + hidden, &count);
-	struct frame name = { .name = interrupt ? interrupt : view->record->origin.thread_name,
-			      .type = interrupt ? FRAME_MARKER : FRAME_USER };
-	struct trace trace = { .blame = NO_PLACE };
-
-	if (!resolver->settings->kernel_stacks)
-		count = 0;
-	if (!interrupt)
-		trace = trace_with(resolver, stacks, view, stack, kernel + hidden, count);
-	else if (add_kernel_stack(stacks, kernel + hidden, count, &trace.kernel))
-		return TRACE_LOST;
-	return trace.is_lost || stack_table_add_named(stacks, &name, &trace.name) ? TRACE_LOST : trace;
+	struct lookup lookup = { resolver, process, view->record, &scratch->unwound, scratch->places };
+	int err = trace_user(&lookup, stacks, view, stack, trace);
+	if (ARRAY_PUSH(resolver->spare_scratch, scratch))
+		free(scratch);
+	return err;
 }

@@ -28,10 +28,21 @@ struct trace {
 	/* A waker's name, and the file to blame for a truncated stack; or NO_PLACE. */
 	uint32_t name;
 	uint32_t blame;
+	/* The lock that was waited for, or NO_PLACE. */
+	uint32_t lock;
 	uint8_t route;
 	uint8_t end;
 	/* There was no memory for it. */
 	bool is_lost;
 };
 
-#define TRACE_LOST ((struct trace){ .name = NO_PLACE, .blame = NO_PLACE, .is_lost = true })
+#define TRACE_EMPTY ((struct trace){ .name = NO_PLACE, .blame = NO_PLACE, .lock = NO_PLACE })
+#define TRACE_LOST ((struct trace){ .name = NO_PLACE, .blame = NO_PLACE, .lock = NO_PLACE, .is_lost = true })
+
+struct stack_table;
+
+/* Replaces the user part with the mark that it could not be had. */
+void trace_give_up(struct trace *trace, struct stack_table *stacks);
+
+/* The same trace in another table. */
+struct trace trace_copy(const struct trace *trace, const struct stack_table *from, struct stack_table *to);

@@ -24,7 +24,7 @@ USES = {
     "options": "cli kernel profile",
     "resolve": "kernel object options process profile runtime target unwind",
     "alloc": "kernel object process resolve store target",
-    "account": "alloc kernel options profile resolve target",
+    "account": "kernel process profile resolve",
     "export": "account cgroup kernel object options profile resolve runtime store",
     "pipeline": "account alloc cgroup export kernel options resolve store target",
     "profile": "",

@@ -12,9 +12,8 @@
 #define THREADS 20
 
 struct bench {
-	struct options options;
 	struct settings settings;
-	struct resolver resolver;
+	struct namers namers;
 	struct accounts accounts;
 	struct cgroups *cgroups;
 };
@@ -24,7 +23,6 @@ static int set_up(void **state)
 	struct bench *bench = *state = calloc(1, sizeof(*bench));
 
 	bench->settings = (struct settings){ .max_wait_ns = UINT64_MAX, .states = UINT32_MAX, .user_stacks = true };
-	bench->resolver = (struct resolver){ .options = &bench->options, .settings = &bench->settings };
 	return cgroups_new(NULL, &bench->cgroups, NULL);
 }
 
@@ -44,8 +42,9 @@ static int open_windows(struct bench *bench)
 	static const struct controls controls = { .start_ns = START_NS };
 
 	/* As when the first window has had no record. */
-	accounts_init(accounts, &bench->resolver, &controls,
-		      (bool[KIND_COUNT]){ [KIND_OFFCPU] = true, [KIND_WALL] = true }, SIZE_MAX);
+	static const bool kinds[KIND_COUNT] = { [KIND_OFFCPU] = true, [KIND_WALL] = true };
+	accounts_init(accounts, &(struct accounts_settings){ &bench->settings, &controls, &bench->namers, kinds,
+							     SIZE_MAX, true });
 	return accounts_window(accounts, CUT_NS, 1) ? 0 : -ENOMEM;
 }
 
@@ -65,8 +64,8 @@ static struct stack_record wait_of(uint32_t tid, enum stack_source source, uint6
 
 static void resume(struct bench *bench, struct stack_record record)
 {
-	struct stack_view view = stack_view_of(&record);
-	accounts_charge(&bench->accounts, &view, NULL);
+	struct window_weights *weights = accounts_window(&bench->accounts, record.window_start_ns, record.window_slot);
+	accounts_charge(&bench->accounts, weights, &record, &TRACE_EMPTY);
 }
 
 static void list(struct bench *bench, struct stack_record record)
@@ -75,7 +74,8 @@ static void list(struct bench *bench, struct stack_record record)
 		.start_ns = START_NS, .end_ns = CUT_NS, .records = (uint8_t *)&record, .record_bytes = sizeof(record)
 	};
 
-	sleepers_read(&bench->accounts, &dump);
+	if (sleepers_needs_trace(&bench->accounts, &record, CUT_NS))
+		sleepers_hold(&bench->accounts, &record, TRACE_EMPTY);
 	sleepers_charge(&bench->accounts, &dump);
 }
 
@@ -129,7 +129,7 @@ TEST(a_record_that_comes_after_its_window_opens_no_other)
 	struct accounts *accounts = &bench->accounts;
 
 	assert_int_equal(open_windows(bench), 0);
-	accounts_drop_oldest(accounts);
+	window_weights_free(accounts_take_oldest(accounts));
 	assert_ptr_equal(accounts_window(accounts, START_NS, 0), accounts->windows[0]);
 	assert_int_equal(accounts->window_count, 1);
 	accounts_release(accounts);
