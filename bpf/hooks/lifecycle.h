@@ -26,10 +26,11 @@ static __always_inline bool is_selected_at_birth(struct task_struct *parent, str
 	return is_selected(child);
 }
 
-SEC("tp_btf/sched_process_fork")
+/* sched_process_fork would miss the threads that the kernel starts inside a process, such as io_uring's workers. */
+SEC("tp_btf/task_newtask")
 int on_fork(__u64 *context)
 {
-	struct task_struct *parent = (void *)context[0], *child = (void *)context[1];
+	struct task_struct *parent = bpf_get_current_task_btf(), *child = (void *)context[0];
 
 	if (!is_selected_at_birth(parent, child))
 		return 0;
