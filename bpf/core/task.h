@@ -140,7 +140,7 @@ static __always_inline bool is_idle_worker(struct task_struct *task, enum thread
 
 static __always_inline __u64 task_run_delay_ns(struct task_struct *task)
 {
-	return settings.has_waking_hook ? 0 : task->sched_info.run_delay;
+	return settings.has_queue_clock ? task->sched_info.run_delay : 0;
 }
 
 static __always_inline void thread_stamp_off(struct thread *thread, struct task_struct *task, enum thread_state state,

@@ -124,16 +124,34 @@ static __always_inline __u64 sample_wait(struct thread *thread, __u64 length_ns,
 	return sampler_charge(&thread->waits, length_ns, step_ns);
 }
 
+/* When a thread that is runnable at `now_ns` was woken, by the time that the scheduler says it has spent on run queues
+ * since it was switched out. A kernel that keeps no such time leaves the whole wait as blocked. */
+static __always_inline __u64 wake_by_run_delay(struct task_struct *task, const struct thread *thread, __u64 start_ns,
+					       __u64 now_ns)
+{
+	if (!settings.has_queue_clock)
+		return now_ns;
+
+	__u64 queued_ns = task->sched_info.run_delay - thread->run_delay_ns;
+	__u64 enqueued_ns = task->sched_info.last_queued, clock_ns = task->se.cfs_rq->rq->clock;
+	if (enqueued_ns && clock_ns > enqueued_ns)
+		queued_ns += clock_ns - enqueued_ns;
+	return queued_ns < now_ns - start_ns ? now_ns - queued_ns : start_ns;
+}
+
 /* Fills in what the wait that ends now is charged. Returns whether that is anything. */
-static __always_inline bool charge_wait(struct thread *thread, struct wait *wait)
+static __always_inline bool charge_wait(struct task_struct *task, struct thread *thread, struct wait *wait)
 {
 	__u64 length_ns = wait->end_ns - wait->start_ns, step_ns = READ_ONCE(controls.step[SOURCE_WAIT]);
 	__u64 cut_ns = window_at(wait->end_ns).start_ns;
-	bool was_woken = settings.has_waking_hook && thread->state != STATE_RUNNABLE &&
-			 thread->wake_ns > wait->start_ns && thread->wake_ns <= wait->end_ns;
+	bool needs_wake = settings.has_waking_hook && thread->state != STATE_RUNNABLE;
+	bool was_woken = needs_wake && thread->wake_ns > wait->start_ns && thread->wake_ns <= wait->end_ns;
 
-	/* A wake-up that came before the switch left the thread runnable throughout. */
-	wait->wake_ns = was_woken ? thread->wake_ns : wait->start_ns;
+	/* A wake-up is not seen if it comes before the switch, or interrupts our program for another wake-up. */
+	if (needs_wake && !was_woken)
+		wait->wake_ns = wake_by_run_delay(task, thread, wait->start_ns, wait->end_ns);
+	else
+		wait->wake_ns = was_woken ? thread->wake_ns : wait->start_ns;
 	if (settings.wakers && was_woken && thread->has_waker)
 		wait->flags |= STACK_HAS_WAKER;
 
@@ -150,8 +168,12 @@ static __always_inline bool charge_wait(struct thread *thread, struct wait *wait
 		wait->is_exact = length_ns >= step_ns;
 		return wait->blocked_ns;
 	}
-	wait->blocked_ns = was_woken ? thread->blocked_charge_ns : 0;
-	wait->is_exact = was_woken && wait->blocked_ns == wait->wake_ns - wait->start_ns;
+	__u64 blocked_ns = wait->wake_ns - wait->start_ns;
+	if (was_woken)
+		wait->blocked_ns = thread->blocked_charge_ns;
+	else if (blocked_ns)
+		wait->blocked_ns = sample_wait(thread, blocked_ns, step_ns, cut_ns);
+	wait->is_exact = blocked_ns && wait->blocked_ns == blocked_ns;
 	wait->runnable_ns = wait->end_ns - wait->wake_ns;
 	if (!wait->is_exact)
 		wait->runnable_ns = sample_wait(thread, wait->runnable_ns, step_ns, cut_ns);
@@ -199,7 +221,7 @@ static __always_inline void switch_in(void *context, struct task_struct *task, s
 {
 	struct wait wait = { .start_ns = thread->since_ns, .end_ns = now_ns };
 	bool is_charged = wait.start_ns && thread->state != STATE_ON_CPU && now_ns > wait.start_ns &&
-			  is_wait_wanted(task, thread) && charge_wait(thread, &wait);
+			  is_wait_wanted(task, thread) && charge_wait(task, thread, &wait);
 
 	wait.state = thread->state;
 	account_on_cpu(thread, now_ns);
@@ -259,7 +281,7 @@ static __always_inline void lose_unseen_wait(struct task_struct *task, struct th
 	struct wait wait = { .start_ns = thread->since_ns, .end_ns = now_ns - ran_ns };
 
 	if (ran_ns < now_ns - wait.start_ns && wait.end_ns >= window_at(now_ns).start_ns &&
-	    is_wait_wanted(task, thread) && charge_wait(thread, &wait))
+	    is_wait_wanted(task, thread) && charge_wait(task, thread, &wait))
 		lose_wait(&wait, LOSS_HOOK_MISSED);
 }
 

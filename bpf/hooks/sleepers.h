@@ -12,16 +12,7 @@ static __always_inline __u64 listed_wake_ns(struct task_struct *task, const stru
 		return start_ns;
 	if (settings.has_waking_hook && thread->wake_ns > start_ns)
 		return thread->wake_ns;
-	if (task->__state)
-		return 0;
-	if (settings.has_waking_hook)
-		return start_ns;
-
-	__u64 queued_ns = task->sched_info.run_delay - thread->run_delay_ns;
-	__u64 enqueued_ns = task->sched_info.last_queued, clock_ns = task->se.cfs_rq->rq->clock;
-	if (enqueued_ns && clock_ns > enqueued_ns)
-		queued_ns += clock_ns - enqueued_ns;
-	return queued_ns < now_ns - start_ns ? now_ns - queued_ns : start_ns;
+	return task->__state ? 0 : wake_by_run_delay(task, thread, start_ns, now_ns);
 }
 
 static __always_inline void describe_sleeper(struct scratch *scratch, struct task_struct *task, struct thread *thread,
