@@ -25,10 +25,15 @@ static inline uint64_t clock_read_ns(clockid_t clock)
 	return clock_from_timespec(time);
 }
 
-static inline uint64_t clock_monotonic_ns(void)
-{
-	return clock_read_ns(CLOCK_MONOTONIC);
-}
+/* BPF and perf ignore time namespaces. After this call the two functions below do too. Make it before any thread
+ * starts.
+ */
+void clock_leave_namespace(void);
+
+uint64_t clock_monotonic_ns(void);
+
+/* An instant of clock_monotonic_ns(), for a call that waits until an absolute time on CLOCK_MONOTONIC. */
+struct timespec clock_deadline(uint64_t monotonic_ns);
 
 static inline uint64_t clock_wall_ns(void)
 {

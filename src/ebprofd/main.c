@@ -1,3 +1,4 @@
+#include "base/clock.h"
 #include "ebprofd/check.h"
 #include "ebprofd/session.h"
 #include "helper/keeper.h"
@@ -8,6 +9,7 @@ int main(int argc, char **argv)
 	struct problem problem;
 
 	helper_run_if_asked(argc, argv);
+	clock_leave_namespace();
 	int err = options_parse(argc, argv, &problem, &options);
 	if (err) {
 		log_error("%s", problem.text);

@@ -209,7 +209,7 @@ int feed_post(struct feed *feed, void *message)
 
 void feed_wait(struct feed *feed, uint64_t timeout_ns)
 {
-	struct timespec deadline = clock_to_timespec(clock_monotonic_ns() + timeout_ns);
+	struct timespec deadline = clock_deadline(clock_monotonic_ns() + timeout_ns);
 
 	pthread_mutex_lock(&feed->lock);
 	while (!feed->queued.count && !feed->has_changes && feed->batch_position == feed->batch.count &&
