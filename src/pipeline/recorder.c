@@ -134,7 +134,7 @@ void recorder_cut_by(struct recorder *recorder, uint64_t time_ns)
 
 uint64_t recorder_close_window(struct recorder *recorder, bool keeps_it)
 {
-	struct timespec cut = clock_to_timespec(recorder->cut_ns + MAX_SWITCH_LAG_NS);
+	struct timespec cut = clock_deadline(recorder->cut_ns + MAX_SWITCH_LAG_NS);
 	struct window_facts facts = {
 		.start_ns = recorder->window_start_ns + recorder->wall_offset_ns,
 		.end_ns = recorder->cut_ns + recorder->wall_offset_ns,

@@ -46,7 +46,7 @@ struct writer {
 
 static void wait_until(struct writer *writer, uint64_t deadline_ns)
 {
-	struct timespec deadline = clock_to_timespec(deadline_ns);
+	struct timespec deadline = clock_deadline(deadline_ns);
 	pthread_cond_clockwait(&writer->changed, &writer->lock, CLOCK_MONOTONIC, &deadline);
 }
 
