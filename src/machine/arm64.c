@@ -177,8 +177,8 @@ static enum flow decode_flow(struct code code, uint32_t word, struct instruction
 	}
 	if (IS(word, BRANCH_AND_LINK_REGISTER))
 		return FLOW_CALL;
-	ret->is_indirect_jump = IS(word, BRANCH_TO_X17);
-	if (IS(word, RETURN) || ret->is_indirect_jump)
+	ret->is_indirect_jump = IS(word, BRANCH_TO_REGISTER) && !IS(word, RETURN);
+	if (IS(word, RETURN) || IS(word, BRANCH_TO_X17))
 		return FLOW_RETURN;
 	return IS(word, BRANCH_TO_REGISTER) || IS(word, BREAK) || IS(word, UNDEFINED) ? FLOW_UNKNOWN : FLOW_NEXT;
 }
@@ -206,6 +206,8 @@ static bool is_idiom(struct code code, enum idiom idiom)
 		return word == 0xd2801168 && next == 0xd4000001;
 	case IDIOM_CONTEXT_RETURN: /* mov x0, x19; cbnz x0 */
 		return word == 0xaa1303e0 && IS(next, BRANCH_IF_ZERO);
+	case IDIOM_FIBER_RETURN: /* mov x0, #0; bl _exit, just after a return */
+		return word == 0xd2800000 && IS(next, BRANCH_AND_LINK) && IS(word_at(code, -1), RETURN);
 	case IDIOM_SETJMP: /* mov x1, #0; b __sigsetjmp */
 		return word == 0xd2800001 && IS(next, BRANCH);
 	case IDIOM_FRAME_PROLOGUE: /* stp x29, x30, [sp, #-N]! */

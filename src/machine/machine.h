@@ -47,7 +47,7 @@ struct instruction {
 	uint64_t target;
 	uint32_t clobbers; /* registers that it changes other than by its effects */
 	bool uses_thread_block;
-	bool is_indirect_jump; /* tells such a FLOW_RETURN from a true one */
+	bool is_indirect_jump; /* with FLOW_RETURN or FLOW_UNKNOWN */
 	size_t effect_count;
 	struct effect effects[4];
 };
@@ -62,6 +62,7 @@ static inline void instruction_add(struct instruction *instruction, enum effect_
 enum idiom {
 	IDIOM_SIGNAL_RETURN,
 	IDIOM_CONTEXT_RETURN, /* where a function that makecontext() started returns to */
+	IDIOM_FIBER_RETURN,   /* the same for make_fcontext(), of Boost.Context and the libraries that copy it */
 	IDIOM_AFTER_CLONE,
 	IDIOM_SETJMP,
 	IDIOM_FRAME_PROLOGUE,

@@ -19,7 +19,7 @@ enum rule_kind {
 	RULE_NONE,
 	RULE_STEPS,
 	RULE_ROOT,
-	RULE_GENERATED, /* a JIT's output, kept in a file */
+	RULE_GENERATED, /* only the frame pointer leads on, as in a JIT's output that is kept in a file */
 	RULE_STACK_SWITCH,
 	RULE_UNSUPPORTED,
 	RULE_KIND_COUNT,
@@ -32,6 +32,7 @@ enum rule_flag {
 	RULE_AFTER_CLONE = 1 << 3,   /* a thread whose system call returned 0 is new, and has no caller */
 	RULE_AFTER_NO_CALL = 1 << 4, /* asked for as a return address, but no call comes before it */
 	RULE_ONLY_FRAME_POINTER = 1 << 5, /* nothing else is known of the frame */
+	RULE_MAY_LACK_FRAME = 1 << 6,     /* with RULE_GENERATED: the frame pointer may be a caller's */
 };
 
 /* target = base + operand, or what is stored there. With RULE_EXPRESSION, operand is the index of its first op. */

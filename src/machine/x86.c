@@ -52,6 +52,9 @@ enum {
 #define ENDBR64 "\xf3\x0f\x1e\xfa"
 #define SIGNAL_RETURN "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05" /* mov $SYS_rt_sigreturn, %rax; syscall */
 #define CLONE_GAP_BYTES 12
+#define FIBER_EXIT "\x48\x31\xff\xe8"
+#define FIBER_EXIT_BYTES 8
+#define HALT 0xf4
 
 #define STARTS_WITH(code, text) ((code).after >= sizeof(text) - 1 && memcmp((code).bytes, text, sizeof(text) - 1) == 0)
 
@@ -194,11 +197,11 @@ static enum flow decode_jump(struct code code, const ZydisDecodedOperand *operan
 {
 	if (ret->target)
 		return FLOW_JUMP;
+	ret->is_indirect_jump = true;
 	if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY || operand->mem.base != ZYDIS_REGISTER_RIP)
 		return FLOW_UNKNOWN;
 	if (jumps_to_loader(code, code.address + ret->size + operand->mem.disp.value))
 		instruction_add(ret, EFFECT_MOVE, RSP, RSP, 2 * WORD_BYTES);
-	ret->is_indirect_jump = true;
 	return FLOW_RETURN;
 }
 
@@ -260,6 +263,9 @@ static bool is_idiom(struct code code, enum idiom idiom)
 		return STARTS_WITH(code, SIGNAL_RETURN);
 	case IDIOM_CONTEXT_RETURN: /* mov %rbx, %rsp; mov (%rsp), %rdi */
 		return STARTS_WITH(code, "\x48\x89\xdc\x48\x8b\x3c\x24");
+	case IDIOM_FIBER_RETURN: /* xor %rdi, %rdi; call _exit; hlt */
+		return STARTS_WITH(code, FIBER_EXIT) && code.after > FIBER_EXIT_BYTES &&
+		       code.bytes[FIBER_EXIT_BYTES] == HALT;
 	case IDIOM_AFTER_CLONE:
 		return is_after_clone(code);
 	case IDIOM_SETJMP: /* xor %esi, %esi; jmp __sigsetjmp */

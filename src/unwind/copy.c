@@ -1,17 +1,14 @@
 /* The walk over a copy of the stack. */
 
-#include "object/object.h"
+#include "base/units.h"
 #include "unwind/cursor.h"
-#include "unwind/edge.h"
+#include "unwind/generated.h"
 #include "unwind/walk.h"
 
-static uint64_t word_at(const struct cursor *cursor, uint64_t address)
-{
-	uint64_t word = 0;
-
-	cursor_load(cursor, address, cursor->machine->word_bytes, &word);
-	return word;
-}
+/* A frame pointer that leads further than this has left the stack. */
+#define MAX_FRAME_BYTES (4 * MIB)
+/* Linux maps nothing below this. */
+#define MIN_STACK_ADDRESS (4 * KIB)
 
 /* Follows the frame pointers through the copy as the kernel did, to see which entry of its chain belongs to fp.
  * 0 if none does. */
@@ -22,42 +19,10 @@ static size_t find_in_chain(const struct walk *walk, const struct cursor *cursor
 
 	cursor_init(&leaf, walk->machine, input->registers, &input->stack);
 	uint64_t link = cursor_value(&leaf, walk->machine->fp);
-	for (size_t index = 1; index < input->chain_count && link; index++, link = word_at(cursor, link))
+	for (size_t index = 1; index < input->chain_count && link; index++, link = cursor_word(cursor, link))
 		if (link == fp)
 			return index;
 	return 0;
-}
-
-static bool is_return_address(const struct walk *walk, uint64_t address)
-{
-	const struct rule *rule;
-
-	struct unwind_code code = walk->input->find_code(address - 1, walk->input->context);
-	if (code.kind == UNWIND_CODE_JIT)
-		return true;
-	return code.object && !object_rule(code.object, code.offset, true, &rule) &&
-	       !(rule->flags & RULE_AFTER_NO_CALL);
-}
-
-/* Where a JIT's instructions do not show whether the frame pointer is still the caller's, the stack may: that lies just
- * below the return address, pushed or left from the last push. */
-static bool find_frameless_rule(const struct walk *walk, const struct cursor *cursor, struct rule *ret)
-{
-	const struct machine *machine = walk->machine;
-	uint64_t sp = cursor_value(cursor, machine->sp), fp = cursor_value(cursor, machine->fp);
-	int32_t word = machine->word_bytes, depth = word_at(cursor, sp) == fp ? word : 0;
-
-	if (walk->at_return || machine->has_link_register || fp == sp)
-		return false;
-
-	/* V8 leaves no stale words in a frame, and its bytecode handlers never make one. */
-	bool has_mark = word_at(cursor, sp + depth - word) == fp;
-	if ((!has_mark && !walk->rule) || !is_return_address(walk, word_at(cursor, sp + depth)))
-		return false;
-
-	rule_begin(ret, machine->sp, depth + word);
-	rule_add_saved(ret, RULE_PC, RULE_CFA, -word);
-	return true;
 }
 
 static bool is_new_thread(const struct walk *walk, const struct cursor *cursor, const struct rule *rule)
@@ -83,18 +48,52 @@ static uint64_t undo_probe(const struct walk *walk, const struct slots *slots, u
 	return pc;
 }
 
-static enum unwind_end end_of_fault(const struct walk *walk, const struct cursor *cursor, enum fault fault)
+/* Whether the word that a rule could not read is beyond the first stack, rather than beyond the copy of it. */
+static bool is_on_other_stack(const struct walk *walk, const struct cursor *cursor, const struct rule *rule,
+			      uint64_t address)
 {
-	const struct unwind_stack *stack = cursor->stack;
-	uint64_t sp = walk_frame(walk)->sp;
+	const struct machine *machine = walk->machine;
 
+	if (cursor_find_stack(cursor, walk->floor) != cursor->stack)
+		return walk->result->count > 1;
+	if (rule->cfa.base == machine->sp)
+		return false;
+	return address - walk->floor > MAX_FRAME_BYTES ||
+	       (rule->cfa.base != machine->fp && !(rule->flags & RULE_FRAME_POINTER));
+}
+
+static enum unwind_end end_of_fault(struct walk *walk, const struct cursor *cursor, const struct rule *rule,
+				    enum fault fault)
+{
 	if (fault == FAULT_EXPRESSION)
 		return UNWIND_END_BAD_RULE;
 	if (fault == FAULT_UNKNOWN_REGISTER)
 		return UNWIND_END_NO_FRAME_POINTER;
-	if (!walk->at_return && walk->result->count > 1 && sp - stack->start > stack->size)
+	if (*cursor->first_miss >= MIN_STACK_ADDRESS && is_on_other_stack(walk, cursor, rule, *cursor->first_miss)) {
+		walk->result->wanted_address = *cursor->first_miss;
 		return UNWIND_END_STACK_SWITCH;
+	}
 	return fault == FAULT_PAST_COPY ? UNWIND_END_PAST_COPY : UNWIND_END_BAD_STACK;
+}
+
+/* A caller's frame is further up, unless the way to it changes stacks. This is also what ends a loop. */
+static bool may_be_caller(const struct walk *walk, const struct cursor *cursor, unsigned flags, bool is_from_sp)
+{
+	uint64_t sp = cursor_value(cursor, walk->machine->sp);
+
+	if (sp >= walk->floor + walk->at_return)
+		return true;
+	if (flags & (RULE_INTERRUPTS | RULE_ONLY_FRAME_POINTER))
+		return sp != walk->floor;
+	return !is_from_sp && cursor_find_stack(cursor, sp) != cursor_find_stack(cursor, walk->floor);
+}
+
+static void note_stack_used(struct walk *walk, const struct cursor *cursor, uint64_t address)
+{
+	const struct unwind_stack *stack = cursor_find_stack(cursor, address);
+
+	if (stack && stack != cursor->stack)
+		walk->result->other_stacks_used |= 1U << (stack - cursor->others);
 }
 
 /* A step by frame pointer says nothing of the other registers. */
@@ -127,23 +126,23 @@ static enum unwind_end apply(struct walk *walk, struct cursor *cursor, const str
 	unsigned flags = rule->flags;
 	struct slots slots;
 
+	*cursor->first_miss = 0;
 	enum fault fault = cursor_step(cursor, rule, &slots);
 	frame->keeps_frame_pointer = flags & RULE_FRAME_POINTER && fp && slots.frame_pointer == fp;
 	if (fault) {
+		enum unwind_end end = end_of_fault(walk, cursor, rule, fault);
 		size_t next = frame->keeps_frame_pointer ? find_in_chain(walk, cursor, fp) : 0;
-		enum unwind_end end = end_of_fault(walk, cursor, fault);
 		if (!next)
 			return end;
 		enum unwind_end chain_end = walk_chain(walk, next);
 		return chain_end == UNWIND_END_ROOT || end != UNWIND_END_PAST_COPY ? chain_end : end;
 	}
 
-	/* A caller's frame is further up, unless the way to it changes stacks. This is also what ends a loop. */
-	bool may_switch = flags & (RULE_INTERRUPTS | RULE_ONLY_FRAME_POINTER);
-	uint64_t sp = cursor_value(cursor, machine->sp);
-	if (sp < walk->floor + walk->at_return && !(may_switch && sp != walk->floor))
+	if (!may_be_caller(walk, cursor, flags, rule->cfa.base == machine->sp))
 		return UNWIND_END_BAD_STACK;
-	frame->cfa = walk->floor = sp;
+	frame->cfa = walk->floor = cursor_value(cursor, machine->sp);
+	if (cursor->other_count)
+		note_stack_used(walk, cursor, slots.return_address);
 	if (flags & RULE_ONLY_FRAME_POINTER)
 		forget_all_but_frame(cursor);
 
@@ -166,19 +165,8 @@ static enum unwind_end take_hook_step(struct walk *walk, struct cursor *cursor, 
 	return add_caller(walk, cursor, cursor->values[RULE_PC], 0);
 }
 
-static enum edge find_edge(const struct walk *walk, struct rule *ret)
-{
-	const struct unwind_input *input = walk->input;
-
-	if (walk->result->count > 1)
-		return EDGE_UNKNOWN;
-	return edge_find_rule(walk->machine, (struct code){ input->code, 0, input->code_bytes, input->registers->pc },
-			      ret);
-}
-
 static enum unwind_end step_generated(struct walk *walk, struct cursor *cursor)
 {
-	uint64_t fp = cursor_value(cursor, walk->machine->fp);
 	const struct unwind_input *input = walk->input;
 	struct unwind_caller caller = { 0 };
 	struct rule rule;
@@ -189,24 +177,32 @@ static enum unwind_end step_generated(struct walk *walk, struct cursor *cursor)
 	if (step != UNWIND_STEP_DECLINED)
 		return step == UNWIND_STEP_TAKEN ? take_hook_step(walk, cursor, &caller) : caller.end;
 
-	enum edge edge = find_edge(walk, &rule);
-	if (edge != EDGE_FOUND && (fp % walk->machine->word_bytes || fp < walk->floor))
-		return UNWIND_END_NO_FRAME_POINTER;
-	if (edge == EDGE_NONE || (edge == EDGE_UNKNOWN && !find_frameless_rule(walk, cursor, &rule)))
-		machine_frame_pointer_rule(walk->machine, &rule);
+	enum unwind_end end = generated_find_rule(walk, cursor, &rule);
+	if (end != WALK_ON)
+		return end;
 
-	/* The search may have emptied the cache that held the frame's own rule, of which there is no more need. */
+	/* The search may have emptied the cache that held the frame's own rule. */
 	walk->rule = NULL;
-	return apply(walk, cursor, &rule);
+	size_t index = walk->result->count - 1;
+	bool is_sure = walk->at_return && walk->frame_pointer_is_promised;
+	end = apply(walk, cursor, &rule);
+
+	/* What had to be checked against this stack says nothing of the next one at this address. */
+	walk->result->frames[index].keeps_frame_pointer &= is_sure;
+	return end;
 }
 
 void unwind_copy(const struct unwind_input *input, struct unwind_result *ret)
 {
 	struct cursor cursor;
 	struct walk walk;
+	uint64_t first_miss = 0;
 
 	enum unwind_end end = walk_begin(&walk, input, input->registers->pc, ret);
 	cursor_init(&cursor, walk.machine, input->registers, &input->stack);
+	cursor.others = input->other_stacks;
+	cursor.other_count = input->other_stack_count;
+	cursor.first_miss = &first_miss;
 
 	walk.floor = cursor_value(&cursor, walk.machine->sp);
 	if (ret->count) {

@@ -14,15 +14,36 @@ void cursor_init(struct cursor *cursor, const struct machine *machine, const str
 	cursor_set(cursor, RULE_PC, registers->pc);
 }
 
+static bool holds(const struct unwind_stack *stack, uint64_t address, size_t size)
+{
+	return address >= stack->start && size <= stack->size && address - stack->start <= stack->size - size;
+}
+
+static const struct unwind_stack *find_holder(const struct cursor *cursor, uint64_t address, size_t size)
+{
+	if (holds(cursor->stack, address, size))
+		return cursor->stack;
+	for (size_t i = 0; i < cursor->other_count; i++)
+		if (holds(&cursor->others[i], address, size))
+			return &cursor->others[i];
+	return NULL;
+}
+
+const struct unwind_stack *cursor_find_stack(const struct cursor *cursor, uint64_t address)
+{
+	return find_holder(cursor, address, 0);
+}
+
 enum fault cursor_load(const struct cursor *cursor, uint64_t address, size_t size, uint64_t *ret)
 {
-	const struct unwind_stack *stack = cursor->stack;
+	const struct unwind_stack *stack = find_holder(cursor, address, size);
 	uint64_t value = 0;
 
-	if (address < stack->start)
-		return FAULT_BELOW_COPY;
-	if (size > stack->size || address - stack->start > stack->size - size)
-		return FAULT_PAST_COPY;
+	if (!stack) {
+		if (cursor->first_miss && !*cursor->first_miss)
+			*cursor->first_miss = address;
+		return address < cursor->stack->start ? FAULT_BELOW_COPY : FAULT_PAST_COPY;
+	}
 
 	const uint8_t *bytes = (const uint8_t *)stack->bytes + (address - stack->start);
 	/* The usual size as a constant, so that the compiler makes it one instruction. */
@@ -32,6 +53,14 @@ enum fault cursor_load(const struct cursor *cursor, uint64_t address, size_t siz
 		memcpy(&value, bytes, size);
 	*ret = value;
 	return FAULT_NONE;
+}
+
+uint64_t cursor_word(const struct cursor *cursor, uint64_t address)
+{
+	uint64_t word = 0;
+
+	cursor_load(cursor, address, cursor->machine->word_bytes, &word);
+	return word;
 }
 
 static enum fault evaluate(const struct cursor *cursor, const struct rule *rule, const struct rule_step *step,

@@ -7,6 +7,9 @@
 struct cursor {
 	const struct machine *machine;
 	const struct unwind_stack *stack;
+	const struct unwind_stack *others;
+	size_t other_count;
+	uint64_t *first_miss; /* optional: if it is 0, a load that fails leaves its address there */
 	uint64_t values[RULE_CFA + 1];
 	uint64_t known; /* a bit for each of the values */
 };
@@ -45,7 +48,13 @@ static inline void cursor_forget(struct cursor *cursor, unsigned number)
 	cursor->known &= ~(UINT64_C(1) << number);
 }
 
+/* The copy that has this address, or that ends just before it. NULL if there is none. */
+const struct unwind_stack *cursor_find_stack(const struct cursor *cursor, uint64_t address);
+
 enum fault cursor_load(const struct cursor *cursor, uint64_t address, size_t size, uint64_t *ret);
+
+/* 0 if it was not copied. */
+uint64_t cursor_word(const struct cursor *cursor, uint64_t address);
 
 /* Where a step found what it found. Each is 0 if that was not on the stack. */
 struct slots {

@@ -11,6 +11,7 @@ struct search {
 	const struct machine *machine;
 	struct code code;
 	size_t instructions_left;
+	bool dispatches;
 	size_t pending_count;
 	struct execution pending[MAX_PATHS];
 };
@@ -60,8 +61,10 @@ static enum edge rule_of_link(struct search *search, struct execution *execution
 			execution_apply(execution, machine, &instruction);
 
 	struct value fp = execution->registers[machine->fp];
+	if (fp.kind == VALUE_STORED)
+		rule_begin(ret, fp.base, fp.offset);
 	if (fp.kind != VALUE_SUM)
-		return fp.kind == VALUE_STORED ? EDGE_NONE : EDGE_UNKNOWN;
+		return fp.kind == VALUE_STORED ? EDGE_RESTORES : EDGE_UNKNOWN;
 
 	enum edge edge = make_rule(value_add(fp, 2 * machine->word_bytes),
 				   execution_load(execution, value_add(fp, machine->word_bytes)), ret);
@@ -75,10 +78,11 @@ static enum edge follow(struct search *search, struct execution *execution, stru
 	struct instruction instruction;
 
 	while (decode_next(search, execution, &instruction)) {
+		search->dispatches |= instruction.is_indirect_jump;
 		if (instruction.flow == FLOW_UNKNOWN || instruction.is_indirect_jump)
 			break;
 		if (instruction.flow == FLOW_CALL)
-			return EDGE_NONE;
+			return EDGE_CALLS;
 		if (instruction.flow == FLOW_RETURN)
 			return rule_of_return(execution, machine, ret);
 
@@ -107,11 +111,12 @@ enum edge edge_find_rule(const struct machine *machine, struct code code, struct
 	search.machine = machine;
 	search.code = code;
 	search.instructions_left = MAX_INSTRUCTIONS;
+	search.dispatches = false;
 	search.pending_count = 1;
 	execution_begin(search.pending, machine, code.address, false);
 	while (edge == EDGE_UNKNOWN && search.pending_count) {
 		struct execution execution = search.pending[--search.pending_count];
 		edge = follow(&search, &execution, ret);
 	}
-	return edge;
+	return edge == EDGE_UNKNOWN && search.dispatches ? EDGE_DISPATCHES : edge;
 }

@@ -6,9 +6,10 @@
 
 enum edge {
 	EDGE_UNKNOWN,
-	EDGE_NONE, /* the frame pointer is the function's own */
-	EDGE_FOUND,
+	EDGE_DISPATCHES, /* an indirect jump comes, as in a stub that makes no frame */
+	EDGE_CALLS,      /* a call comes, so any frame has been made */
+	EDGE_RESTORES,   /* the frame pointer is about to be loaded. The rule's CFA is the address that it comes from */
+	EDGE_FOUND,      /* a return or a prologue comes. The rule leads to the caller */
 };
 
-/* The rule is set only with EDGE_FOUND. */
 enum edge edge_find_rule(const struct machine *machine, struct code code, struct rule *ret);

@@ -54,7 +54,9 @@ enum unwind_end {
 /* Large: allocate one and use it again. */
 struct unwind_result {
 	enum unwind_end end;
-	struct unwind_code blame; /* the code that could not be stepped out of, unless the end is the root */
+	struct unwind_code blame;   /* the code that could not be stepped out of, unless the end is the root */
+	uint64_t wanted_address;    /* on another stack: a copy of that would have gone further. 0 if there is none */
+	uint32_t other_stacks_used; /* a bit for each of the input's */
 	size_t count;
 	struct unwind_frame frames[UNWIND_MAX_FRAMES]; /* the leaf first */
 };

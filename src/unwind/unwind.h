@@ -31,7 +31,7 @@ struct unwind_probe {
 };
 
 enum unwind_step {
-	UNWIND_STEP_DECLINED, /* the code is not known to the hook, and is taken to keep the frame pointer */
+	UNWIND_STEP_DECLINED, /* the code is not known to the hook, and the frame pointer is tried */
 	UNWIND_STEP_TAKEN,
 	UNWIND_STEP_ENDS, /* the frame is the root, or its caller cannot be found */
 };
@@ -55,10 +55,17 @@ typedef enum unwind_step unwind_step_hook(const struct cursor *cursor, const str
 struct unwind_input {
 	/* May open objects, but must not free one. */
 	struct unwind_code (*find_code)(uint64_t address, void *context);
+	/* Optional. False if the runtime promises that the code sets up the frame pointer, unless it is a stub that
+	 * calls nothing. at_return: it has made a call. */
+	bool (*jit_may_lack_frame)(uint64_t address, bool at_return, void *context);
 	void *context;
 
 	const struct unwind_registers *registers;
 	struct unwind_stack stack;
+
+	/* Optional: copies of other stacks, made at the same moment, to which the callers may lead. At most 32. */
+	const struct unwind_stack *other_stacks;
+	size_t other_stack_count;
 
 	/* Optional: the instructions from the program counter on, for JIT code. */
 	const uint8_t *code;

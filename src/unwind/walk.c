@@ -52,6 +52,11 @@ static bool may_be_planted(const struct rule *rule)
 	return rule->flags & RULE_INTERRUPTS || rule->kind == RULE_ROOT || rule->kind == RULE_GENERATED;
 }
 
+static bool jit_may_lack_frame(const struct unwind_input *input, uint64_t address, bool is_return)
+{
+	return input->jit_may_lack_frame && input->jit_may_lack_frame(address, is_return, input->context);
+}
+
 static enum unwind_end add_code(struct walk *walk, uint64_t address, struct unwind_code code, bool is_return)
 {
 	enum unwind_end end = WALK_ON;
@@ -72,6 +77,9 @@ static enum unwind_end add_code(struct walk *walk, uint64_t address, struct unwi
 	}
 	walk->rule = rule;
 	walk->at_return = is_return;
+	walk->frame_pointer_is_promised = code.kind == UNWIND_CODE_JIT
+						  ? !jit_may_lack_frame(walk->input, address, is_return)
+						  : rule && !(rule->flags & RULE_MAY_LACK_FRAME);
 	return append(walk, address, code) == WALK_ON ? end : UNWIND_END_TOO_DEEP;
 }
 
@@ -97,6 +105,8 @@ enum unwind_end walk_begin(struct walk *walk, const struct unwind_input *input, 
 
 	*walk = (struct walk){ .input = input, .result = result, .machine = machine ? machine : machine_of_host() };
 	result->count = 0;
+	result->wanted_address = 0;
+	result->other_stacks_used = 0;
 	return add_code(walk, pc, code, false);
 }
 
@@ -113,7 +123,8 @@ enum unwind_end walk_chain(struct walk *walk, size_t next)
 	enum unwind_end end = WALK_ON;
 
 	for (; end == WALK_ON; next++) {
-		unsigned flags = walk_in_generated_code(walk) ? RULE_FRAME_POINTER : walk->rule->flags;
+		unsigned promised = walk->frame_pointer_is_promised ? RULE_FRAME_POINTER : 0;
+		unsigned flags = walk_in_generated_code(walk) ? promised : walk->rule->flags;
 		if (!(flags & RULE_FRAME_POINTER))
 			return UNWIND_END_NO_FRAME_POINTER;
 		if (next >= input->chain_count)
@@ -140,10 +151,12 @@ void walk_finish(struct walk *walk, enum unwind_end end)
 
 	result->end = end;
 	result->blame = (struct unwind_code){ 0 };
-	if (end == UNWIND_END_ROOT)
+	if (end == UNWIND_END_ROOT) {
 		walk_frame(walk)->is_start = true;
-	else if (result->count)
+		result->wanted_address = 0;
+	} else if (result->count) {
 		result->blame = walk_frame(walk)->code;
+	}
 }
 
 void unwind_chain(const struct unwind_input *input, struct unwind_result *ret)
@@ -151,5 +164,12 @@ void unwind_chain(const struct unwind_input *input, struct unwind_result *ret)
 	struct walk walk;
 
 	enum unwind_end end = walk_begin(&walk, input, input->chain_count ? input->chain[0] : 0, ret);
+	bool leaf_is_generated = end == WALK_ON && walk_in_generated_code(&walk);
 	walk_finish(&walk, end == WALK_ON ? walk_chain(&walk, 1) : end);
+
+	/* Nothing shows whether the leaf had made its frame. If not, its caller is missing, and the rest is right. */
+	if (leaf_is_generated && ret->end == UNWIND_END_ROOT) {
+		ret->end = UNWIND_END_NO_FRAME_POINTER;
+		ret->blame = ret->frames[0].code;
+	}
 }

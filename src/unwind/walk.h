@@ -16,7 +16,8 @@ struct walk {
 	/* Of the newest frame. The rule is NULL for JIT code, and does not outlive the next call on an object. */
 	const struct rule *rule;
 	bool at_return;
-	uint64_t floor; /* its stack pointer, or where that is unknown, the least that it can be */
+	bool frame_pointer_is_promised; /* only for generated code */
+	uint64_t floor;                 /* its stack pointer, or where that is unknown, the least that it can be */
 };
 
 /* Adds the leaf. */
@@ -31,7 +32,7 @@ static inline struct unwind_frame *walk_frame(const struct walk *walk)
 	return &walk->result->frames[walk->result->count - 1];
 }
 
-/* Code from a JIT has no rules, and is taken to keep the frame pointer. */
+/* Code from a JIT has no rules. See unwind/generated.h. */
 static inline bool walk_in_generated_code(const struct walk *walk)
 {
 	return !walk->rule || walk->rule->kind == RULE_GENERATED;

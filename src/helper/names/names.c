@@ -270,8 +270,11 @@ void names_lookup_unsized(struct names *names, uint64_t start, uint64_t address,
 {
 	struct symbol symbol;
 
-	if (!symbols_unsized_before(&names->symbols, address, &symbol) || symbol.start != start)
+	/* The table of a signal's return begins one byte early, for unwinders that look just before a return address.
+	 */
+	if (!symbols_unsized_before(&names->symbols, address, &symbol) || symbol.start - start > 1)
 		return;
+	ret->function_start = symbol.start;
 	demangle(symbol.name, names->function, sizeof(names->function));
 	ret->frames[0] = (struct names_frame){ .function = names->function };
 	ret->count = 1;

@@ -5,6 +5,7 @@
 #include "helper/elf/go.h"
 #include "helper/rules/binding.h"
 #include "helper/rules/cfi.h"
+#include "helper/rules/convention.h"
 #include "helper/rules/inference.h"
 #include "helper/rules/start.h"
 
@@ -20,6 +21,8 @@ struct rule_finder {
 	bool opened_debug_frame;
 	bool looked_for_v8;
 	bool has_v8;
+	bool knows_convention;
+	bool keeps_frame_pointers;
 };
 
 int rule_finder_new(const struct image *image, struct names *names, struct rule_finder **ret)
@@ -256,6 +259,17 @@ static bool infer_built_in(const struct rule_finder *finder, uint64_t address, s
 	       infer_generated(&finder->fdes, found.function_start, address, ret);
 }
 
+/* The last resort. A function that has made a call has a frame if all of its kind do; a leaf may have none. */
+static void assume_convention(struct rule_finder *finder, uint64_t address, bool is_return, struct rule *ret)
+{
+	if (!TAKE_OR(finder->knows_convention, true))
+		finder->keeps_frame_pointers = convention_keeps_frame_pointers(&finder->fdes, address);
+
+	rule_reset(ret, finder->keeps_frame_pointers ? RULE_GENERATED : RULE_NONE);
+	if (finder->keeps_frame_pointers && !is_return)
+		ret->flags = RULE_MAY_LACK_FRAME;
+}
+
 static void infer(struct rule_finder *finder, uint64_t address, bool is_return, struct rule *ret)
 {
 	uint64_t next = address + is_return;
@@ -268,7 +282,7 @@ static void infer(struct rule_finder *finder, uint64_t address, bool is_return, 
 		if (is_return || !infer_built_in(finder, address, ret))
 			rule_reset(ret, RULE_GENERATED);
 	} else if (!infer_from_symbol(finder, address, next, ret) && !infer_from_prologue(&finder->fdes, next, ret)) {
-		rule_reset(ret, RULE_NONE);
+		assume_convention(finder, address, is_return, ret);
 	}
 }
 
@@ -309,7 +323,8 @@ void rule_finder_rule(struct rule_finder *finder, uint64_t address, bool is_retu
 	if (is_in_signal_return(image, address, is_return)) {
 		image->machine->signal_rule(ret);
 		ret->flags = RULE_INTERRUPTS;
-	} else if (after_no_call && image_has_idiom(image, address + 1, IDIOM_CONTEXT_RETURN)) {
+	} else if (after_no_call && (image_has_idiom(image, address + 1, IDIOM_CONTEXT_RETURN) ||
+				     image_has_idiom(image, address + 1, IDIOM_FIBER_RETURN))) {
 		rule_reset(ret, RULE_ROOT);
 	} else if (is_return || !binding_find_rule(image, &finder->eh_frame, address, ret)) {
 		find(finder, address, is_return, ret);

@@ -282,7 +282,8 @@ TEST(the_chain_goes_on_where_the_copy_ends)
 	void (*const walks[])(const struct unwind_input *, struct unwind_result *) = { unwind_copy, unwind_chain };
 	for (size_t i = 0; i < LENGTH(walks); i++) {
 		walks[i](&input, &result);
-		assert_int_equal(result.end, UNWIND_END_ROOT);
+		/* A chain alone does not show whether the leaf had made its frame. */
+		assert_int_equal(result.end, walks[i] == unwind_copy ? UNWIND_END_ROOT : UNWIND_END_NO_FRAME_POINTER);
 		assert_int_equal(result.count, 3);
 		assert_true(result.frames[1].keeps_frame_pointer && result.frames[2].is_start);
 	}
@@ -300,7 +301,7 @@ TEST(frame_pointers_that_loop_are_marked)
 	registers = (struct unwind_registers){ .pc = JIT_ADDRESS };
 	registers.values[machine->sp] = 0x2000;
 	registers.values[machine->fp] = 0x2010;
-	input = (struct unwind_input){ find_code, NULL, &registers, .stack = { 0x2000, words, sizeof(words) } };
+	input = (struct unwind_input){ find_code, .registers = &registers, .stack = { 0x2000, words, sizeof(words) } };
 
 	unwind_copy(&input, &result);
 	assert_int_equal(result.end, UNWIND_END_NO_FRAME_POINTER);
