@@ -2,6 +2,7 @@
  * through the ring with a copy of the stack, else counted as they are, else tallied as lost. */
 #pragma once
 
+#include "core/details.h"
 #include "core/python.h"
 #include "core/stack_copy.h"
 
@@ -71,6 +72,14 @@ static __always_inline bool is_proven(void *context, struct scratch *scratch, __
 	return bpf_map_lookup_elem(&proofs, &record->callers_proof);
 }
 
+/* A count is one thread's, so no other CPU adds to it at the same time. */
+static __always_inline void add_figures(struct wait_figures *sum, const struct wait_figures *figures)
+{
+	sum->waits += figures->waits;
+	if (figures->longest_us > sum->longest_us)
+		sum->longest_us = figures->longest_us;
+}
+
 __noinline int add_count(__u32 slot)
 {
 	struct scratch *scratch = scratch_at(slot);
@@ -96,6 +105,8 @@ __noinline int add_count(__u32 slot)
 	__sync_fetch_and_add(&count->weight, record->weight);
 	__sync_fetch_and_add(&count->runnable_weight, record->runnable_weight);
 	__sync_fetch_and_add(&count->samples, 1);
+	add_figures(&count->blocked, &record->blocked);
+	add_figures(&count->runnable, &record->runnable);
 	count->last_ns = record->time_ns;
 	return true;
 }
@@ -221,23 +232,29 @@ static __always_inline bool capture(void *context, struct scratch *scratch, enum
 		return false;
 	}
 	__sync_fetch_and_add(&processor->senders, 1);
+	if ((settings.cmdline_slots & (1 << slot)) && !(how & CAPTURE_NO_STACK))
+		details_add_cmdline(slot);
 
 	/* A program's first stack wakes the daemon, which must open its files while it lives. */
 	bool is_first =
 		record->origin.has_user_stack && thread && thread->announced_exec != record->origin.exec_count + 1;
 	if (may_count && !is_first &&
 	    (!record->origin.has_user_stack || !copies || (settings.count_proven && is_proven(context, scratch, slot))))
-		is_kept = count_in_kernel(context, scratch, slot);
+		is_kept = details_keep_for_count(slot) && count_in_kernel(context, scratch, slot);
 
 	if (!is_kept) {
 		if (!(how & CAPTURE_NO_STACK))
 			append_stacks(context, scratch, slot, copies);
+		details_append(slot);
 		is_kept = send_record(slot, is_first);
 		if (is_kept && is_first)
 			thread->announced_exec = record->origin.exec_count + 1;
 	}
-	if (!is_kept && may_count)
+	if (!is_kept && may_count) {
+		/* A stack without its details is better than none. */
+		details_keep_for_count(slot);
 		is_kept = count_in_kernel(context, scratch, slot);
+	}
 
 	tally_record(slot, is_kept);
 	__sync_fetch_and_add(&processor->senders, -1);

@@ -10,6 +10,19 @@
 /* Interpreter frames may take the stack's room too. */
 #define SCRATCH_DATA_BYTES (SCRATCH_HEAD_BYTES + MAX_RUNTIME_BYTES + STACK_PART_BYTES)
 
+/* Where the search for a wait's cause has got to. Addresses are numbers, which global functions can be given. */
+struct wait_search {
+	__u64 task;
+	__u64 stack_top;
+	__u64 dentry;
+	__u64 vfsmount;
+	__u64 root_dentry;
+	__u64 root_vfsmount;
+	__u64 throttled_ns;
+	__u32 limit_signs;
+	__u32 may_read_user;
+};
+
 struct scratch {
 	__u64 users;
 	/* Bytes of data that are filled. */
@@ -19,8 +32,11 @@ struct scratch {
 	struct count_key key;
 	__u64 chain[MAX_CHAIN_FRAMES];
 	struct python_walk python;
+	struct wait_search search;
+	__u64 has_details;
+	struct details details;
 	struct stack_record record;
-	__u8 data[SCRATCH_DATA_BYTES];
+	__u8 data[SCRATCH_DATA_BYTES + sizeof(struct details)];
 };
 
 struct {
@@ -58,6 +74,8 @@ static __always_inline struct scratch *scratch_begin(enum scratch_slot slot, enu
 	struct window window = window_at(now_ns);
 	__builtin_memset(record, 0, __builtin_offsetof(struct stack_record, registers));
 	scratch->used = 0;
+	scratch->has_details = false;
+	scratch->details.head = (struct details_head){ 0 };
 	record->type = RECORD_STACK;
 	record->time_ns = now_ns;
 	record->window_slot = window.slot;
@@ -78,7 +96,7 @@ static __always_inline __u64 scratch_record_bytes(const struct scratch *scratch)
 {
 	__u64 used = scratch->used;
 
-	if (used > SCRATCH_DATA_BYTES)
+	if (used > sizeof(scratch->data))
 		used = 0;
 	/* Or clang adds first, and older verifiers do not carry the bound over to the sum. */
 	barrier_var(used);

@@ -74,6 +74,12 @@ struct thread {
 	__u32 announced_exec;
 	__u32 pid;
 	__u32 tid;
+	/* How long its cgroups had been throttled, at its last charged wait. */
+	__u64 throttled_ns;
+	/* One more than its CPU clock when it became a target, or 0. */
+	__u64 cpu_clock_start;
+	/* The last cut for which that clock has been reported. */
+	__u64 cpu_clock_cut_ns;
 
 	__u8 lock_type;
 	__u64 lock_address;

@@ -1,14 +1,15 @@
 /* Which tasks are followed: those found when recording begins, and those born later. */
 #pragma once
 
-#include "core/task.h"
+#include "core/family.h"
+#include "hooks/cpu_clocks.h"
 
 static __always_inline bool is_selected(struct task_struct *task)
 {
 	if (!is_wanted_sort(task))
 		return false;
 	if (settings.selection == SELECT_PROCESSES)
-		return is_listed_target(task_pid(task));
+		return is_listed_target(task_pid(task)) || (settings.children && is_descendant(task));
 	if (settings.selection == SELECT_THREADS)
 		return is_listed_target(task_tid(task));
 	return settings.selection != SELECT_DESCENDANTS;
@@ -18,11 +19,17 @@ static __always_inline bool is_selected_at_birth(struct task_struct *parent, str
 {
 	if (settings.selection == SELECT_DESCENDANTS)
 		return thread_find(parent);
+	/* Until recording begins, the parent may be one that find_threads has yet to reach. */
+	if (settings.children)
+		return thread_find(parent) || (!controls.start_ns && is_selected(child));
 	/* A newcomer that reuses a target's number is someone else. */
 	if (settings.selection == SELECT_THREADS)
 		return false;
-	if (settings.selection == SELECT_PROCESSES && child->tgid != parent->tgid)
+	if (settings.selection == SELECT_PROCESSES && child->tgid != parent->tgid) {
+		if (controls.start_ns && thread_find(parent))
+			controls.has_children_left_out = true;
 		return false;
+	}
 	return is_selected(child);
 }
 
@@ -40,6 +47,7 @@ int on_fork(__u64 *context)
 		return 0;
 
 	thread_stamp_off(thread, child, STATE_RUNNABLE, bpf_ktime_get_ns());
+	cpu_clock_start(thread, child);
 	struct thread *sibling = child->tgid == parent->tgid ? thread_find(parent) : NULL;
 	if (sibling)
 		thread->announced_exec = sibling->announced_exec;
@@ -57,14 +65,18 @@ int on_exec(__u64 *context)
 
 	controls.command_pid = 0;
 	struct thread *thread = thread_create(task);
-	if (thread && controls.found_since_ns)
+	if (thread && controls.found_since_ns) {
 		thread->since_ns = bpf_ktime_get_ns();
+		cpu_clock_start(thread, task);
+	}
 	return 0;
 }
 
 /* Stamps a thread that the scheduler hooks have not seen yet, which may be asleep for good. */
 static __always_inline void thread_stamp_unseen(struct thread *thread, struct task_struct *task, __u64 since_ns)
 {
+	if (!(task->flags & PF_EXITING))
+		cpu_clock_start(thread, task);
 	if (READ_ONCE(thread->since_ns))
 		return;
 
@@ -82,6 +94,8 @@ int find_threads(struct bpf_iter__task *context)
 		return 0;
 
 	struct thread *thread = is_selected(task) ? thread_create(task) : thread_find(task);
+	if (!thread && settings.selection == SELECT_PROCESSES && !settings.children && is_child_of_listed(task))
+		controls.has_children_left_out = true;
 	if (!thread || !thread_is_target(thread, task))
 		return 0;
 

@@ -5,6 +5,7 @@
 #include "core/capture.h"
 #include "core/sampler.h"
 #include "hooks/futex.h"
+#include "waits/evidence.h"
 
 static __always_inline bool is_state_wanted(enum thread_state state)
 {
@@ -61,6 +62,22 @@ static __always_inline void lose_wait(const struct wait *wait, enum loss cause)
 	tally_loss(window.slot, SOURCE_WAIT, cause, microseconds_between(wait->unlisted_ns, wait->end_ns));
 }
 
+/* Without the waking hook a wait is sampled as a whole, and with it each part by itself. */
+static __always_inline void count_waits(struct stack_record *record, const struct wait *wait)
+{
+	__u64 blocked_ns = record->wake_ns - wait->start_ns, runnable_ns = wait->end_ns - record->wake_ns;
+
+	if (settings.has_waking_hook) {
+		record->blocked = wait_figures_of(wait->blocked_ns, blocked_ns, blocked_ns);
+		record->runnable = wait_figures_of(wait->runnable_ns, runnable_ns, runnable_ns);
+		return;
+	}
+	if (record->weight)
+		record->blocked = wait_figures_of(wait->blocked_ns, blocked_ns + runnable_ns, blocked_ns);
+	if (record->runnable_weight)
+		record->runnable = wait_figures_of(wait->blocked_ns, blocked_ns + runnable_ns, runnable_ns);
+}
+
 /* Shares the wait's charge between the time before its wake-up and the time after. */
 static __always_inline void describe_wait(struct stack_record *record, const struct wait *wait,
 					  struct task_struct *task)
@@ -91,6 +108,7 @@ static __always_inline void describe_wait(struct stack_record *record, const str
 	record->runnable_weight = is_state_wanted(STATE_RUNNABLE) ? weight - record->weight : 0;
 	if (!is_state_wanted(wait->state))
 		record->weight = 0;
+	count_waits(record, wait);
 }
 
 static __always_inline void report_wait(void *context, const struct wait *wait, struct task_struct *task)
@@ -100,7 +118,10 @@ static __always_inline void report_wait(void *context, const struct wait *wait, 
 		lose_wait(wait, LOSS_HOOK_MISSED);
 		return;
 	}
+	struct thread *thread = thread_find(task);
 	describe_wait(&scratch->record, wait, task);
+	if (thread)
+		gather_evidence(scratch, SCRATCH_WAIT, task, thread, settings.has_resume_hook);
 	if (!(wait->flags & STACK_SPANS_CUT))
 		sampler_brake(SOURCE_WAIT, wait->end_ns);
 
@@ -110,7 +131,7 @@ static __always_inline void report_wait(void *context, const struct wait *wait, 
 		scratch->record.flags |= STACK_IS_PARKED;
 		how = CAPTURE_NO_STACK;
 	}
-	if (!capture(context, scratch, SCRATCH_WAIT, thread_find(task), how) && (wait->flags & STACK_SPANS_CUT))
+	if (!capture(context, scratch, SCRATCH_WAIT, thread, how) && (wait->flags & STACK_SPANS_CUT))
 		lose_wait(wait, LOSS_RING_FULL);
 }
 

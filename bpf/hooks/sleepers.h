@@ -32,6 +32,7 @@ static __always_inline void describe_sleeper(struct scratch *scratch, struct tas
 	if (record->origin.has_user_stack)
 		record->live_stack_bytes = live_stack_bytes(task, record->registers[REGISTER_SP]);
 	record->thread_pointer = thread_pointer(task);
+	gather_evidence(scratch, SCRATCH_LIST, task, thread, false);
 
 	if (thread->listed_wait_ns == start_ns) {
 		record->flags |= STACK_UNCHANGED;
@@ -40,6 +41,7 @@ static __always_inline void describe_sleeper(struct scratch *scratch, struct tas
 		scratch->used = bytes > 0 ? bytes : 0;
 		record->kernel_frames = scratch->used / sizeof(__u64);
 	}
+	details_append(SCRATCH_LIST);
 }
 
 SEC("iter/task")
@@ -50,8 +52,13 @@ int list_threads(struct bpf_iter__task *context)
 		return 0;
 
 	struct thread *thread = switched_target(task);
-	if (!thread)
+	if (!thread) {
+		/* It has left the target cgroups, and its time outside them must not count if it comes back. */
+		thread = settings.cpu_clocks && settings.selection == SELECT_CGROUPS ? thread_find(task) : NULL;
+		if (thread)
+			thread->cpu_clock_start = 0;
 		return 0;
+	}
 
 	__u64 now_ns = bpf_ktime_get_ns(), cut_ns = window_at(now_ns).start_ns;
 	if (!task->exit_state)
@@ -60,7 +67,7 @@ int list_threads(struct bpf_iter__task *context)
 	__u64 since_ns = READ_ONCE(thread->since_ns);
 	bool is_running = READ_ONCE(thread->state) == STATE_ON_CPU, has_not_switched = since_ns && since_ns < cut_ns;
 	bool is_waiting = has_not_switched && !is_running && (is_wait_wanted(task, thread) || thread->lock_address);
-	if (!is_waiting && !settings.on_cpu_time)
+	if (!is_waiting && !settings.on_cpu_time && !settings.cpu_clocks)
 		return 0;
 
 	struct scratch *scratch = scratch_begin(SCRATCH_LIST, SOURCE_LISTED, task, now_ns);
@@ -69,6 +76,10 @@ int list_threads(struct bpf_iter__task *context)
 
 	scratch->record.ran_at_cut_ns =
 		has_not_switched ? thread->ran_ns + run_until(thread, cut_ns) : thread->ran_at_cut_ns;
+	if (settings.cpu_clocks) {
+		scratch->record.ran_at_cut_ns = cpu_clock_at_cut_ns(thread, task, cut_ns, now_ns);
+		thread->cpu_clock_cut_ns = cut_ns;
+	}
 	scratch->record.thread_serial = thread->serial;
 	if (is_waiting)
 		describe_sleeper(scratch, task, thread, since_ns);

@@ -56,6 +56,11 @@ struct settings {
 	__s32 only_cpu;
 	/* Bit N allows the program that owns enum scratch_slot N to read user memory. */
 	__u32 copy_slots;
+	/* Likewise to read the command line. */
+	__u32 cmdline_slots;
+	/* With SELECT_PROCESSES: whether their descendants are targets too. The daemon itself never is one of those. */
+	__u32 own_pid;
+	__u8 children;
 	__u8 selection;
 	__u8 user_threads;
 	__u8 kernel_threads;
@@ -67,6 +72,9 @@ struct settings {
 	__u8 has_waking_hook;
 	__u8 has_queue_clock;
 	__u8 on_cpu_time;
+	/* Report each thread's own CPU clock. Unlike on_cpu_time, that is not exact at a cut, and costs nothing at a
+	 * switch. */
+	__u8 cpu_clocks;
 	__u8 wakers;
 	__u8 locks;
 	/* Nothing but lock waits is wanted from the scheduler. */
@@ -95,6 +103,8 @@ struct controls {
 	/* Changes with the set of target cgroups. */
 	__u32 targets_version;
 	__u32 command_pid;
+	/* Set by BPF when a target has a child that is no target. */
+	__u32 has_children_left_out;
 };
 
 /* What the daemon has learnt about a process, by PID. */

@@ -3,6 +3,7 @@
 
 #include <linux/types.h>
 
+#include "abi/details.h"
 #include "abi/kinds.h"
 
 #define NAME_BYTES 16
@@ -132,7 +133,8 @@ struct probed_return {
 	__u64 return_address;
 };
 
-/* Followed by: kernel addresses, the user frame-pointer chain, probed returns, interpreter frames, stack bytes. */
+/* Followed by: kernel addresses, the user frame-pointer chain, probed returns, interpreter frames, stack bytes,
+ * and at the next multiple of eight bytes its details. */
 struct stack_record {
 	__u8 type;
 	__u8 window_slot;
@@ -147,6 +149,8 @@ struct stack_record {
 	__u32 woken_tid;
 	/* For STACK_COUNTED: how many stacks the record stands for, from first_ns to time_ns. */
 	__u32 samples;
+	__u32 details_bytes;
+	__u32 unused;
 	struct origin origin;
 	__u64 first_ns;
 	__u64 time_ns;
@@ -154,6 +158,9 @@ struct stack_record {
 	/* In the source's unit. A wait has microseconds blocked, and then runnable. */
 	__u64 weight;
 	__u64 runnable_weight;
+	/* What those two weights stand for. */
+	struct wait_figures blocked;
+	struct wait_figures runnable;
 	/* When a wait began, and when it was woken (0 if not yet). */
 	__u64 wait_start_ns;
 	__u64 wake_ns;
@@ -228,6 +235,8 @@ struct count_key {
 	__s32 kernel_stack_id;
 	__s32 user_stack_id;
 	__u32 unused;
+	/* A key in the map of counted details, or 0. */
+	__u64 details_hash;
 };
 
 struct count {
@@ -236,6 +245,8 @@ struct count {
 	__u64 first_ns;
 	__u64 last_ns;
 	__u64 samples;
+	struct wait_figures blocked;
+	struct wait_figures runnable;
 };
 
 enum loss {

@@ -235,6 +235,8 @@ static int decode_sample(struct decoder *decoder, const Pb__Sample *message)
 	if (!err)
 		err = decode_labels(decoder, message, &sample);
 	sample.stack = decoder->stack_id;
+	sample.waits = message->waits;
+	sample.longest_us = message->longest_wait_us;
 	return err ? err : profile_add_sample(decoder->profile, &sample);
 }
 

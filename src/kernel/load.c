@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "kernel/types.h"
 #include "kernel/uprobe_link.h"
+#include "kernel/wait_calls.h"
 
 #define FDINFO_BYTES 512
 
@@ -23,6 +24,7 @@ static void choose_programs(struct ebprofd_bpf *skeleton, const struct programs_
 		{ skeleton->progs.on_join, plan->settings.selection == SELECT_CGROUPS },
 		{ skeleton->progs.on_switch, waits && !sends_in_switch },
 		{ skeleton->progs.on_switch_sending, waits && sends_in_switch },
+		{ skeleton->progs.on_thread_exit, plan->settings.cpu_clocks },
 		{ skeleton->progs.list_threads, waits },
 		{ skeleton->progs.list_unmoved, waits },
 		{ skeleton->progs.on_waking, waits && plan->settings.has_waking_hook },
@@ -162,12 +164,15 @@ int load_programs(struct programs *programs, struct features *features, struct p
 
 	struct ebprofd_bpf *skeleton = programs->skeleton;
 	skeleton->rodata->settings = plan->settings;
+	wait_calls_fill(skeleton->rodata->wait_calls);
 	skeleton->bss->controls.next_cut = UINT64_MAX;
 	choose_programs(skeleton, plan);
 	bpf_map__set_max_entries(skeleton->maps.ring, plan->settings.ring_bytes);
 	bpf_map__set_max_entries(skeleton->maps.scratches, scratch_slots_needed(plan));
 	if (!plan->settings.count_proven)
 		bpf_map__set_max_entries(skeleton->maps.proofs, 1);
+	if (!plan->sources[SOURCE_WAIT] && !plan->settings.cmdline_slots)
+		bpf_map__set_max_entries(skeleton->maps.counted_details, 1);
 	if (!plan->settings.live_allocations)
 		bpf_map__set_max_entries(skeleton->maps.live_blocks, 1);
 

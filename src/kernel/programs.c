@@ -121,7 +121,7 @@ int programs_attach(struct programs *programs, struct problem *problem)
 	const struct ebprofd_bpf *skeleton = programs->skeleton;
 	struct bpf_program *kprobe = skeleton->progs.on_resume_kprobe;
 	struct bpf_program *hooks[] = { skeleton->progs.on_resume_tracepoint, skeleton->progs.on_resume_fentry,
-					skeleton->progs.on_waking };
+					skeleton->progs.on_waking, skeleton->progs.on_thread_exit };
 
 	int err = attach_loaded(programs, hooks, LENGTH(hooks), problem);
 	if (!err && bpf_program__autoload(kprobe))

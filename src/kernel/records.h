@@ -14,7 +14,14 @@ struct stack_view {
 	const struct probed_return *probed;
 	const void *runtime;
 	const uint8_t *stack;
+	/* NULL if it has none. Only the filled part of the text is there. */
+	const struct details *details;
 };
+
+static inline size_t record_aligned(size_t size)
+{
+	return (size + sizeof(uint64_t) - 1) & ~(sizeof(uint64_t) - 1);
+}
 
 static inline struct stack_view stack_view_of(const struct stack_record *record)
 {
@@ -24,15 +31,18 @@ static inline struct stack_view stack_view_of(const struct stack_record *record)
 	view.probed = (const struct probed_return *)(view.chain + record->chain_frames);
 	view.runtime = view.probed + record->probed_returns;
 	view.stack = (const uint8_t *)view.runtime + record->runtime_bytes;
+	if (record->details_bytes)
+		view.details = (const void *)(view.kernel + record_aligned(view.stack + record->stack_bytes -
+									   (const uint8_t *)view.kernel) /
+								    sizeof(uint64_t));
 	return view;
-}
-
-static inline size_t record_aligned(size_t size)
-{
-	return (size + sizeof(uint64_t) - 1) & ~(sizeof(uint64_t) - 1);
 }
 
 static inline size_t stack_record_bytes(const struct stack_record *record)
 {
-	return stack_view_of(record).stack + record->stack_bytes - (const uint8_t *)record;
+	struct stack_view view = stack_view_of(record);
+	const uint8_t *end =
+		view.details ? (const uint8_t *)view.details + record->details_bytes : view.stack + record->stack_bytes;
+
+	return end - (const uint8_t *)record;
 }

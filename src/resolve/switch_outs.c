@@ -33,6 +33,7 @@ void switch_outs_keep(struct switch_outs *outs, const struct stack_view *view, c
 	if (stack)
 		memcpy((uint8_t *)copy + head_bytes, stack->bytes, stack_bytes);
 	copy->stack_bytes = stack_bytes;
+	copy->details_bytes = 0;
 	*out = (struct switch_out){ copy, MAX(out->seen_ns, record->time_ns) };
 }
 

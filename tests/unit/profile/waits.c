@@ -58,6 +58,19 @@ TEST(a_filter_keeps_its_share)
 	assert_waits(profile, (struct profile_filter){ .since_ns = AT(1) }, 31, 900);
 }
 
+TEST(both_survive_pprof)
+{
+	CLEANUP(profile_free) struct profile *profile = two_threads_reading();
+	CLEANUP(bytes_release) struct bytes pprof = { 0 };
+	struct format_result result = { 0 };
+
+	assert_int_equal(write_bytes(profile, ".pb.gz", &pprof), 0);
+	assert_int_equal(read_bytes(pprof.data, pprof.size, &result, NULL), 0);
+	assert_waits(result.profile, (struct profile_filter){ 0 }, 41, 900);
+	assert_waits(result.profile, (struct profile_filter){ .until_ns = AT(4) }, 40, 300);
+	profile_free(result.profile);
+}
+
 TEST(every_word_is_found_by_its_name)
 {
 	for (enum label_id label = 0; label < LABEL_COUNT; label++)
@@ -75,6 +88,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(counts_add_up_and_the_longest_does_not),
 		cmocka_unit_test(a_filter_keeps_its_share),
+		cmocka_unit_test(both_survive_pprof),
 		cmocka_unit_test(every_word_is_found_by_its_name),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

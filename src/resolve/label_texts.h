@@ -1,0 +1,37 @@
+/* One window's objects and command lines. A process chooses these texts, so it may have only so many of each sort;
+ * further ones become LABEL_OVERFLOW. */
+#pragma once
+
+#include "base/intern.h"
+#include "base/table.h"
+#include "profile/labels.h"
+
+#define NO_TEXT 0
+#define MAX_TEXTS_OF_A_SORT 64
+
+/* Each reason's objects are a sort, so that many small files cannot crowd out the one slow peer. */
+struct text_sort {
+	uint32_t pid;
+	/* An enum wait_reason; REASON_NONE for command lines. */
+	uint16_t reason;
+	/* Long waits have a further share, for they are rare and may come late. */
+	uint16_t is_long_wait;
+};
+
+struct label_texts {
+	/* Each is a struct text_sort and then the text. */
+	struct intern entries;
+	struct table counts;
+};
+
+void label_texts_init(struct label_texts *texts);
+void label_texts_release(struct label_texts *texts);
+
+/* NO_TEXT for an empty text, and when out of memory. */
+uint32_t label_texts_add(struct label_texts *texts, struct text_sort sort, const char *text);
+uint32_t label_texts_copy(struct label_texts *to, const struct label_texts *from, uint32_t id);
+
+/* NULL for NO_TEXT. */
+const char *label_texts_get(const struct label_texts *texts, uint32_t id);
+
+size_t label_texts_bytes(const struct label_texts *texts);
