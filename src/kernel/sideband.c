@@ -10,6 +10,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/intern.h"
 #include "base/reader.h"
 #include "base/units.h"
 #include "kernel/features.h"
@@ -18,7 +19,8 @@
 /* Within what perf lets any user lock for each CPU, so that a low memlock limit is no obstacle. */
 #define BUFFER_BYTES (256 * KIB)
 #define MAX_RECORD_BYTES (8 * KIB)
-#define MAX_WAITING_CHANGES 65536
+#define MAX_WAITING_CHANGES 32768
+#define MAX_WAITING_NAME_BYTES (2 * MIB)
 
 struct buffer {
 	struct cpu_event event;
@@ -26,16 +28,22 @@ struct buffer {
 	size_t data_bytes;
 	/* Nothing before this time was missed. */
 	uint64_t complete_ns;
+	/* It was found full and a gap was noted, so the kernel's next record of a loss is no news. */
+	bool has_noted_loss;
 };
 
-typedef ARRAY(struct change) change_list;
+struct batch {
+	ARRAY(struct change) changes;
+	struct intern names;
+	/* Changes may have been lost between these times. Both are 0 if none were. */
+	uint64_t gap_start_ns;
+	uint64_t gap_end_ns;
+};
 
 struct sideband {
 	pthread_mutex_t lock;
 	int epoll_fd;
-	change_list waiting;
-	/* When changes began to be lost; 0 if none have been since the last delivery. */
-	uint64_t gap_ns;
+	struct batch waiting;
 	int cpu_count;
 	struct buffer buffers[];
 };
@@ -113,11 +121,28 @@ int sideband_new(int epoll_fd, struct sideband **ret, struct problem *problem)
 	return 0;
 }
 
-static void changes_release(change_list *changes)
+static void batch_release(struct batch *batch)
 {
-	ARRAY_FOREACH(change, *changes)
-		free((char *)change->name);
-	free(changes->items);
+	free(batch->changes.items);
+	intern_release(&batch->names);
+}
+
+static void note_gap(struct batch *batch, uint64_t start_ns, uint64_t end_ns)
+{
+	batch->gap_start_ns = batch->gap_end_ns ? MIN(batch->gap_start_ns, start_ns) : start_ns;
+	batch->gap_end_ns = MAX(batch->gap_end_ns, end_ns);
+}
+
+/* The name is copied. */
+static void batch_add(struct batch *batch, struct change change)
+{
+	bool has_name = change.name;
+	bool has_room = batch->changes.count < MAX_WAITING_CHANGES &&
+			(!has_name || intern_bytes(&batch->names) < MAX_WAITING_NAME_BYTES);
+
+	change.name = has_room && has_name ? intern_string(&batch->names, change.name) : NULL;
+	if (!has_room || (has_name && !change.name) || ARRAY_PUSH(batch->changes, change))
+		note_gap(batch, change.time_ns, change.time_ns + 1);
 }
 
 void sideband_free(struct sideband *sideband)
@@ -126,15 +151,9 @@ void sideband_free(struct sideband *sideband)
 		return;
 	for (int cpu = 0; cpu < sideband->cpu_count; cpu++)
 		buffer_close(&sideband->buffers[cpu]);
-	changes_release(&sideband->waiting);
+	batch_release(&sideband->waiting);
 	pthread_mutex_destroy(&sideband->lock);
 	free(sideband);
-}
-
-static void note_gap(struct sideband *sideband, uint64_t time_ns)
-{
-	if (!sideband->gap_ns || time_ns < sideband->gap_ns)
-		sideband->gap_ns = time_ns;
 }
 
 static uint32_t read_u32(struct reader *reader)
@@ -198,19 +217,11 @@ static void take_record(struct sideband *sideband, struct buffer *buffer, const 
 	struct change change = { 0 };
 
 	memcpy(&change.time_ns, (const char *)header + header->size - sizeof(uint64_t), sizeof(uint64_t));
-	if (header->type == PERF_RECORD_LOST)
-		note_gap(sideband, buffer->complete_ns);
+	if (header->type == PERF_RECORD_LOST && !TAKE_OR(buffer->has_noted_loss, false))
+		note_gap(&sideband->waiting, buffer->complete_ns, change.time_ns);
 	buffer->complete_ns = change.time_ns;
-	if (!parse(header, &change))
-		return;
-
-	char *name = change.name ? strdup(change.name) : NULL;
-	bool lacks_name = change.name && !name;
-	change.name = name;
-	if (lacks_name || sideband->waiting.count >= MAX_WAITING_CHANGES || ARRAY_PUSH(sideband->waiting, change)) {
-		free(name);
-		note_gap(sideband, change.time_ns);
-	}
+	if (parse(header, &change))
+		batch_add(&sideband->waiting, change);
 }
 
 static void drain_buffer(struct sideband *sideband, struct buffer *buffer)
@@ -218,13 +229,13 @@ static void drain_buffer(struct sideband *sideband, struct buffer *buffer)
 	const char *data = (const char *)buffer->page + buffer->page->data_offset;
 	uint64_t head = __atomic_load_n(&buffer->page->data_head, __ATOMIC_ACQUIRE), tail = buffer->page->data_tail;
 	uint64_t record[MAX_RECORD_BYTES / sizeof(uint64_t)];
-	/* The kernel tells of a loss only with the next record that it can write, which may be long in coming. */
-	bool may_have_overflowed = head - tail > buffer->data_bytes - MIN(MAX_RECORD_BYTES, buffer->data_bytes / 4);
+	uint64_t first_tail = tail;
+	bool is_damaged = false;
 
 	while (tail < head) {
 		size_t at = tail % buffer->data_bytes, size = ((const struct perf_event_header *)(data + at))->size;
 		if (size < 2 * sizeof(uint64_t) || size > sizeof(record)) {
-			may_have_overflowed = true;
+			is_damaged = true;
 			break;
 		}
 		size_t first = MIN(size, buffer->data_bytes - at);
@@ -233,9 +244,15 @@ static void drain_buffer(struct sideband *sideband, struct buffer *buffer)
 		take_record(sideband, buffer, (const struct perf_event_header *)record);
 		tail += size;
 	}
-	__atomic_store_n(&buffer->page->data_tail, head, __ATOMIC_RELEASE);
-	if (may_have_overflowed)
-		note_gap(sideband, buffer->complete_ns);
+	__atomic_store_n(&buffer->page->data_tail, head, __ATOMIC_SEQ_CST);
+
+	/* The kernel tells of a loss only with the next record that it can write, which may be long in coming. So a
+	 * buffer that was nearly full at any time before it was emptied is taken to have lost some. */
+	uint64_t most_used_bytes = __atomic_load_n(&buffer->page->data_head, __ATOMIC_SEQ_CST) - first_tail;
+	if (is_damaged || most_used_bytes > buffer->data_bytes - MIN(MAX_RECORD_BYTES, buffer->data_bytes / 4)) {
+		note_gap(&sideband->waiting, buffer->complete_ns, clock_monotonic_ns());
+		buffer->has_noted_loss = true;
+	}
 }
 
 static void drain_all(struct sideband *sideband)
@@ -249,7 +266,7 @@ bool sideband_drain(struct sideband *sideband)
 {
 	pthread_mutex_lock(&sideband->lock);
 	drain_all(sideband);
-	bool has_changes = sideband->waiting.count;
+	bool has_changes = sideband->waiting.changes.count;
 	pthread_mutex_unlock(&sideband->lock);
 	return has_changes;
 }
@@ -269,25 +286,34 @@ void sideband_deliver(struct sideband *sideband, void (*apply)(const struct chan
 	pthread_mutex_lock(&sideband->lock);
 	uint64_t now_ns = clock_monotonic_ns();
 	drain_all(sideband);
-	change_list changes = TAKE_OR(sideband->waiting, (change_list){ 0 });
-	uint64_t gap_ns = TAKE_OR(sideband->gap_ns, 0);
+	struct batch batch = TAKE_OR(sideband->waiting, (struct batch){ 0 });
+	size_t count = 0;
 
 	/* A change after now may follow from one on a CPU that was read before it, so it waits for the next round. */
-	if (changes.count)
-		qsort(changes.items, changes.count, sizeof(*changes.items), compare_times);
-	while (changes.count && changes.items[changes.count - 1].time_ns > now_ns &&
-	       !ARRAY_PUSH(sideband->waiting, changes.items[changes.count - 1]))
-		changes.count--;
+	ARRAY_FOREACH(change, batch.changes) {
+		if (change->time_ns > now_ns)
+			batch_add(&sideband->waiting, *change);
+		else
+			batch.changes.items[count++] = *change;
+	}
+	batch.changes.count = count;
 	pthread_mutex_unlock(&sideband->lock);
 
-	/* What lies inside a gap is only part of what happened, and would give a wrong history. */
-	ARRAY_FOREACH(change, changes)
-		if (!gap_ns || change->time_ns <= gap_ns || change->type == CHANGE_KERNEL_SYMBOL)
-			apply(change, context);
-	if (gap_ns)
-		apply(&(struct change){ .type = CHANGE_GAP, .time_ns = gap_ns, .size = now_ns - MIN(gap_ns, now_ns) },
-		      context);
-	changes_release(&changes);
+	struct change gap = { .type = CHANGE_GAP,
+			      .time_ns = batch.gap_start_ns,
+			      .size = batch.gap_end_ns - batch.gap_start_ns };
+	if (count)
+		qsort(batch.changes.items, count, sizeof(*batch.changes.items), compare_times);
+	ARRAY_FOREACH(change, batch.changes) {
+		if (gap.size && change->time_ns >= gap.time_ns) {
+			apply(&gap, context);
+			gap.size = 0;
+		}
+		apply(change, context);
+	}
+	if (gap.size)
+		apply(&gap, context);
+	batch_release(&batch);
 }
 
 void sideband_follow_cpus(struct sideband *sideband)
@@ -301,8 +327,9 @@ void sideband_follow_cpus(struct sideband *sideband)
 			drain_buffer(sideband, buffer);
 		buffer_close(buffer);
 		/* The CPU has been running unwatched since it returned. */
+		uint64_t noticed_ns = clock_monotonic_ns();
 		if (!buffer_open(sideband, cpu))
-			note_gap(sideband, clock_monotonic_ns());
+			note_gap(&sideband->waiting, noticed_ns, buffer->complete_ns + 1);
 	}
 	pthread_mutex_unlock(&sideband->lock);
 }

@@ -4,31 +4,39 @@
 
 #include "base/cleanup.h"
 
-#define MAX_MAPPINGS 65536
-#define MAX_REPLACED 4096
+#define MAX_VERSIONS 4096
 
-void mappings_release(mapping_list *mappings)
+static void drop_oldest(struct mapping_pool *pool, struct history *history, size_t count)
 {
-	ARRAY_FOREACH(mapping, *mappings)
-		free(mapping->path);
-	free(mappings->items);
-	*mappings = (mapping_list){ 0 };
+	struct history_version *versions = history->versions.items;
+	if (!count)
+		return;
+
+	for (size_t i = 0; i < count; i++)
+		mapping_tree_drop(pool, versions[i].tree);
+	history->versions.count -= count;
+	memmove(versions, versions + count, history->versions.count * sizeof(*versions));
+	if (!history->versions.count) {
+		pool->bytes -= history->versions.capacity * sizeof(*versions);
+		history->versions.capacity = 0;
+		free(TAKE(history->versions.items));
+	}
 }
 
-void history_release(struct history *history)
+void history_clear(struct mapping_pool *pool, struct history *history)
 {
-	mappings_release(&history->current);
-	mappings_release(&history->replaced);
+	drop_oldest(pool, history, history->versions.count);
+	mapping_tree_drop(pool, TAKE(history->present));
 }
 
-/* The index of the first current mapping that ends above the address. */
-static size_t first_above(const struct history *history, uint64_t address)
+/* The index of the first version that lasted beyond the time. */
+static size_t version_at(const struct history *history, uint64_t time_ns)
 {
-	size_t low = 0, high = history->current.count;
+	size_t low = 0, high = history->versions.count;
 
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
-		if (history->current.items[middle].end > address)
+		if (history->versions.items[middle].until_ns > time_ns)
 			high = middle;
 		else
 			low = middle + 1;
@@ -36,129 +44,95 @@ static size_t first_above(const struct history *history, uint64_t address)
 	return low;
 }
 
-/* Inserts the part of `mapping` from start to end, where nothing is. */
-static int insert_part(struct history *history, const struct mapping *mapping, uint64_t start, uint64_t end)
+static struct mapping *find_if_there(const struct mapping_tree *tree, uint64_t address, uint64_t time_ns)
+{
+	struct mapping *mapping = mapping_tree_find(tree, address);
+	return mapping && mapping->from_ns <= time_ns ? mapping : NULL;
+}
+
+struct mapping *history_find(const struct history *history, uint64_t address, uint64_t time_ns)
+{
+	struct mapping *mapping = find_if_there(history->present, address, time_ns);
+	if (mapping)
+		return mapping;
+
+	size_t index = version_at(history, time_ns);
+	return index < history->versions.count ? find_if_there(history->versions.items[index].tree, address, time_ns)
+					       : NULL;
+}
+
+struct mapping *history_first_in(const struct history *history, uint64_t start, uint64_t end)
+{
+	struct mapping *mapping = start < end ? mapping_tree_next(history->present, start) : NULL;
+	return mapping && mapping->start < end ? mapping : NULL;
+}
+
+/* After this no version lasts beyond the time, and the last one holds what was there just before it. */
+static void end_version(struct mapping_pool *pool, struct history *history, uint64_t time_ns)
+{
+	size_t index = time_ns ? version_at(history, time_ns - 1) : 0;
+
+	if (index < history->versions.count) {
+		while (history->versions.count > index + 1)
+			mapping_tree_drop(pool, history->versions.items[--history->versions.count].tree);
+		history->versions.items[index].until_ns = time_ns;
+		return;
+	}
+
+	if (history->versions.count >= MAX_VERSIONS)
+		drop_oldest(pool, history, MAX_VERSIONS / 2);
+	size_t capacity = history->versions.capacity;
+	if (!ARRAY_PUSH(history->versions, (struct history_version){ time_ns, history->present }))
+		mapping_tree_share(history->present);
+	pool->bytes += (history->versions.capacity - capacity) * sizeof(struct history_version);
+}
+
+static int insert_part(struct mapping_pool *pool, struct history *history, const struct mapping *mapping,
+		       uint64_t start, uint64_t end)
 {
 	if (start >= end)
 		return 0;
-	if (history->current.count >= MAX_MAPPINGS)
-		return -E2BIG;
 
-	struct mapping part = *mapping;
-	part.offset += start - mapping->start;
-	part.start = start;
-	part.end = end;
-	part.until_ns = FOREVER;
-	part.path = strdup(mapping->path);
-	if (!part.path || ARRAY_RESERVE(history->current, 1)) {
-		free(part.path);
+	struct mapping *part = mapping_pool_copy(pool, mapping, start, end);
+	if (!part)
 		return -ENOMEM;
-	}
+	int err = mapping_tree_insert(pool, &history->present, part);
+	mapping_pool_unref(pool, part);
+	return err;
+}
 
-	size_t index = first_above(history, start);
-	struct mapping *slot = &history->current.items[index];
-	memmove(slot + 1, slot, (history->current.count++ - index) * sizeof(*slot));
-	*slot = part;
+int history_remove(struct mapping_pool *pool, struct history *history, uint64_t start, uint64_t end, uint64_t time_ns)
+{
+	for (struct mapping *old; (old = history_first_in(history, start, end));) {
+		if (old->path[0])
+			history->changed_ns = MAX(history->changed_ns, time_ns);
+		end_version(pool, history, time_ns);
+
+		/* A mapping that is removed is only retired, and can still be read. */
+		if (mapping_tree_remove(pool, &history->present, old) ||
+		    insert_part(pool, history, old, old->start, start) ||
+		    insert_part(pool, history, old, end, old->end)) {
+			history_clear(pool, history);
+			history->changed_ns = MAX(history->changed_ns, time_ns);
+			return -ENOMEM;
+		}
+	}
 	return 0;
 }
 
-static int replace(struct history *history, size_t index, const struct mapping *newer)
-{
-	struct mapping old = history->current.items[index];
-
-	memmove(&history->current.items[index], &history->current.items[index + 1],
-		(--history->current.count - index) * sizeof(old));
-	int below = insert_part(history, &old, old.start, MIN(newer->start, old.end));
-	int above = insert_part(history, &old, MAX(newer->end, old.start), old.end);
-
-	if (old.path[0] || newer->path[0])
-		history->changed_ns = newer->from_ns;
-	if (history->replaced.count >= MAX_REPLACED)
-		history_prune(history, history->replaced.items[MAX_REPLACED / 2].until_ns + 1);
-	old.until_ns = newer->from_ns;
-	if (ARRAY_PUSH(history->replaced, old)) {
-		free(old.path);
-		return -ENOMEM;
-	}
-	return below ? below : above;
-}
-
-/* A JIT compiler turns the same pages executable again and again. */
-static bool adds_nothing(const struct history *history, const struct mapping *mapping)
-{
-	size_t index = first_above(history, mapping->start);
-	if (mapping->path[0] || index == history->current.count)
-		return false;
-
-	const struct mapping *known = &history->current.items[index];
-	return !known->path[0] && known->start <= mapping->start && known->end >= mapping->end;
-}
-
-int history_add(struct history *history, const struct mapping *mapping)
-{
-	int err = 0;
-
-	if (adds_nothing(history, mapping))
-		return 0;
-	for (;;) {
-		size_t index = first_above(history, mapping->start);
-		if (index == history->current.count || history->current.items[index].start >= mapping->end)
-			break;
-		int failed = replace(history, index, mapping);
-		err = err ? err : failed;
-	}
-
-	int failed = insert_part(history, mapping, mapping->start, mapping->end);
-	return err ? err : failed;
-}
-
-int history_add_older(struct history *history, const struct mapping *mapping)
+int history_fill(struct mapping_pool *pool, struct history *history, const struct mapping *mapping)
 {
 	for (uint64_t start = mapping->start; start < mapping->end;) {
-		size_t index = first_above(history, start);
-		uint64_t gap_end = mapping->end, next = mapping->end;
-		if (index < history->current.count) {
-			gap_end = MIN(gap_end, history->current.items[index].start);
-			next = history->current.items[index].end;
-		}
-		int err = insert_part(history, mapping, start, gap_end);
+		const struct mapping *next = history_first_in(history, start, mapping->end);
+		int err = insert_part(pool, history, mapping, start, next ? next->start : mapping->end);
 		if (err)
 			return err;
-		start = next;
+		start = next ? next->end : mapping->end;
 	}
 	return 0;
 }
 
-static bool covers(const struct mapping *mapping, uint64_t address, uint64_t time_ns)
+void history_prune(struct mapping_pool *pool, struct history *history, uint64_t before_ns)
 {
-	return mapping->start <= address && address < mapping->end && mapping->from_ns <= time_ns &&
-	       time_ns < mapping->until_ns;
-}
-
-struct mapping *history_find(struct history *history, uint64_t address, uint64_t time_ns)
-{
-	size_t index = first_above(history, address);
-
-	/* Whatever was replaced lies under something current. */
-	if (index == history->current.count || history->current.items[index].start > address)
-		return NULL;
-	if (covers(&history->current.items[index], address, time_ns))
-		return &history->current.items[index];
-	for (size_t i = history->replaced.count; i-- > 0;)
-		if (covers(&history->replaced.items[i], address, time_ns))
-			return &history->replaced.items[i];
-	return NULL;
-}
-
-void history_prune(struct history *history, uint64_t before_ns)
-{
-	size_t kept = 0;
-
-	ARRAY_FOREACH(mapping, history->replaced) {
-		if (mapping->until_ns < before_ns)
-			free(mapping->path);
-		else
-			history->replaced.items[kept++] = *mapping;
-	}
-	history->replaced.count = kept;
+	drop_oldest(pool, history, before_ns ? version_at(history, before_ns - 1) : 0);
 }

@@ -1,44 +1,42 @@
-#include "process/process.h"
-
-#include <signal.h>
+/* Which process had a PID when. */
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/table.h"
-#include "target/maps.h"
+#include "process/internal.h"
 
-#define SCAN_RETRY_NS (200 * NS_PER_MS)
+#define PROCESS_BYTES (sizeof(struct process) + MALLOC_OVERHEAD_BYTES)
 /* A task can run, and be sampled, for a moment after its PID has gone. */
 #define EXIT_GRACE_NS (100 * NS_PER_MS)
+/* A process that is no target, and whose exit may have been missed, is asked after at one prune in this many. */
+#define BYSTANDER_CHECK_PRUNES 16
+/* One that is older than this and still no target is unlikely to become one and end before it can be read. */
+#define SETTLED_AGE_NS (2 * NS_PER_SECOND)
 
-struct processes {
-	struct target_io *io;
-	struct processes_hooks hooks;
-	/* PID to the latest struct process *. */
-	struct table by_pid;
-	uint64_t last_serial;
-	uint64_t gaps;
-	uint64_t gap_end_ns;
-};
-
-int processes_new(struct target_io *io, const struct processes_hooks *hooks, struct processes **ret)
+int processes_new(size_t max_bytes, const struct processes_hooks *hooks, struct processes **ret)
 {
-	struct processes *processes = calloc(1, sizeof(*processes));
+	struct processes *processes = malloc(sizeof(*processes));
 	if (!processes)
 		return -ENOMEM;
 
-	*processes = (struct processes){ io, *hooks, TABLE_OF(uint32_t, struct process *), 0, 0, 0 };
+	*processes = (struct processes){
+		.hooks = *hooks,
+		.by_pid = TABLE_OF(uint32_t, struct process *),
+		.last_read = TABLE_OF(uint64_t, struct mapping_tree *),
+		.max_bytes = max_bytes,
+	};
+	mapping_pool_init(&processes->pool);
 	*ret = processes;
 	return 0;
 }
 
-static void process_unref(struct process *process)
+void process_unref(struct process *process)
 {
 	while (process && --process->references == 0) {
-		struct process *parent = process->parent;
-		history_release(&process->history);
+		struct process *ancestor = process->unread_ancestor;
+		history_clear(&process->owner->pool, &process->history);
+		process->owner->pool.bytes -= PROCESS_BYTES;
 		free(process);
-		process = parent;
+		process = ancestor;
 	}
 }
 
@@ -61,14 +59,28 @@ void processes_free(struct processes *processes)
 			forget(processes, process);
 		}
 	}
+	processes_prune_last_read(processes, true);
+	mapping_tree_free_spares(&processes->pool);
+	mapping_pool_release(&processes->pool);
+	table_release(&processes->last_read);
 	table_release(&processes->by_pid);
 	free(processes);
+}
+
+static void cast_doubt(struct process *process, uint64_t start_ns, uint64_t end_ns)
+{
+	struct coverage *coverage = &process->coverage;
+
+	coverage->doubt_ns = MIN(coverage->doubt_ns, start_ns);
+	coverage->gap_end_ns = MAX(coverage->gap_end_ns, end_ns);
+	coverage->missed_file_ns = MAX(coverage->missed_file_ns, end_ns);
+	coverage->missed_anonymous_ns = MAX(coverage->missed_anonymous_ns, end_ns);
 }
 
 /* Adds a process in its place in time: it ends the one before it, and is ended by the one after. */
 static struct process *add(struct processes *processes, uint32_t pid, uint64_t from_ns)
 {
-	CLEANUP(free) struct process *process = calloc(1, sizeof(*process));
+	CLEANUP(free) struct process *process = malloc(sizeof(*process));
 	struct process **link = process ? table_insert(&processes->by_pid, &pid, NULL) : NULL;
 	if (!link) {
 		/* Its samples must not be read against the program before it. */
@@ -78,9 +90,20 @@ static struct process *add(struct processes *processes, uint32_t pid, uint64_t f
 		return NULL;
 	}
 
-	*process = (struct process){ .serial = ++processes->last_serial, .pid = pid, .tid = pid, .references = 1 };
-	process->from_ns = from_ns;
-	process->until_ns = FOREVER;
+	*process = (struct process){
+		.serial = ++processes->last_serial,
+		.pid = pid,
+		.tid = pid,
+		.from_ns = from_ns,
+		.until_ns = FOREVER,
+		.owner = processes,
+		.references = 1,
+		.coverage.doubt_ns = FOREVER,
+	};
+	processes->pool.bytes += PROCESS_BYTES;
+	if (from_ns < processes->gap_end_ns)
+		cast_doubt(process, from_ns, processes->gap_end_ns);
+
 	for (; *link && (*link)->from_ns > from_ns; link = &(*link)->earlier)
 		process->until_ns = (*link)->from_ns;
 	process->earlier = *link;
@@ -92,7 +115,7 @@ static struct process *add(struct processes *processes, uint32_t pid, uint64_t f
 	return TAKE(process);
 }
 
-static struct process *latest_from(struct processes *processes, uint32_t pid, uint64_t time_ns)
+static struct process *latest_from(const struct processes *processes, uint32_t pid, uint64_t time_ns)
 {
 	struct process **latest = table_find(&processes->by_pid, &pid);
 	struct process *process = latest ? *latest : NULL;
@@ -102,7 +125,7 @@ static struct process *latest_from(struct processes *processes, uint32_t pid, ui
 	return process;
 }
 
-struct process *processes_find(struct processes *processes, uint32_t pid, uint64_t time_ns)
+struct process *processes_find(const struct processes *processes, uint32_t pid, uint64_t time_ns)
 {
 	struct process *process = latest_from(processes, pid, time_ns);
 	return process && time_ns < process->until_ns ? process : NULL;
@@ -114,13 +137,22 @@ static struct process *find_or_add(struct processes *processes, uint32_t pid, ui
 
 	if (process && time_ns < process->until_ns)
 		return process;
+	return add(processes, pid, process ? process->until_ns : 0);
+}
 
-	/* What /proc shows now may not be what ran during a gap, so a process first seen in one ends with it. */
-	uint64_t from_ns = process ? process->until_ns : 0;
-	process = add(processes, pid, time_ns < processes->gap_end_ns ? from_ns : MAX(from_ns, processes->gap_end_ns));
-	if (process && time_ns < processes->gap_end_ns)
-		process->until_ns = MIN(process->until_ns, processes->gap_end_ns);
-	return process;
+static void inherit(struct process *child, struct process *parent)
+{
+	child->ancestors[0] = parent->pid;
+	memcpy(child->ancestors + 1, parent->ancestors, sizeof(child->ancestors) - sizeof(child->ancestors[0]));
+	child->history.present = mapping_tree_share(parent->history.present);
+	child->history.changed_ns = parent->history.changed_ns;
+	child->coverage = parent->coverage;
+	if (parent->coverage.is_complete)
+		return;
+
+	child->unread_ancestor = parent->unread_ancestor ? parent->unread_ancestor : parent;
+	child->forked_ns = parent->unread_ancestor ? parent->forked_ns : child->from_ns;
+	child->unread_ancestor->references++;
 }
 
 static struct process *apply_fork(struct processes *processes, const struct change *change)
@@ -131,60 +163,42 @@ static struct process *apply_fork(struct processes *processes, const struct chan
 	struct process *parent =
 		change->parent_pid ? find_or_add(processes, change->parent_pid, change->time_ns) : NULL;
 	struct process *child = add(processes, change->pid, change->time_ns);
-	if (child && parent) {
-		child->parent = parent;
-		parent->references++;
-		child->ancestors[0] = parent->pid;
-		memcpy(child->ancestors + 1, parent->ancestors, sizeof(child->ancestors) - sizeof(child->ancestors[0]));
-	}
+	if (child && parent)
+		inherit(child, parent);
 	return child;
 }
 
-static struct process *apply_map(struct processes *processes, const struct change *change)
-{
-	struct process *process = find_or_add(processes, change->pid, change->time_ns);
-	CLEANUP(free) char *path = maps_tidy_path(change->name, change->file.inode);
-	struct mapping mapping = {
-		.start = change->address,
-		.end = change->address + change->size,
-		.offset = change->offset,
-		.from_ns = change->time_ns,
-		.seen_ns = change->time_ns,
-		.file = change->file,
-		.path = path,
-	};
-
-	/* A history with a hole could give old names to new code. */
-	if (process && (!path || history_add(&process->history, &mapping) == -ENOMEM))
-		process->until_ns = change->time_ns;
-	return process;
-}
-
-static void apply_gap(struct processes *processes, uint64_t time_ns, uint64_t length_ns)
+static void apply_gap(struct processes *processes, uint64_t start_ns, uint64_t end_ns)
 {
 	processes->gaps++;
-	processes->gap_end_ns = time_ns + length_ns;
+	processes->gap_end_ns = MAX(processes->gap_end_ns, end_ns);
 	TABLE_FOREACH(struct process *, latest, &processes->by_pid)
-		if (process_is_alive(*latest))
-			(*latest)->until_ns = MAX(time_ns, (*latest)->from_ns);
+		for (struct process *process = *latest; process && process->until_ns > start_ns;
+		     process = process->earlier)
+			cast_doubt(process, start_ns, end_ns);
 }
 
 struct process *processes_apply(struct processes *processes, const struct change *change)
 {
 	struct process *process = NULL;
 
+	processes->pool.now_ns = MAX(processes->pool.now_ns, change->time_ns);
 	if (change->type == CHANGE_GAP) {
-		apply_gap(processes, change->time_ns, change->size);
+		apply_gap(processes, change->time_ns, change->time_ns + change->size);
 	} else if (!change->pid) {
 		return NULL;
 	} else if (change->type == CHANGE_FORK) {
 		process = apply_fork(processes, change);
 	} else if (change->type == CHANGE_MAP) {
-		process = apply_map(processes, change);
+		process = find_or_add(processes, change->pid, change->time_ns);
+		if (process)
+			process_apply_map(process, change);
 	} else if (change->type == CHANGE_EXEC) {
 		process = add(processes, change->pid, change->time_ns);
-		if (process)
-			process->is_complete = true;
+		if (process) {
+			process->coverage.is_complete = true;
+			process->awaits_program = change->time_ns >= processes->gap_end_ns;
+		}
 	} else if (change->type == CHANGE_EXIT) {
 		process = processes_find(processes, change->pid, change->time_ns);
 		if (process && change->pid == change->tid)
@@ -193,136 +207,33 @@ struct process *processes_apply(struct processes *processes, const struct change
 	return process;
 }
 
-struct mapping *process_find_mapping(struct process *process, uint64_t address, uint64_t time_ns)
+static bool runs_another_program(const struct process *process, const struct sampled_task *task)
 {
-	for (; process; process = process->parent) {
-		struct mapping *mapping = history_find(&process->history, address, time_ns);
-		if (mapping)
-			return mapping;
-		time_ns = process->from_ns;
-	}
-	return NULL;
-}
-
-static void visit_as_of(mapping_list *mappings, uint64_t time_ns, void (*visit)(struct mapping *, void *),
-			void *context)
-{
-	ARRAY_FOREACH(mapping, *mappings)
-		if (mapping->from_ns <= time_ns && time_ns < mapping->until_ns)
-			visit(mapping, context);
-}
-
-static void visit_inherited(struct process *child, void (*visit)(struct mapping *, void *), void *context)
-{
-	for (; child->parent; child = child->parent) {
-		visit_as_of(&child->parent->history.current, child->from_ns, visit, context);
-		visit_as_of(&child->parent->history.replaced, child->from_ns, visit, context);
-	}
-}
-
-void process_visit_mappings(struct process *process, void (*visit)(struct mapping *mapping, void *context),
-			    void *context)
-{
-	ARRAY_FOREACH(mapping, process->history.current)
-		visit(mapping, context);
-	visit_inherited(process, visit, context);
-}
-
-/* The ancestor whose mappings are missing, or NULL if none are. */
-static struct process *first_incomplete(struct process *process)
-{
-	while (!process->is_complete && process->parent)
-		process = process->parent;
-	return process->is_complete ? NULL : process;
-}
-
-static void add_older(struct mapping *mapping, void *context)
-{
-	struct process *process = context;
-
-	if (history_add_older(&process->history, mapping))
-		process->is_complete = false;
-}
-
-static void inherit(struct process *process)
-{
-	process->is_complete = !first_incomplete(process);
-	visit_inherited(process, add_older, process);
-	process_unref(TAKE(process->parent));
-}
-
-static bool scan(struct processes *processes, struct process *process)
-{
-	uint64_t now_ns = clock_monotonic_ns();
-	mapping_list found = { 0 };
-
-	if (!process_is_alive(process) || now_ns < process->retry_scan_ns)
-		return false;
-
-	/* A main thread that has exited shows nothing, but the next sample may name a thread that does. */
-	int err = maps_read(processes->io, process->pid, process->tid, &found);
-	if (err != -ESRCH || process->tid != process->pid)
-		process->retry_scan_ns = now_ns + SCAN_RETRY_NS;
-	if (err)
-		return false;
-
-	/* What was read may be newer than the changes seen so far, or even belong to another program. */
-	processes->hooks.catch_up(processes->hooks.context);
-	if (process_is_alive(process)) {
-		inherit(process);
-		process->is_complete = true;
-		ARRAY_FOREACH(mapping, found)
-			add_older(mapping, process);
-	}
-	mappings_release(&found);
-	return process->is_complete;
-}
-
-static bool runs_task(const struct process *process, const struct sampled_task *task)
-{
-	return process->start_ns == task->start_ns && process->exec_count == task->exec_count;
-}
-
-/* A program that ran on through a gap still has the mappings that it had before. */
-static void bridge_gap(struct process *process, const struct sampled_task *task)
-{
-	if (process->start_ns || process->parent || first_incomplete(process) != process || process_is_alive(process) ||
-	    !process->earlier || !task->start_ns || !runs_task(process->earlier, task))
-		return;
-	process->parent = process->earlier;
-	process->parent->references++;
-}
-
-/* Another program has the PID from that time, but no longer than the one before was known to: /proc does not show what
- * ran inside a gap. */
-static struct process *succeed(struct processes *processes, const struct process *before, uint64_t time_ns)
-{
-	uint64_t until_ns = before->until_ns;
-	struct process *process = add(processes, before->pid, time_ns);
-
-	if (process)
-		process->until_ns = MIN(process->until_ns, until_ns);
-	return process;
+	return process->start_ns && task->start_ns &&
+	       (process->start_ns != task->start_ns || process->exec_count != task->exec_count);
 }
 
 struct process *processes_see(struct processes *processes, const struct sampled_task *task)
 {
+	processes->pool.now_ns = MAX(processes->pool.now_ns, task->time_ns);
 	struct process *process = find_or_add(processes, task->pid, task->time_ns);
 
-	if (process && process->start_ns && task->start_ns && !runs_task(process, task))
-		process = succeed(processes, process, task->time_ns);
+	/* The record of its fork or exec was lost. */
+	if (process && runs_another_program(process, task))
+		process = add(processes, task->pid, task->time_ns);
 	if (!process)
 		return NULL;
 
-	bridge_gap(process, task);
+	/* A main thread that has exited shows nothing in /proc, but another thread may. */
+	if (!process->read_ns && process->tid == process->pid && task->tid != process->pid)
+		process->next_read_ns = 0;
+	process->is_target = true;
 	process->tid = task->tid;
 	if (task->start_ns) {
+		process->is_identified |= task->time_ns < process->coverage.doubt_ns;
 		process->start_ns = task->start_ns;
 		process->exec_count = task->exec_count;
 	}
-
-	if (first_incomplete(process) && !scan(processes, process) && process->parent)
-		scan(processes, first_incomplete(process));
 	return process;
 }
 
@@ -330,37 +241,51 @@ struct pruning {
 	struct processes *processes;
 	uint64_t before_ns;
 	uint64_t counted_before_ns;
-	uint64_t now_ns;
 };
 
-/* Threads can outlive the main one, and a process added by a late sample has had its exit already. */
-static void notice_end(struct process *process, const struct pruning *pruning)
+/* A process that was added by a late sample has had its exit already, and after a gap any may have. */
+static bool may_have_ended(const struct process *process)
 {
-	bool may_have_ended = process->leader_exit_ns || (!process->is_complete && !process->parent);
+	bool may_have_missed_exit =
+		(!process->coverage.is_complete && !process->unread_ancestor) || process->coverage.gap_end_ns;
+	bool is_due = process->is_target || (process->serial + process->owner->prunes) % BYSTANDER_CHECK_PRUNES == 0;
 
-	if (process_is_alive(process) && may_have_ended && kill((pid_t)process->pid, 0) && errno == ESRCH)
-		process->until_ns = pruning->now_ns + EXIT_GRACE_NS;
+	return process_is_alive(process) && (process->leader_exit_ns || (may_have_missed_exit && is_due));
+}
+
+static void prune_mappings(struct process *process, uint64_t before_ns)
+{
+	struct processes *processes = process->owner;
+	struct memory_mark before = share_mark(processes);
+
+	history_prune(&processes->pool, &process->history, before_ns);
+	share_charge(process, before);
+	process->retired_bytes = 0;
+	if (!process->is_target && process->history.present && process->from_ns + SETTLED_AGE_NS < before_ns &&
+	    share_is_short(processes))
+		process_drop_mappings(process);
 }
 
 static bool prune_pid(UNUSED const void *key, void *value, void *context)
 {
 	const struct pruning *pruning = context;
+	const struct processes_hooks *hooks = &pruning->processes->hooks;
 	struct process **latest = value;
 
 	for (struct process **link = latest; *link;) {
 		struct process *process = *link;
 		uint64_t before_ns = process->has_counts ? pruning->counted_before_ns : pruning->before_ns;
 
-		notice_end(process, pruning);
+		uint64_t gone_ns =
+			may_have_ended(process) && hooks->gone_by ? hooks->gone_by(process->pid, hooks->context) : 0;
+		if (gone_ns)
+			process->until_ns = gone_ns + EXIT_GRACE_NS;
 		if (process->until_ns < before_ns) {
 			*link = process->earlier;
 			forget(pruning->processes, process);
 			continue;
 		}
-		if (process->parent && process->from_ns < pruning->before_ns && !first_incomplete(process))
-			inherit(process);
-		if (process->references == 1)
-			history_prune(&process->history, before_ns);
+		prune_mappings(process, before_ns);
 		link = &process->earlier;
 	}
 	return !*latest;
@@ -368,8 +293,12 @@ static bool prune_pid(UNUSED const void *key, void *value, void *context)
 
 void processes_prune(struct processes *processes, uint64_t before_ns, uint64_t counted_before_ns)
 {
-	struct pruning pruning = { processes, before_ns, MIN(before_ns, counted_before_ns), clock_monotonic_ns() };
+	struct pruning pruning = { processes, before_ns, MIN(before_ns, counted_before_ns) };
+
+	processes->prunes++;
 	table_remove_if(&processes->by_pid, prune_pid, &pruning);
+	processes_prune_last_read(processes, share_is_short(processes));
+	mapping_pool_collect(&processes->pool, before_ns);
 }
 
 void processes_visit(struct processes *processes, void (*visit)(struct process *process, void *context), void *context)

@@ -1,11 +1,17 @@
 #include "resolve/resolver.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/units.h"
 #include "resolve/fp_allowlist.h"
 #include "resolve/lock_names.h"
+#include "resolve/process_maps.h"
+
+/* The history of mappings may take this part of --max-memory, or this much without it. */
+#define MAPPINGS_SHARE 12
+#define MAX_MAPPING_BYTES (128 * MIB)
 
 static void open_mapping(struct mapping *mapping, void *context)
 {
@@ -38,7 +44,7 @@ static void apply_change(const struct change *change, void *context)
 	if (change->type != CHANGE_MAP || !notes)
 		return;
 
-	if (process->history.changed_ns == change->time_ns)
+	if (process_code_changed_ns(process) == change->time_ns)
 		fp_allowlist_withdraw(notes->proofs, resolver->programs);
 	struct mapping *mapping = process_find_mapping(process, change->address, change->time_ns);
 	if (mapping && counts_unproven(resolver))
@@ -82,13 +88,15 @@ static const char *describe_address(uint64_t address, void *programs)
 static int make_parts(struct resolver *resolver, const struct plan *plan, struct problem *problem)
 {
 	const struct options *options = resolver->options;
-	struct processes_hooks hooks = { catch_up, forget_process, resolver };
+	struct processes_hooks hooks = { process_maps_gone_by, forget_process, resolver };
+	size_t mapping_bytes =
+		options->max_memory_bytes ? options->max_memory_bytes / MAPPINGS_SHARE : MAX_MAPPING_BYTES;
 
 	switch_outs_init(&resolver->switch_outs);
 	int err = options->kinds[KIND_LOCKS] ? lock_names_new(&resolver->namers, &resolver->lock_names) : 0;
 	if (err)
 		return problem_set(problem, err, "cannot get random bytes: %s; allow getrandom", strerror(-err));
-	if (target_io_new(&resolver->io) || processes_new(resolver->io, &hooks, &resolver->processes) ||
+	if (target_io_new(&resolver->io) || processes_new(mapping_bytes, &hooks, &resolver->processes) ||
 	    kallsyms_new("/proc", describe_address, resolver->programs, &resolver->namers.kallsyms))
 		return problem_set(problem, -ENOMEM, "out of memory or threads");
 
@@ -160,10 +168,34 @@ void resolver_shed(struct resolver *resolver)
 	runtimes_shed(resolver->runtimes);
 }
 
+/* Finds the task's process, and reads from /proc what its history lacks. */
+static struct process *see_task(struct resolver *resolver, const struct sampled_task *task)
+{
+	struct maps_reader reader = { resolver->io, resolver->processes, catch_up, resolver };
+	struct process *process = processes_see(resolver->processes, task);
+	if (!process)
+		return NULL;
+
+	struct maps_news news = process_maps_read(&reader, process, task->time_ns);
+	struct process_notes *notes = process->notes;
+	if (notes && news.has_lost_code)
+		fp_allowlist_withdraw(notes->proofs, resolver->programs);
+	if (notes && news.has_read && counts_unproven(resolver))
+		open_all_files(resolver, process);
+	if (notes && news.has_read)
+		runtimes_see_process(resolver->runtimes, process);
+	if (process->is_over_share)
+		notes_add(&resolver->runtime_notes,
+			  "process %" PRIu32 ": it has more executable mappings than its share of memory holds, so its "
+			  "stacks may be truncated; raise --max-memory",
+			  process->pid);
+	return process;
+}
+
 void resolver_preload(struct resolver *resolver, uint32_t pid, uint32_t tid, bool opens_files)
 {
 	struct sampled_task task = { .pid = pid, .tid = tid, .time_ns = clock_monotonic_ns() };
-	struct process *process = resolver->settings->user_stacks ? processes_see(resolver->processes, &task) : NULL;
+	struct process *process = resolver->settings->user_stacks ? see_task(resolver, &task) : NULL;
 
 	if (process && opens_files)
 		open_all_files(resolver, process);
@@ -171,15 +203,17 @@ void resolver_preload(struct resolver *resolver, uint32_t pid, uint32_t tid, boo
 		runtimes_see_process(resolver->runtimes, process);
 }
 
-/* The program itself is the file most likely to be deleted as soon as it ends, and is mapped lowest. */
+/* The program itself is the file most likely to be deleted as soon as it ends. */
 static void prepare_new_process(struct resolver *resolver, struct process *process)
 {
+	struct mapping *program = process_program(process);
+
 	process->notes = calloc(1, sizeof(struct process_notes));
 	process->has_counts |= counts_unproven(resolver);
 	if (counts_unproven(resolver))
 		open_all_files(resolver, process);
-	else if (process->history.current.count)
-		modules_open(resolver->namers.modules, process, &process->history.current.items[0]);
+	else if (program)
+		modules_open(resolver->namers.modules, process, program);
 	runtimes_see_process(resolver->runtimes, process);
 }
 
@@ -188,7 +222,7 @@ struct process *resolver_process(struct resolver *resolver, const struct stack_r
 	const struct origin *origin = &record->origin;
 	struct sampled_task task = { origin->pid, origin->tid, record->time_ns, origin->process_start_ns,
 				     origin->exec_count };
-	struct process *process = origin->has_user_stack ? processes_see(resolver->processes, &task) : NULL;
+	struct process *process = origin->has_user_stack ? see_task(resolver, &task) : NULL;
 
 	if (process && !process->notes)
 		prepare_new_process(resolver, process);

@@ -205,7 +205,7 @@ static struct interpreter *add_interpreter(struct pythons *pythons, const struct
 void pythons_see_mapping(struct pythons *pythons, struct process *process, struct mapping *mapping)
 {
 	const char *name = text_base_name(mapping->path);
-	bool is_open_program = mapping->module_id && mapping == process->history.current.items;
+	bool is_open_program = mapping->module_id && mapping->is_program;
 	if (!is_open_program && !text_starts_with(name, "python") && !text_starts_with(name, "libpython"))
 		return;
 

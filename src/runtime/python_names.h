@@ -7,6 +7,7 @@
 #include "runtime/name.h"
 #include "runtime/python_record.h"
 #include "runtime/python_version.h"
+#include "target/io.h"
 
 struct python_names {
 	struct target_io *io;

@@ -6,6 +6,7 @@
 
 #include "process/process.h"
 #include "runtime/python_record.h"
+#include "target/io.h"
 
 struct python_snapshot;
 

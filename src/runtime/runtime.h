@@ -5,6 +5,7 @@
 #include "process/process.h"
 #include "runtime/name.h"
 #include "runtime/python_splice.h"
+#include "target/io.h"
 #include "unwind/frames.h"
 
 #define RUNTIME_MISSING_FRAMES "[missing Python frames]"

@@ -16,9 +16,11 @@
 
 #include "base/clock.h"
 #include "base/table.h"
+#include "base/units.h"
 #include "target/maps.h"
 
 #define PROC_PATH_BYTES 96
+#define MAX_LISTING_BYTES (256 * KIB)
 #define MAX_ROOTS 6
 #define OWN_ROOTS 2
 /* The two clocks are not read at the same instant. */
@@ -134,16 +136,15 @@ static int open_map_file(struct open_job *job, uint32_t pid, const struct mappin
 /* map_files knows a mapping only by its present bounds, which mprotect() moves. */
 static int open_moved_map_file(struct open_job *job, uint32_t pid)
 {
-	mapping_list now = { 0 };
-	int err = pid ? maps_read_blocking(pid, &now) : -ENOENT;
+	CLEANUP(maps_listing_release) struct maps_listing now = { 0 };
+	int err = pid ? maps_read_blocking(pid, MAX_LISTING_BYTES, &now) : -ENOENT;
 
 	if (err)
 		return err;
 	err = -ENOENT;
-	ARRAY_FOREACH(mapping, now)
+	ARRAY_FOREACH(mapping, now.mappings)
 		if (err && mapping->file.inode == job->mapping.file.inode && strcmp(mapping->path, job->path) == 0)
 			err = open_map_file(job, pid, mapping);
-	mappings_release(&now);
 	return err;
 }
 

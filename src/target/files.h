@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "process/process.h"
+#include "target/io.h"
 
 struct opened_file {
 	int fd;

@@ -1,14 +1,15 @@
-/* /proc/PID/maps. */
+/* What /proc says of a process's mappings, and whether the process is still there. */
 #pragma once
 
-#include "process/history.h"
+#include "process/mapping.h"
 #include "target/io.h"
 
-/* The executable mappings, read through one of the process's threads. -ESRCH if it has none. */
-int maps_read(struct target_io *io, uint32_t pid, uint32_t tid, mapping_list *ret);
+/* The executable mappings, read through one of the process's threads, in at most about max_bytes. -ESRCH if it has
+ * none. On failure *ret is an empty listing that still has its times. */
+int maps_read(struct target_io *io, uint32_t pid, uint32_t tid, size_t max_bytes, struct maps_listing *ret);
 
-/* The same on the calling thread, which must be a worker. */
-int maps_read_blocking(uint32_t tid, mapping_list *ret);
+/* On the calling thread, which must be a worker. */
+int maps_read_blocking(uint32_t tid, size_t max_bytes, struct maps_listing *ret);
 
-/* A copy of the kernel's name for a mapping, as struct mapping wants it. NULL without memory. */
-char *maps_tidy_path(const char *name, uint64_t inode);
+/* Whether no task has the PID. It never blocks. */
+bool maps_process_is_gone(uint32_t pid);

@@ -16,7 +16,7 @@ USES = {
     "helper": "wire machine",
     "kernel": "",
     "cgroup": "",
-    "process": "target",
+    "process": "",
     "target": "process",
     "object": "wire machine target process",
     "unwind": "machine object",
