@@ -3,7 +3,8 @@
 #pragma once
 
 #include "core/details.h"
-#include "core/python.h"
+#include "core/process_config.h"
+#include "core/runtimes.h"
 #include "core/stack_copy.h"
 
 #define EEXIST 17
@@ -168,7 +169,7 @@ __noinline int append_user_stack(__u32 slot, int copies)
 	if (settings.allocations)
 		append_probed_returns(scratch);
 	if (copies) {
-		python_append(slot);
+		append_runtime_part(scratch, slot);
 		stack_copy(slot);
 	}
 	return 0;
@@ -193,6 +194,8 @@ static __always_inline void append_stacks(void *context, struct scratch *scratch
 	if (!record->origin.has_user_stack)
 		return;
 
+	if (copies)
+		process_config_load(slot);
 	if (!copies || stack_copy_plan(scratch, bpf_get_current_task_btf()))
 		walk_user_chain(context, scratch);
 	append_user_stack(slot, copies);

@@ -1,7 +1,7 @@
 /* Where a record is put together before it is counted or sent. */
 #pragma once
 
-#include "abi/python.h"
+#include "abi/runtimes.h"
 #include "core/task.h"
 #include "core/uprobe_registers.h"
 
@@ -31,7 +31,9 @@ struct scratch {
 	__u64 copy_end;
 	struct count_key key;
 	__u64 chain[MAX_CHAIN_FRAMES];
-	struct python_walk python;
+	struct process_config config;
+	/* The state of whichever walker runs. */
+	__u64 walk[RUNTIME_WALK_BYTES / sizeof(__u64)];
 	struct wait_search search;
 	__u64 has_details;
 	struct details details;

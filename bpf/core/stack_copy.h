@@ -6,21 +6,6 @@
 #define PAGES_PER_PART (STACK_PART_BYTES / PAGE_BYTES)
 #define MIN_GOROUTINE_STACK_BYTES 2048
 
-struct {
-	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, 1024);
-	__type(key, __u32);
-	__type(value, struct hint);
-} hints SEC(".maps");
-
-static __always_inline const struct hint *find_hint(const struct origin *origin)
-{
-	const struct hint *hint = bpf_map_lookup_elem(&hints, &origin->pid);
-	return hint && hint->process_start_ns == origin->process_start_ns && hint->exec_count == origin->exec_count
-		       ? hint
-		       : NULL;
-}
-
 static __always_inline __u64 thread_pointer(struct task_struct *task)
 {
 #ifdef __TARGET_ARCH_arm64
@@ -58,8 +43,7 @@ static __always_inline bool stack_copy_plan(struct scratch *scratch, struct task
 	struct stack_record *record = &scratch->record;
 	__u64 sp = record->registers[REGISTER_SP];
 	__u64 live = live_stack_bytes(task, sp);
-	const struct hint *hint = find_hint(&record->origin);
-	bool wants_more = hint && hint->needs_more_stack, wants_chain = wants_more || (hint && hint->needs_chain);
+	bool wants_more = record->needs & NEEDS_MORE_STACK, wants_chain = record->needs;
 
 	record->stack_address = sp - RED_ZONE_BYTES;
 	if (live > STACK_PART_BYTES) {
@@ -163,7 +147,7 @@ __noinline int stack_copy(__u32 slot)
 	scratch->record.flags |= STACK_COPIED;
 	copy_code(&scratch->record);
 	scratch->copy_next = scratch->record.stack_address;
-	/* Many Python frames leave room for fewer pages; the parts take the rest. */
+	/* A long runtime's part leaves room for fewer pages; the parts take the rest. */
 	for (int page = 0; page < PAGES_PER_PART && scratch->used <= SCRATCH_DATA_BYTES - PAGE_BYTES; page++)
 		if (!stack_copy_page(slot))
 			return 0;

@@ -56,6 +56,8 @@ struct settings {
 	__s32 only_cpu;
 	/* Bit N allows the program that owns enum scratch_slot N to read user memory. */
 	__u32 copy_slots;
+	/* Bit N allows the walker of enum runtime_id N. */
+	__u32 walkers;
 	/* Likewise to read the command line. */
 	__u32 cmdline_slots;
 	/* With SELECT_PROCESSES: whether their descendants are targets too. The daemon itself never is one of those. */
@@ -105,14 +107,4 @@ struct controls {
 	__u32 command_pid;
 	/* Set by BPF when a target has a child that is no target. */
 	__u32 has_children_left_out;
-};
-
-/* What the daemon has learnt about a process, by PID. */
-struct hint {
-	__u64 process_start_ns;
-	__u32 exec_count;
-	/* Unwinds have run past the copy: send more, and the frame-pointer chain too. */
-	__u16 needs_more_stack;
-	/* Go has left a goroutine for the thread's stack, as in a cgo call, and only the chain leads back. */
-	__u16 needs_chain;
 };

@@ -133,7 +133,7 @@ struct probed_return {
 	__u64 return_address;
 };
 
-/* Followed by: kernel addresses, the user frame-pointer chain, probed returns, interpreter frames, stack bytes,
+/* Followed by: kernel addresses, the user frame-pointer chain, probed returns, the runtime's part, stack bytes,
  * and at the next multiple of eight bytes its details. */
 struct stack_record {
 	__u8 type;
@@ -143,7 +143,10 @@ struct stack_record {
 	__u8 probed_returns;
 	__u8 stack_parts;
 	__u16 flags;
-	__u32 runtime_bytes;
+	/* The process's settings as BPF found them: whose walker ran (enum runtime_id), and enum process_need. */
+	__u8 runtime;
+	__u8 needs;
+	__u16 runtime_bytes;
 	__u32 stack_bytes;
 	/* For SOURCE_WAKER, the thread that was woken. */
 	__u32 woken_tid;

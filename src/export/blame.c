@@ -35,7 +35,8 @@ void blame_unnamed(struct blame *blame, enum kind kind, uint32_t stack, uint64_t
 	blame->stack_number++;
 	for (size_t i = 0; i < places.depth; i++) {
 		struct place key = *(const struct place *)intern_get(&blame->stacks->places, places.frames[i]);
-		if (key.type == PLACE_NAMED || !frame_is_unnamed(frame_at(blame->stacks, places.frames[i]).name))
+		if (key.type == PLACE_NAMED || key.type == PLACE_RUNTIME ||
+		    !frame_is_unnamed(frame_at(blame->stacks, places.frames[i]).name))
 			continue;
 
 		key.address = 0;

@@ -3,7 +3,7 @@
 
 #include "abi/kinds.h"
 #include "resolve/stack_table.h"
-#include "runtime/runtime.h"
+#include "runtime/runtimes.h"
 #include "store/window.h"
 
 /* Says which runtime a process had at that time, and how its JIT code can be given names. */

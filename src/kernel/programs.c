@@ -249,14 +249,9 @@ void programs_remove_proof(struct programs *programs, uint64_t key)
 	bpf_map_delete_elem(bpf_map__fd(programs->skeleton->maps.proofs), &key);
 }
 
-void programs_set_hint(struct programs *programs, uint32_t pid, const struct hint *hint)
+void programs_set_process_config(struct programs *programs, uint64_t pid, const struct process_config *config)
 {
-	bpf_map_update_elem(bpf_map__fd(programs->skeleton->maps.hints), &pid, hint, BPF_ANY);
-}
-
-void programs_set_python(struct programs *programs, uint64_t pid, const struct python_process *python)
-{
-	bpf_map_update_elem(bpf_map__fd(programs->skeleton->maps.pythons), &pid, python, BPF_ANY);
+	bpf_map_update_elem(bpf_map__fd(programs->skeleton->maps.process_configs), &pid, config, BPF_ANY);
 }
 
 const char *programs_describe_address(struct programs *programs, uint64_t address)

@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 #include "abi/controls.h"
-#include "abi/python.h"
+#include "abi/runtimes.h"
 #include "kernel/features.h"
 #include "kernel/sources.h"
 
@@ -21,6 +21,7 @@ struct programs_plan {
 	bool has_uprobe_links;
 	uint32_t stack_slots;
 	uint32_t count_slots;
+	uint32_t process_slots;
 };
 
 struct programs;
@@ -52,8 +53,7 @@ int programs_add_target(struct programs *programs, uint64_t id);
 void programs_remove_target(struct programs *programs, uint64_t id);
 void programs_add_proof(struct programs *programs, uint64_t key);
 void programs_remove_proof(struct programs *programs, uint64_t key);
-void programs_set_hint(struct programs *programs, uint32_t pid, const struct hint *hint);
-void programs_set_python(struct programs *programs, uint64_t pid, const struct python_process *python);
+void programs_set_process_config(struct programs *programs, uint64_t pid, const struct process_config *config);
 
 /* Follows the targets that the scheduler hooks have not seen, as from since_ns. The caller frees the list of them all.
  */

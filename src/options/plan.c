@@ -14,6 +14,9 @@
 #define COUNTS_PER_STACK_SLOT 4
 #define MAX_COUNT_SLOTS (1 << 20)
 #define STACK_SLOT_BYTES (WINDOW_SLOTS * (MAX_CHAIN_FRAMES * sizeof(uint64_t) + COUNTS_PER_STACK_SLOT * 200))
+#define PROCESS_SLOTS_PER_SHARE 4096
+/* With the kernel's own bytes for each entry of a map. */
+#define PROCESS_SLOT_BYTES (sizeof(struct process_config) + 80)
 #define COPY_BYTES_PER_SECOND (256 * MIB)
 #define LEDGER_BYTES_PER_SHARE (64 * MIB)
 /* Of --max-memory, this much goes to code, libraries and the maps of fixed size, in the daemon and its helper. */
@@ -97,6 +100,7 @@ static struct settings settings_of(const struct options *options)
 		.user_stacks = !options->kernel_stacks_only,
 		.kernel_stacks = !options->user_stacks_only,
 		.copy_slots = options->unwind == OPTIONS_UNWIND_FP ? 0 : UINT32_MAX,
+		.walkers = options->unwind == OPTIONS_UNWIND_FP || options->kernel_stacks_only ? 0 : UINT32_MAX,
 		.count_proven = options->unwind == OPTIONS_UNWIND_AUTO,
 		.on_cpu_time = options->kinds[KIND_WALL],
 		.wakers = options->kinds[KIND_WAKERS],
@@ -191,6 +195,7 @@ static void choose_sizes(const struct options *options, struct plan *plan)
 	plan->programs.settings.ring_bytes = options->ring_bytes ? options->ring_bytes : ring_bytes;
 	plan->programs.stack_slots = options->stack_storage_size ? options->stack_storage_size : stack_slots;
 	plan->programs.count_slots = MIN((uint64_t)plan->programs.stack_slots * COUNTS_PER_STACK_SLOT, MAX_COUNT_SLOTS);
+	plan->programs.process_slots = MIN(shares * PROCESS_SLOTS_PER_SHARE, budget / MAPS_SHARE / PROCESS_SLOT_BYTES);
 	plan->stack_budget = options->stack_budget ? options->stack_budget : shares * STACKS_A_SECOND_PER_SHARE;
 	plan->max_queued_bytes = MIN(2 * plan->programs.settings.ring_bytes, budget / QUEUE_SHARE);
 	plan->max_window_bytes = MIN(shares * LEDGER_BYTES_PER_SHARE, budget / LEDGER_SHARE);

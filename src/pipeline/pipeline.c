@@ -208,6 +208,16 @@ static bool has_outgrown_window(const struct accounts *accounts)
 	       window_weights_bytes(accounts->windows[0]) > accounts->max_window_bytes / 2;
 }
 
+/* Returns how long it may be until the next call. */
+static uint64_t tick_runtimes(struct runtimes *runtimes)
+{
+	uint64_t now_ns = clock_monotonic_ns();
+
+	for (struct process *process; (process = runtimes_take_due(runtimes, now_ns));)
+		runtimes_tick(runtimes, process);
+	return runtimes_next_due_ns(runtimes) - now_ns;
+}
+
 static void *resolve(void *argument)
 {
 	struct pipeline *pipeline = argument;
@@ -215,7 +225,7 @@ static void *resolve(void *argument)
 	struct feed_item item;
 
 	for (;;) {
-		uint64_t idle_ns = runtimes_tick(pipeline->resolver->runtimes);
+		uint64_t idle_ns = tick_runtimes(pipeline->resolver->runtimes);
 		feed_wait(feed, MIN(idle_ns, CHORES_INTERVAL_NS));
 		uint64_t now_ns = clock_monotonic_ns();
 		bool has_chores = now_ns >= pipeline->next_chores_ns && feed_is_batch_done(feed) && !feed_flush(feed);

@@ -8,7 +8,7 @@
 #include "resolve/stack_table.h"
 #include "resolve/switch_outs.h"
 #include "resolve/trace.h"
-#include "runtime/runtime.h"
+#include "runtime/runtimes.h"
 
 struct resolver {
 	const struct options *options;
@@ -33,8 +33,6 @@ struct resolver {
 /* What the resolver keeps in process->notes, from the process's first stack on. */
 struct process_notes {
 	struct fp_allowlist *proofs;
-	bool needs_more_stack;
-	bool needs_chain;
 };
 
 int resolver_new(const struct options *options, const struct plan *plan, struct programs *programs,
@@ -76,4 +74,3 @@ void resolver_end_window(struct resolver *resolver, uint64_t end_ns);
 int resolver_trace_user(struct resolver *resolver, struct stack_table *stacks, struct process *process,
 			const struct stack_view *view, const struct unwind_stack *stack, struct trace *trace);
 int resolver_add_runtimes(struct resolver *resolver);
-struct frame resolver_runtime_frame(const struct resolver *resolver, const struct runtime_name *name);

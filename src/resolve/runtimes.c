@@ -9,9 +9,9 @@ static struct object *open_object(struct process *process, struct mapping *mappi
 	return module ? module->object : NULL;
 }
 
-static void publish(uint32_t pid, const struct python_process *python, void *context)
+static void publish(uint32_t pid, const struct process_config *config, void *context)
 {
-	programs_set_python(((struct resolver *)context)->programs, pid, python);
+	programs_set_process_config(((struct resolver *)context)->programs, pid, config);
 }
 
 static void keep_note(const char *text, void *context)
@@ -19,27 +19,12 @@ static void keep_note(const char *text, void *context)
 	notes_add(&((struct resolver *)context)->runtime_notes, "%s", text);
 }
 
-struct frame resolver_runtime_frame(const struct resolver *resolver, const struct runtime_name *name)
-{
-	struct frame frame = { .name = name->function, .type = FRAME_JIT };
-
-	if (resolver->options->lines) {
-		frame.file = name->file;
-		frame.line = name->line;
-	}
-	return frame;
-}
-
-static bool name_jit_at_last(uint32_t pid, uint64_t address, uint64_t time_ns, struct frame *ret, void *context)
+static bool name_jit_at_last(uint32_t pid, uint64_t address, uint64_t time_ns, struct runtime_stack *ret, void *context)
 {
 	const struct resolver *resolver = context;
 	struct process *process = processes_find(resolver->processes, pid, time_ns);
-	const struct runtime_name *name =
-		process ? runtimes_name_jit(resolver->runtimes, process, address, time_ns, true) : NULL;
 
-	if (name)
-		*ret = resolver_runtime_frame(resolver, name);
-	return name;
+	return process && !runtimes_name_late(resolver->runtimes, process, address, time_ns, ret);
 }
 
 int resolver_add_runtimes(struct resolver *resolver)
@@ -47,7 +32,7 @@ int resolver_add_runtimes(struct resolver *resolver)
 	const struct settings *settings = resolver->settings;
 	struct runtimes_options options = {
 		.lines = resolver->options->lines,
-		.jvm_maps = resolver->options->jvm_maps,
+		.may_ask = resolver->options->jvm_maps,
 		/* Only a run that ends with its targets would otherwise miss all of such a wait. */
 		.snapshots = (settings->copy_slots & 1 << SCRATCH_WAIT) && options_record_waits(resolver->options) &&
 			     settings->selection != SELECT_ALL && settings->selection != SELECT_CGROUPS,

@@ -28,6 +28,15 @@ static int append_name(struct stack_table *stacks, uint32_t place, const struct 
 	return 0;
 }
 
+int stack_table_set_names(struct stack_table *stacks, uint32_t place, const struct frame *frames, size_t count)
+{
+	int err = 0;
+
+	for (size_t i = 0; !err && i < count; i++)
+		err = append_name(stacks, place, &frames[i]);
+	return err;
+}
+
 /* `found` is NULL where the file could not be read, and then the offset is all that is known. */
 static int name_place(struct stack_table *stacks, const struct module *module, const struct pending *pending,
 		      const struct object_place *found)
@@ -142,12 +151,15 @@ int stack_table_name_all(struct stack_table *stacks)
 		if (names->count)
 			continue;
 
-		struct frame frame = { 0 };
-		if (place->type != PLACE_JIT || !namers->name_jit ||
-		    !namers->name_jit(names->pid, place->address, names->time_ns, &frame, namers->context))
-			frame = (struct frame){ .name = "[unknown]",
-						.type = place->type == PLACE_JIT ? FRAME_JIT : FRAME_USER };
-		err = append_name(stacks, id, &frame);
+		struct frame unknown = { .name = "[unknown]",
+					 .type = place->type == PLACE_JIT ? FRAME_JIT : FRAME_USER };
+		CLEANUP(runtime_stack_release) struct runtime_stack late = { 0 };
+		if (place->type == PLACE_JIT && namers->name_jit &&
+		    namers->name_jit(names->pid, place->address, names->time_ns, &late, namers->context))
+			err = stack_table_set_names(stacks, id, late.frames.items->names->frames,
+						    late.frames.items->names->count);
+		else
+			err = append_name(stacks, id, &unknown);
 	}
 	return err;
 }

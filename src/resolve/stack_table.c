@@ -106,8 +106,24 @@ int stack_table_add_native(struct stack_table *stacks, const struct module *modu
 int stack_table_add_jit(struct stack_table *stacks, const struct process *process, uint64_t address, uint64_t time_ns,
 			uint32_t *ret_place)
 {
-	return add_place(stacks, (struct place){ process->serial, address, PLACE_JIT },
-			 (struct place_names){ .pid = process->pid, .time_ns = time_ns }, ret_place);
+	int err = add_place(stacks, (struct place){ process->serial, address, PLACE_JIT },
+			    (struct place_names){ .pid = process->pid, .time_ns = time_ns }, ret_place);
+
+	/* A name is given only if it has held since the first sample, and counts come in no order. */
+	if (!err)
+		stacks->place_names.items[*ret_place].time_ns =
+			MIN(stacks->place_names.items[*ret_place].time_ns, time_ns);
+	return err;
+}
+
+int stack_table_add_runtime(struct stack_table *stacks, const struct process *process,
+			    const struct runtime_names *names, uint32_t *ret_place)
+{
+	int err = add_place(stacks, (struct place){ process->serial, names->hash, PLACE_RUNTIME },
+			    (struct place_names){ 0 }, ret_place);
+	if (err || stacks->place_names.items[*ret_place].count)
+		return err;
+	return stack_table_set_names(stacks, *ret_place, names->frames, names->count);
 }
 
 static enum kernel_role role_of(const char *name)

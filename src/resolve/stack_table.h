@@ -6,6 +6,7 @@
 #include "kernel/kallsyms.h"
 #include "object/modules.h"
 #include "profile/profile.h"
+#include "runtime/runtimes.h"
 
 /* The empty stack, in every stack table. */
 #define EMPTY_STACK 0
@@ -13,13 +14,15 @@
 enum place_type {
 	PLACE_NAMED,
 	PLACE_NATIVE,
+	/* JIT code that has no name yet, and a runtime's frame that has. */
 	PLACE_JIT,
+	PLACE_RUNTIME,
 };
 
 struct place {
 	/* A module's ID, or a process's serial. */
 	uint64_t owner;
-	/* A file offset, an address in the process, or for PLACE_NAMED the name's number. */
+	/* A file offset, an address in the process, the hash of a runtime's names, or a name's number. */
 	uint64_t address;
 	uint64_t type;
 };
@@ -54,8 +57,8 @@ struct place_names {
 struct namers {
 	struct modules *modules;
 	struct kallsyms *kallsyms;
-	/* Optional. Fills in a name for JIT code, and returns whether there is one. */
-	bool (*name_jit)(uint32_t pid, uint64_t address, uint64_t time_ns, struct frame *ret, void *context);
+	/* Optional. Gives one frame with the names of JIT code, and returns whether there is one. */
+	bool (*name_jit)(uint32_t pid, uint64_t address, uint64_t time_ns, struct runtime_stack *ret, void *context);
 	void *context;
 };
 
@@ -90,6 +93,8 @@ int stack_table_add_native(struct stack_table *stacks, const struct module *modu
 			   uint32_t *ret_place);
 int stack_table_add_jit(struct stack_table *stacks, const struct process *process, uint64_t address, uint64_t time_ns,
 			uint32_t *ret_place);
+int stack_table_add_runtime(struct stack_table *stacks, const struct process *process,
+			    const struct runtime_names *names, uint32_t *ret_place);
 int stack_table_add_kernel(struct stack_table *stacks, uint64_t address, struct kernel_place *ret);
 
 int stack_table_add_stack(struct stack_table *stacks, const uint32_t *places, size_t count, uint32_t *ret_stack);
@@ -101,6 +106,9 @@ static inline struct stack stack_table_get(const struct stack_table *stacks, uin
 	return (struct stack){ intern_get(&stacks->stacks, stack),
 			       intern_size(&stacks->stacks, stack) / sizeof(uint32_t) };
 }
+
+/* Gives a place that has no names these, the outermost first. */
+int stack_table_set_names(struct stack_table *stacks, uint32_t place, const struct frame *frames, size_t count);
 
 /* Names the native places that have no name yet. Call it before their modules are swept. */
 int stack_table_name_native(struct stack_table *stacks);

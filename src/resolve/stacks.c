@@ -6,8 +6,8 @@
 #include "resolve/fp_allowlist.h"
 #include "resolve/resolver.h"
 
-/* Room for interpreter frames between the native ones, and for a mark. */
-#define MAX_PLACES (2 * UNWIND_MAX_FRAMES + 1)
+/* With room for a mark. */
+#define MAX_PLACES (RUNTIME_MAX_FRAMES + 1)
 
 struct stack_scratch {
 	struct unwind_result unwound;
@@ -61,6 +61,11 @@ static struct module *module_of(const struct resolver *resolver, const struct un
 	return code->kind == UNWIND_CODE_FILE ? modules_find(resolver->namers.modules, mapping->module_id) : NULL;
 }
 
+static uint64_t first_time_of(const struct stack_record *record)
+{
+	return record->flags & STACK_COUNTED ? record->first_ns : record->time_ns;
+}
+
 static int add_frame(const struct lookup *lookup, struct stack_table *stacks, const struct unwind_frame *frame,
 		     uint32_t *ret_place)
 {
@@ -71,46 +76,19 @@ static int add_frame(const struct lookup *lookup, struct stack_table *stacks, co
 	if (frame->code.kind != UNWIND_CODE_JIT)
 		return stack_table_add_named(stacks, &(struct frame){ .name = "[unknown]" }, ret_place);
 
-	const struct runtime_name *name = runtimes_name_jit(lookup->resolver->runtimes, lookup->process, frame->address,
-							    lookup->record->time_ns, false);
-	if (name) {
-		struct frame named = resolver_runtime_frame(lookup->resolver, name);
-		return stack_table_add_named(stacks, &named, ret_place);
-	}
-
 	/* It is named when the window ends, and must be remembered until then. */
 	lookup->process->has_counts = true;
-	return stack_table_add_jit(stacks, lookup->process, frame->address, lookup->record->time_ns, ret_place);
+	return stack_table_add_jit(stacks, lookup->process, frame->address, first_time_of(lookup->record), ret_place);
 }
 
-static int add_spliced_frame(const struct lookup *lookup, struct stack_table *stacks, const struct splice_frame *frame,
+static int add_runtime_frame(const struct lookup *lookup, struct stack_table *stacks, const struct runtime_frame *frame,
 			     uint32_t *ret_place)
 {
-	const struct resolver *resolver = lookup->resolver;
-
-	if (frame->type == SPLICE_NATIVE)
-		return add_frame(lookup, stacks, &lookup->unwound->frames[frame->native_index], ret_place);
-	if (frame->type == SPLICE_MISSING)
-		return stack_table_add_marker(stacks, RUNTIME_MISSING_FRAMES, ret_place);
-
-	struct frame named = resolver_runtime_frame(resolver, runtimes_name_python(resolver->runtimes, frame));
-	return stack_table_add_named(stacks, &named, ret_place);
-}
-
-static void ask_for_more(const struct lookup *lookup, const struct unwind_result *result)
-{
-	struct process_notes *notes = lookup->process->notes;
-	const struct origin *origin = &lookup->record->origin;
-	if (!notes || result->end == UNWIND_END_ROOT)
-		return;
-
-	bool in_go = result->blame.object && object_facts(result->blame.object)->is_go;
-	bool is_new = result->end == UNWIND_END_PAST_COPY ? !TAKE_OR(notes->needs_more_stack, true)
-							  : in_go && !TAKE_OR(notes->needs_chain, true);
-	if (is_new)
-		programs_set_hint(lookup->resolver->programs, origin->pid,
-				  &(struct hint){ origin->process_start_ns, origin->exec_count, notes->needs_more_stack,
-						  notes->needs_chain });
+	if (frame->names)
+		return stack_table_add_runtime(stacks, lookup->process, frame->names, ret_place);
+	if (frame->marker)
+		return stack_table_add_marker(stacks, frame->marker, ret_place);
+	return add_frame(lookup, stacks, frame->native, ret_place);
 }
 
 /* A chain stops at libc's start frame. What copies have shown beyond it is added, so that both routes agree. */
@@ -127,8 +105,32 @@ static void extend_chain(struct lookup *lookup)
 			(struct unwind_frame){ .address = *address, .code = find_code(*address, lookup) };
 }
 
-static void unwind(struct lookup *lookup, const struct stack_view *view, const struct unwind_stack *stack)
+static struct runtime_sample sample_of(const struct lookup *lookup, const struct stack_view *view,
+				       const struct unwind_input *input)
 {
+	const struct stack_record *record = view->record;
+	enum stack_source source = record->origin.source;
+
+	return (struct runtime_sample){
+		.process = lookup->process,
+		.first_ns = first_time_of(record),
+		.time_ns = record->time_ns,
+		.input = input,
+		.native = lookup->unwound,
+		.runtime = record->runtime,
+		.record = view->runtime,
+		.record_bytes = record->runtime_bytes,
+		.sleeper_tid = source == SOURCE_LISTED ? record->origin.tid : 0,
+		.thread_pointer = record->thread_pointer,
+		.wait_start_ns = source == SOURCE_WAIT || source == SOURCE_LISTED ? record->wait_start_ns : 0,
+	};
+}
+
+/* Leaves the native frames in lookup->unwound, and gives those of the runtimes. */
+static int unwind(struct lookup *lookup, const struct stack_view *view, const struct unwind_stack *stack,
+		  struct runtime_stack *ret)
+{
+	struct resolver *resolver = lookup->resolver;
 	const struct stack_record *record = view->record;
 	struct unwind_registers registers = registers_of(record);
 	struct unwind_probe probes[MAX_PROBED_RETURNS];
@@ -146,50 +148,34 @@ static void unwind(struct lookup *lookup, const struct stack_view *view, const s
 
 	for (size_t i = 0; i < input.probe_count; i++)
 		probes[i] = (struct unwind_probe){ view->probed[i].stack_address, view->probed[i].return_address };
+
+	struct runtime_sample sample = sample_of(lookup, view, &input);
 	if (!stack) {
 		unwind_chain(&input, lookup->unwound);
 		extend_chain(lookup);
-		return;
+		return runtimes_see_stack(resolver->runtimes, &sample, ret);
 	}
 
 	input.stack = *stack;
-	unwind_copy(&input, lookup->unwound);
-	ask_for_more(lookup, lookup->unwound);
-}
+	runtimes_unwind(resolver->runtimes, &sample, lookup->unwound);
+	runtimes_tune_capture(resolver->runtimes, &sample, record->needs);
 
-/* A stack with interpreter frames is never proven, since a count has no room for them. */
-static int splice(const struct lookup *lookup, const struct stack_view *view, bool is_copy, struct runtime_stack *ret)
-{
-	struct resolver *resolver = lookup->resolver;
-	const struct stack_record *record = view->record;
 	struct process_notes *notes = lookup->process->notes;
-	struct runtime_sample sample = {
-		.process = lookup->process,
-		.time_ns = record->time_ns,
-		.native = lookup->unwound,
-		.record = view->runtime,
-		.record_bytes = record->runtime_bytes,
-		.sleeper_tid = record->origin.source == SOURCE_LISTED ? record->origin.tid : 0,
-		.thread_pointer = record->thread_pointer,
-		.wait_start_ns = record->origin.source == SOURCE_WAIT || record->origin.source == SOURCE_LISTED
-					 ? record->wait_start_ns
-					 : 0,
-	};
-
 	int err = runtimes_see_stack(resolver->runtimes, &sample, ret);
-	if (!err && is_copy && !ret->frames && notes &&
+	if (!err && !ret->frames.count && notes &&
 	    fp_allowlist_learn(&notes->proofs, resolver->programs, record, lookup->unwound))
 		lookup->process->has_counts = true;
 	return err;
 }
 
-static int add_blame(const struct lookup *lookup, struct stack_table *stacks, uint32_t *ret_place)
+static int add_blame(const struct lookup *lookup, struct stack_table *stacks, const struct runtime_stack *spliced,
+		     uint32_t *ret_place)
 {
 	const struct unwind_code *code = &lookup->unwound->blame;
 	const struct mapping *mapping = code->mapping;
 
 	if (lookup->unwound->end == UNWIND_END_ROOT)
-		return stack_table_add_marker(stacks, "[python]", ret_place);
+		return stack_table_add_marker(stacks, spliced->blame, ret_place);
 	if (code->kind == UNWIND_CODE_NONE)
 		return stack_table_add_marker(stacks, "[unmapped]", ret_place);
 	return stack_table_add_marker(stacks, code->kind == UNWIND_CODE_JIT ? "[jit]" : mapping->path, ret_place);
@@ -199,19 +185,19 @@ static int trace_user(struct lookup *lookup, struct stack_table *stacks, const s
 		      const struct unwind_stack *stack, struct trace *trace)
 {
 	const struct unwind_result *result = lookup->unwound;
-	struct runtime_stack spliced;
+	CLEANUP(runtime_stack_release) struct runtime_stack spliced = { 0 };
 	size_t count = 0;
 
-	unwind(lookup, view, stack);
-	int err = splice(lookup, view, stack, &spliced);
-	for (; !err && count < (spliced.frames ? spliced.count : result->count); count++)
-		err = spliced.frames ? add_spliced_frame(lookup, stacks, &spliced.frames[count], &lookup->places[count])
-				     : add_frame(lookup, stacks, &result->frames[count], &lookup->places[count]);
+	int err = unwind(lookup, view, stack, &spliced);
+	for (; !err && count < (spliced.frames.count ?: result->count); count++)
+		err = spliced.frames.count
+			      ? add_runtime_frame(lookup, stacks, &spliced.frames.items[count], &lookup->places[count])
+			      : add_frame(lookup, stacks, &result->frames[count], &lookup->places[count]);
 
-	trace->end = result->end == UNWIND_END_ROOT && spliced.is_truncated ? END_INTERPRETER : result->end;
+	trace->end = result->end == UNWIND_END_ROOT && spliced.blame ? END_INTERPRETER : result->end;
 	if (!err && trace->end != UNWIND_END_ROOT)
 		err = stack_table_add_marker(stacks, "[truncated]", &lookup->places[count++]) ||
-		      add_blame(lookup, stacks, &trace->blame);
+		      add_blame(lookup, stacks, &spliced, &trace->blame);
 	return err ? -ENOMEM : stack_table_add_stack(stacks, lookup->places, count, &trace->user);
 }
 

@@ -1,84 +1,127 @@
-/* Frames that no ELF file describes: CPython's, and those of code made at run time. One thread makes all calls. */
+/* What a language runtime provides, and what it may use. docs/development.md says how to add one.
+ *
+ * Calls for one process never overlap. But at any blocking call (a read of memory, a request about an object, a job for
+ * a worker) calls for other processes may run. So keep state in the instance or on the stack, never in a static. */
 #pragma once
 
-#include "abi/python.h"
-#include "process/process.h"
-#include "runtime/name.h"
-#include "runtime/python_splice.h"
-#include "target/io.h"
-#include "unwind/frames.h"
+#include "abi/runtimes.h"
+#include "base/log.h"
+#include "base/reader.h"
+#include "object/object.h"
+#include "runtime/runtimes.h"
+#include "target/reader.h"
 
-#define RUNTIME_MISSING_FRAMES "[missing Python frames]"
-
-struct runtimes_options {
-	bool lines;
-	bool jvm_maps;
-	bool snapshots; /* see runtime/python_snapshot.h */
-	struct target_io *io;
-
-	/* The mapping's file, or NULL. It sets mapping->module_id, which stands for that file alone. */
-	struct object *(*open)(struct process *process, struct mapping *mapping, void *context);
-	/* Tells BPF where a process's interpreter is. */
-	void (*publish)(uint32_t pid, const struct python_process *python, void *context);
-	/* What the user should be told, once. */
-	void (*note)(const char *text, void *context);
-	void *context;
-};
-
-struct runtimes;
-
-int runtimes_new(const struct runtimes_options *options, struct runtimes **ret);
-void runtimes_free(struct runtimes *runtimes);
-DEFINE_CLEANUP(struct runtimes *, runtimes_free)
-
-/* For a target's mappings, one or all, as soon as they are known, so that even a short script is set up in time. */
-void runtimes_see_mapping(struct runtimes *runtimes, struct process *process, struct mapping *mapping);
-void runtimes_see_process(struct runtimes *runtimes, struct process *process);
-void runtimes_forget(struct runtimes *runtimes, const struct process *process);
-
-struct runtime_sample {
+/* One runtime in one process. A process can have several, as when one language embeds another. */
+struct runtime_instance {
+	enum runtime_id id;
 	struct process *process;
-	uint64_t time_ns;
-	const struct unwind_result *native;
+	const struct runtimes_options *options;
+	/* Gives only bytes that were read after the sample was taken; outside a sample, after the call began. */
+	struct target_reader *memory;
 
-	/* The interpreter's frames as BPF recorded them; or a thread that is still asleep, whose frames are read now.
-	 */
-	const void *record;
-	size_t record_bytes;
-	uint32_t sleeper_tid;
-	uint64_t thread_pointer;
-	uint64_t wait_start_ns; /* of a wait that ended at time_ns; else 0 */
+	/* These three are the runtime's to set. */
+	void *state;
+	/* When tick() is due; 0 for never. */
+	uint64_t tick_ns;
+	/* Instances with the same scope share what is cached. It starts as the process's serial. */
+	uint64_t scope;
+
+	/* The registry's own. */
+	struct runtime_process *owner;
+	uint64_t bias;
 };
 
-struct runtime_stack {
-	/* The leaf first. NULL if the native frames are all there is; if not, the stack must never be counted in the
-	 * kernel. Valid until the next runtimes_see_stack(). */
-	const struct splice_frame *frames;
-	size_t count;
-	bool is_truncated;
+/* The identity of something in a runtime: for a frame, its code and the position in it. Equal keys must mean equal
+ * names for good, so an address alone will not do where it can be reused. */
+struct runtime_key {
+	uint64_t words[4];
 };
 
-/* For every user stack. Returns 0 or -ENOMEM. */
-int runtimes_see_stack(struct runtimes *runtimes, const struct runtime_sample *sample, struct runtime_stack *ret);
+struct runtime_namer;
 
-/* Of a SPLICE_PYTHON frame of the last stack. Names are valid until the next call. */
-const struct runtime_name *runtimes_name_python(struct runtimes *runtimes, const struct splice_frame *frame);
+/* Every function may be NULL. */
+struct runtime_ops {
+	/* The mark for frames that could not be read, and what the metadata blames for a stack that they cut. */
+	const char *missing_frames;
+	const char *blame;
 
-/* Of JIT code that ran at that time; NULL if it has no name yet. A JVM names its code only now and then, so ask again
- * with is_last before giving up: that waits for a fresh map. */
-const struct runtime_name *runtimes_name_jit(struct runtimes *runtimes, struct process *process, uint64_t address,
-					     uint64_t time_ns, bool is_last);
+	/* How the names of its program or library begin, ending in NULL. Such a file is looked at as soon as it is
+	 * mapped. So is every program. Any other file is looked at when a stack first runs through it. */
+	const char *const *file_names;
+	/* It belongs to no file, and is attached to every process that has JIT code. */
+	bool follows_jit_code;
 
-struct runtime_advice {
-	const char *runtime;
-	char text[640];
+	/* Once for a file. Fills in file_bytes of plain data, which start as zeroes. -ENOENT: the file does not hold
+	 * this runtime. -ENOTSUP: it holds a version or build that cannot be read; the problem is reported once. */
+	size_t file_bytes;
+	int (*recognize)(struct object *object, struct problem *problem, void *ret_file);
+
+	/* Once for a process, perhaps before the runtime has started up. `bias` turns the file's addresses into the
+	 * process's. `file` lasts for the call; it is NULL with follows_jit_code. Returns 0 or -ENOMEM. */
+	int (*attach)(struct runtime_instance *instance, const void *file, uint64_t bias);
+	/* Also after an attach() that failed. It must not block. */
+	void (*detach)(struct runtime_instance *instance);
+
+	/* Steps out of a frame of generated code: see unwind_step_hook. */
+	enum unwind_step (*step)(struct runtime_instance *instance, const struct runtime_sample *sample,
+				 const struct cursor *cursor, const struct unwind_frame *frame, bool at_return,
+				 struct unwind_caller *ret);
+
+	/* Writes the stack anew with the runtime's own frames in it, through runtime_stack_add_*(), the leaf first.
+	 * Returns 1 if it did, 0 to leave the stack as it is, or -ENOMEM. */
+	int (*splice)(struct runtime_instance *instance, const struct runtime_sample *sample,
+		      const struct runtime_stack *stack, struct runtime_stack *ret);
+
+	/* For a key that is not cached: calls runtime_namer_add() for each of its frames, or not at all if it has no
+	 * name. `context` is what runtime_stack_add_key() was given. */
+	void (*name)(struct runtime_instance *instance, const struct runtime_key *key, const void *context,
+		     struct runtime_namer *namer);
+
+	/* A last try at JIT code that splice() left, when its window ends. Returns as runtime_stack_add_key(). */
+	int (*name_late)(struct runtime_instance *instance, uint64_t address, uint64_t time_ns,
+			 struct runtime_stack *ret);
+
+	/* Why JIT code has no names, and what would give it some; false to leave that to the next runtime. It must not
+	 * block. With follows_jit_code it is also asked about unknown processes: then state and process may be NULL. */
+	bool (*advise)(const struct runtime_instance *instance, struct runtime_advice *ret);
+
+	void (*tick)(struct runtime_instance *instance);
+
+	/* The memory that shed() would free, which is all that can be read again. Neither may block. */
+	size_t (*bytes)(const struct runtime_instance *instance);
+	void (*shed)(struct runtime_instance *instance);
 };
 
-/* Why a process's JIT code has no names, and what would give it some. process may be NULL. */
-struct runtime_advice runtimes_advise(struct runtimes *runtimes, struct process *process);
+#define RUNTIME_DECLARATION(ID, name) extern const struct runtime_ops name##_runtime;
+RUNTIMES_IN_DAEMON(RUNTIME_DECLARATION)
 
-/* Does what is due. Returns how long it may be until the next call. */
-uint64_t runtimes_tick(struct runtimes *runtimes);
+/* Has BPF run this runtime's walker with these settings, from now on; see struct process_config. A process has one
+ * walker: of its runtimes that ask, the first in the table. */
+void runtime_publish(struct runtime_instance *instance, uint64_t base, const void *data, size_t size);
 
-/* Drops all that can be read again. */
-void runtimes_shed(struct runtimes *runtimes);
+/* What this runtime's walker added to the sample. It may be empty. */
+struct reader runtime_record(const struct runtime_instance *instance, const struct runtime_sample *sample);
+
+/* Tells the user, unless the same has been said before. */
+void runtime_report(struct runtime_instance *instance, const char *text);
+
+/* Each returns 0 or -ENOMEM. */
+int runtime_stack_add_copy(struct runtime_stack *stack, const struct runtime_frame *frame);
+int runtime_stack_add_missing(struct runtime_stack *stack, const struct runtime_instance *instance);
+/* Also -ENOENT, if the key has no name. `native` is the frame that it ran in, or NULL. */
+int runtime_stack_add_key(struct runtime_stack *stack, struct runtime_instance *instance,
+			  const struct unwind_frame *native, const struct runtime_key *key, const void *context);
+
+/* Says that callers are missing at the root, because the runtime's frames could not all be read. */
+void runtime_stack_set_cut(struct runtime_stack *stack, const struct runtime_instance *instance);
+
+/* The innermost frame first; all but the last are shown as inlined. file may be NULL, and line 0. */
+void runtime_namer_add(struct runtime_namer *namer, const char *function, const char *file, uint32_t line);
+
+/* A later try may find more, so the names are used and not cached. */
+void runtime_namer_set_provisional(struct runtime_namer *namer);
+
+/* A runtime's own facts, by identity, in the bounded cache that holds the names. Both take and give entries of
+ * runtime/cache.h. The caller keeps its reference, and must drop the one that it is given. */
+void *runtime_recall(const struct runtime_instance *instance, const struct runtime_key *key);
+void runtime_remember(const struct runtime_instance *instance, const struct runtime_key *key, void *entry);

@@ -1,10 +1,10 @@
 /* A perf map must read the same whole as in pieces, and every name in it must tidy. */
-#include "runtime/perf_map.h"
+#include "runtime/perf_map/map.h"
 
 #include <string.h>
 
 #include "base/units.h"
-#include "runtime/jit_name.h"
+#include "runtime/perf_map/name.h"
 
 #define SMALL_BUDGET_BYTES (4 * KIB)
 #define PIECE_BYTES 7
@@ -31,7 +31,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		if (name ? !again || strcmp(name, again) != 0 : again != NULL)
 			abort();
 
-		struct runtime_name tidy;
+		struct jit_name tidy;
 		if (name)
 			jit_name_tidy(name, &tidy);
 		if (!*line)

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/cleanup.h"
-#include "runtime/python_lines.h"
-#include "runtime/python_splice.h"
+#include "runtime/python/lines.h"
+#include "runtime/python/splice.h"
 
 struct memory {
 	const uint8_t *bytes;
@@ -25,7 +25,7 @@ static int read_memory(const struct memory *memory, void *ret, size_t size, uint
 #define PYTHON_READ(walk, destination, size, address) read_memory(MEMORY(walk), destination, size, address)
 #define PYTHON_OUTPUT(walk) (MEMORY(walk)->output)
 #define PYTHON_PART static
-#include "abi/python_walk.h"
+#include "runtime/python/walk.h"
 
 #define NATIVE_FRAMES 8
 #define NATIVE_FRAME_BYTES 32

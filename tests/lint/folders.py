@@ -20,7 +20,7 @@ USES = {
     "target": "process",
     "object": "wire machine target process",
     "unwind": "machine object",
-    "runtime": "machine object process target unwind",
+    "runtime": "machine object process profile target unwind",
     "options": "cli kernel profile",
     "resolve": "kernel object options process profile runtime target unwind",
     "alloc": "kernel object process resolve store target",

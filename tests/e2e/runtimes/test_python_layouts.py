@@ -1,4 +1,4 @@
-"""Each row of src/runtime/python_version.c against the headers of that release."""
+"""Each row of src/runtime/python/version.c against the headers of that release."""
 
 import re
 import subprocess
@@ -23,13 +23,13 @@ def read_table(python, directory):
     fields = {
         name: prefix + name
         for path, prefix, pattern in [
-            ("include/abi/python.h", "layout.", r"^\t__u16 (\w+);"),
-            ("src/runtime/python_version.h", "", r"^\tuint16_t (\w+);"),
+            ("src/runtime/python/abi.h", "layout.", r"^\t__u16 (\w+);"),
+            ("src/runtime/python/version.h", "", r"^\tuint16_t (\w+);"),
         ]
         for name in re.findall(pattern, (ROOT / path).read_text().split("struct python_process")[0], re.M)
     }
     source = (
-        '#include <stdio.h>\n#include "runtime/python_version.c"\nint main(void) {'
+        '#include <stdio.h>\n#include "runtime/python/version.c"\nint main(void) {'
         f"const struct python_version *row = python_version_find({python.minor}, {python.free_threaded:d});"
         + "".join(f'printf("{name} %u\\n", row->{member});' for name, member in fields.items())
         + "}"

@@ -1,9 +1,9 @@
-#include "runtime/perf_map.h"
+#include "runtime/perf_map/map.h"
 
 #include <string.h>
 
 #include "base/units.h"
-#include "runtime/jit_name.h"
+#include "runtime/perf_map/name.h"
 #include "unit.h"
 
 static struct perf_map *map_of(const char *text)
@@ -145,7 +145,7 @@ TEST(names_are_tidied)
 	};
 
 	for (size_t i = 0; i < LENGTH(cases); i++) {
-		struct runtime_name name;
+		struct jit_name name;
 		jit_name_tidy(cases[i].written, &name);
 		assert_string_equal(name.function, cases[i].function);
 		assert_string_equal(name.file, cases[i].file);

@@ -1,4 +1,4 @@
-#include "runtime/python_splice.h"
+#include "runtime/python/splice.h"
 
 #include <ctype.h>
 #include <string.h>
