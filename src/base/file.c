@@ -36,3 +36,25 @@ long file_read_number(const char *path, long fallback)
 	long number = strtol(text, &end, 10);
 	return end == text ? fallback : number;
 }
+
+int file_open_regular(int directory_fd, const char *path, int flags, struct stat *ret_status)
+{
+	CLEANUP(close) int path_fd = openat(directory_fd, path, O_PATH | O_CLOEXEC | flags);
+
+	return path_fd < 0 ? -errno : file_reopen_regular(path_fd, ret_status);
+}
+
+int file_reopen_regular(int path_fd, struct stat *ret_status)
+{
+	char link[sizeof("/proc/self/fd/-2147483648")];
+
+	if (fstat(path_fd, ret_status))
+		return -errno;
+	if (!S_ISREG(ret_status->st_mode))
+		return FILE_NOT_REGULAR;
+
+	/* Without O_NONBLOCK, another process's lease on the file would make this wait. */
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", path_fd);
+	int fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	return fd < 0 ? -errno : fd;
+}

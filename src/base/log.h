@@ -2,6 +2,8 @@
  * Control characters become '?', since a message may quote a name from a process or a file. */
 #pragma once
 
+#include <errno.h>
+
 #include "base/cleanup.h"
 
 enum log_level {
@@ -24,6 +26,9 @@ void log_at(enum log_level level, const char *format, ...) PRINTF(2);
 struct problem {
 	char text[512];
 };
+
+/* The user asked for something that makes no sense, where -EINVAL could as well be a refusal by the kernel. */
+#define WRONG_CALL (-EBADRQC)
 
 /* Returns err, so that `return problem_set(problem, -EINVAL, ...)` reads as one step. problem may be NULL. */
 int problem_set(struct problem *problem, int err, const char *format, ...) PRINTF(3);

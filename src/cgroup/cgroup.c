@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/rate_limit.h"
 #include "base/table.h"
 #include "base/units.h"
 #include "cgroup/names.h"
@@ -33,7 +34,8 @@ struct cgroups {
 	/* The cache's clock: how many bytes have ever been added. */
 	uint64_t added_bytes;
 	bool names_lacking;
-	uint64_t renamed_ns, walks_paid_until_ns;
+	uint64_t renamed_ns;
+	struct rate_limit walks;
 	/* Where the mount's root lies under the real one. NULL until a new cgroup has shown it. */
 	char *mount_prefix;
 };
@@ -153,9 +155,10 @@ static int remember(struct cgroups *cgroups, uint64_t id, const char *path)
 static void refresh_names(struct cgroups *cgroups)
 {
 	cgroups->renamed_ns = clock_monotonic_ns();
-	if (!cgroup_names_refresh(cgroups->names) || !TAKE_OR(cgroups->names_lacking, false))
+	if (!cgroup_names_refresh(cgroups->names) || !cgroups->names_lacking)
 		return;
 
+	cgroups->names_lacking = false;
 	TABLE_FOREACH(struct entry *, place, &cgroups->entries) {
 		if (!(*place)->lacks_container_name && !(*place)->lacks_pod_name)
 			continue;
@@ -184,14 +187,14 @@ static int remember_if_room(uint64_t id, const char *path, void *context)
 static int walk_for(struct cgroups *cgroups, uint64_t id)
 {
 	uint64_t start_ns = clock_monotonic_ns();
-	if (cgroups->walks_paid_until_ns > start_ns + WALK_ALLOWANCE_NS)
+	if (!rate_limit_allows(&cgroups->walks, start_ns, WALK_ALLOWANCE_NS))
 		return -EAGAIN;
 
 	uint64_t start_cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 	refresh_names(cgroups);
 	int err = cgroup_tree_walk(cgroups->root_fd, remember_if_room, &(struct search){ cgroups, id });
-	cgroups->walks_paid_until_ns = MAX(cgroups->walks_paid_until_ns, start_ns) +
-				       (clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - start_cpu_ns) * WALK_TIME_DIVISOR;
+	rate_limit_charge(&cgroups->walks, start_ns,
+			  (clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - start_cpu_ns) * WALK_TIME_DIVISOR);
 	return err;
 }
 

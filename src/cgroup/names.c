@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/intern.h"
 #include "base/json.h"
 #include "base/table.h"
@@ -168,11 +169,8 @@ static int read_container_logs(struct list *list)
 static json_t *load_json(const char *path)
 {
 	struct stat status;
-	if (lstat(path, &status) || !S_ISREG(status.st_mode) || (size_t)status.st_size > MAX_JSON_BYTES)
-		return NULL;
-
-	CLEANUP(close) int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-	CLEANUP(fclose) FILE *stream = fd < 0 ? NULL : fdopen(fd, "r");
+	CLEANUP(close) int fd = file_open_regular(AT_FDCWD, path, O_NOFOLLOW, &status);
+	CLEANUP(fclose) FILE *stream = fd < 0 || (size_t)status.st_size > MAX_JSON_BYTES ? NULL : fdopen(fd, "r");
 	if (!stream)
 		return NULL;
 

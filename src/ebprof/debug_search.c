@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/table.h"
 #include "base/text.h"
 #include "helper/names/names.h"
@@ -31,15 +32,11 @@ struct debug_search {
 
 DEFINE_CLEANUP(FTS *, fts_close)
 
-/* A profile can name any path, and opening a device or a FIFO can block or do harm. */
+/* A profile can name any path. */
 static int open_regular(const char *path)
 {
-	struct stat status;
-	if (stat(path, &status) || !S_ISREG(status.st_mode))
-		return -ENOENT;
-
-	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	return fd < 0 ? -errno : fd;
+	int fd = file_open_regular(AT_FDCWD, path, 0, &(struct stat){ 0 });
+	return fd == FILE_NOT_REGULAR ? -ENOENT : fd;
 }
 
 static int keep_path(char **kept, const char *path)

@@ -8,24 +8,20 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "base/proc.h"
 #include "pipeline/target_set.h"
 
 #define EXIT_BY_SIGNAL 128
 #define COMMAND_GRACE_MS 5000
-#define STAT_BYTES 128
 
 static bool has_ended(const struct exit_watch *exits, const struct watched *watched)
 {
 	if (!exits->are_threads)
 		return poll(&(struct pollfd){ watched->fd, POLLIN, 0 }, 1, 0) > 0;
 
-	CLEANUP(close) int fd = openat(watched->fd, "stat", O_RDONLY | O_CLOEXEC);
-	char stat[STAT_BYTES] = "";
-	if (fd < 0 || read(fd, stat, sizeof(stat) - 1) < 0)
-		return errno == ENOENT || errno == ESRCH;
-
-	const char *name_end = strrchr(stat, ')');
-	return name_end && (name_end[2] == 'Z' || name_end[2] == 'X');
+	struct proc_stat stat;
+	int err = proc_read_stat(&stat, watched->fd, "stat");
+	return err ? err == -ENOENT || err == -ESRCH : stat.state == 'Z' || stat.state == 'X';
 }
 
 static int watch(struct exit_watch *exits, pid_t id, struct problem *problem)

@@ -20,11 +20,8 @@ int main(int argc, char **argv)
 
 	if (options->action == OPTIONS_CHECK)
 		return check_host(options) ? EXIT_SUCCESS : EXIT_FAILURE;
-	if (options->action == OPTIONS_RECORD) {
-		ARRAY_FOREACH(warning, options->warnings)
-			log_warning("%s", *warning);
+	if (options->action == OPTIONS_RECORD)
 		return session_run(TAKE(options), argc, argv);
-	}
 
 	if (options->action == OPTIONS_HELP)
 		options_print_help(stdout);

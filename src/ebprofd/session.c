@@ -8,6 +8,8 @@
 #include <sys/signalfd.h>
 
 #include "base/clock.h"
+#include "base/log_queue.h"
+#include "base/reserve.h"
 #include "ebprofd/delivery.h"
 #include "ebprofd/exit_watch.h"
 #include "ebprofd/notify.h"
@@ -16,6 +18,9 @@
 #define TICK_NS (250 * NS_PER_MS)
 /* A process is reported as ended a moment before it leaves its CPU. */
 #define LAST_SWITCH_NS (5 * NS_PER_MS)
+#define LOG_BYTES (256 * KIB)
+/* Room for the verifier's reason for refusing a program. Only the pages that are written take memory. */
+#define VERBOSE_LOG_BYTES (16 * MIB)
 
 struct session {
 	int argc;
@@ -61,8 +66,9 @@ static void close_window(struct session *session)
 {
 	uint64_t end_ns = recorder_close_window(session->recorder, true);
 
-	if (TAKE_OR(session->has_cut_requests, false))
+	if (session->has_cut_requests)
 		control_answer(writer_control(session->delivery.writer), end_ns);
+	session->has_cut_requests = false;
 }
 
 /* Both recorders run for a moment. The new one's time before their common cut is thrown away, so there is no gap. */
@@ -171,6 +177,7 @@ static void record(struct session *session)
 			recorder_schedule(recorder);
 		} else if (now_ns >= session->next_tick_ns) {
 			session->next_tick_ns = now_ns + TICK_NS;
+			reserve_fill();
 			recorder_tick(recorder);
 			status_show(recorder, session->start_ns, session->options->duration_ns ? session->end_ns : 0);
 		} else {
@@ -215,6 +222,9 @@ static int begin(struct session *session, struct problem *problem)
 		end_by(session, session->start_ns + session->options->duration_ns);
 	status_announce(session->recorder);
 	notify_send("READY=1");
+	/* So that our first line comes before the command's. */
+	if (session->options->command)
+		log_queue_flush();
 	return release_command(session, problem);
 }
 
@@ -231,9 +241,21 @@ static void prepare_process(void)
 	signal(SIGXFSZ, SIG_IGN);
 	/* Memory passes between the threads, and one heap gives it back sooner. */
 	mallopt(M_ARENA_MAX, 1);
+	reserve_fill();
 }
 
-static int set_up(struct session *session, bool *ret_is_wrong_call, struct problem *problem)
+static int start_log(const struct options *options, struct problem *problem)
+{
+	int err = log_queue_start(options->verbose ? VERBOSE_LOG_BYTES : LOG_BYTES);
+	if (err)
+		return problem_set(problem, err, "cannot start a thread: %s; raise the limit on tasks", strerror(-err));
+
+	ARRAY_FOREACH(warning, options->warnings)
+		log_warning("%s", *warning);
+	return 0;
+}
+
+static int set_up(struct session *session, struct problem *problem)
 {
 	static const int handled[] = { SIGINT, SIGTERM, SIGHUP, SIGUSR1 };
 	sigset_t signals, before;
@@ -252,13 +274,15 @@ static int set_up(struct session *session, bool *ret_is_wrong_call, struct probl
 	if (err)
 		return err;
 	prepare_process();
+	err = start_log(session->options, problem);
+	if (err)
+		return err;
 	session->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
 	if (session->signal_fd < 0)
 		return problem_set(problem, -errno, "cannot watch for signals: %m; raise `ulimit -n`");
 
 	struct pending_command command = { session->exits.command_pid, session->exits.program };
 	err = recorder_new(session->options, command, delivery_take, &session->delivery, &session->recorder, problem);
-	*ret_is_wrong_call = err == -EINVAL;
 	if (!err)
 		err = delivery_open(&session->delivery, session->options, problem);
 	if (!err)
@@ -270,9 +294,8 @@ int session_run(struct options *options, int argc, char *const *argv)
 {
 	struct session session = { .argc = argc, .argv = argv, .options = options, .signal_fd = -1 };
 	struct problem problem;
-	bool is_wrong_call = false;
 
-	int err = set_up(&session, &is_wrong_call, &problem);
+	int err = set_up(&session, &problem);
 	if (!err)
 		err = begin(&session, &problem);
 	if (!err) {
@@ -291,5 +314,7 @@ int session_run(struct options *options, int argc, char *const *argv)
 	exit_watch_release(&session.exits);
 	close_cleanup(&session.signal_fd);
 	options_free(session.options);
-	return is_wrong_call ? EXIT_WRONG_CALL : err ? EXIT_FAILURE : status;
+	if (err)
+		return err == WRONG_CALL ? EXIT_WRONG_CALL : EXIT_FAILURE;
+	return status;
 }

@@ -6,7 +6,6 @@
 #include "base/clock.h"
 
 #define TEXT_BYTES 256
-#define PERCENT 100.0
 #define ERASE_LINE "\r\033[K"
 
 void status_announce(const struct recorder *recorder)
@@ -48,7 +47,8 @@ void status_show(const struct recorder *recorder, uint64_t start_ns, uint64_t en
 
 	uint64_t shown_ns = end_ns ? end_ns - MIN(now_ns, end_ns) + NS_PER_SECOND - 1 : now_ns - start_ns;
 	fprintf(stderr, ERASE_LINE "%" PRIu64 " s %s, %" PRIu64 " samples, %.1f%% lost", shown_ns / NS_PER_SECOND,
-		end_ns ? "left" : "so far", stacks, PERCENT * lost_share);
+		end_ns ? "left" : "so far", stacks, 100 * lost_share);
+	fflush(stderr);
 }
 
 void status_erase(void)

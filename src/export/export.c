@@ -5,7 +5,7 @@
 
 #include "account/locks.h"
 #include "base/clock.h"
-#include "base/insist.h"
+#include "base/reserve.h"
 
 #define NOT_YET UINT32_MAX
 #define NUMBER_BYTES 16
@@ -192,7 +192,7 @@ static void add_counts(struct counts *into, const uint64_t *counts, const char *
 {
 	for (size_t i = 0; i < count; i++)
 		if (counts[i] || keeps_zeroes)
-			INSIST(counts_add(into, names[i], counts[i]));
+			WITH_RESERVE(counts_add(into, names[i], counts[i]));
 }
 
 static void write_figures(const struct builder *builder, const struct kind_figures *figures)
@@ -238,9 +238,10 @@ static void add_lost_sample(struct builder *builder, const struct kind_figures *
 		return;
 
 	uint32_t frame;
-	INSIST(profile_add_frame(builder->profile, &(struct frame){ .name = "[lost]", .type = FRAME_MARKER }, &frame) ||
-	       profile_add_stack(builder->profile, &frame, 1, &sample.stack) ||
-	       profile_add_sample(builder->profile, &sample) == -ENOMEM);
+	WITH_RESERVE(profile_add_frame(builder->profile, &(struct frame){ .name = "[lost]", .type = FRAME_MARKER },
+				       &frame) ||
+		     profile_add_stack(builder->profile, &frame, 1, &sample.stack) ||
+		     profile_add_sample(builder->profile, &sample) == -ENOMEM);
 }
 
 static void *allocate_not_yet(size_t count, size_t size)
@@ -289,7 +290,7 @@ void export_window(const struct export_input *input, struct window *window)
 
 		struct builder builder = { input, window->metadata, .weights = weights, .kind = kind, .blame = &blame };
 		struct description description = metadata_describe(window->metadata, kind);
-		INSIST(profile_new(&description, &builder.profile));
+		WITH_RESERVE(profile_new(&description, &builder.profile));
 		export_kind(&builder);
 		window->profiles[kind] = builder.profile;
 	}

@@ -7,7 +7,6 @@
 #include "kernel/perf_event.h"
 
 #define NAME_BYTES 64
-#define HEXADECIMAL 16
 #define CACHE_OPERATION_SHIFT 8
 #define CACHE_RESULT_SHIFT 16
 
@@ -77,7 +76,7 @@ static bool find_raw_event(const char *name, uint64_t *ret_config)
 	if (name[0] != 'r' || !isxdigit((unsigned char)name[1]))
 		return false;
 	errno = 0;
-	*ret_config = strtoull(name + 1, &end, HEXADECIMAL);
+	*ret_config = strtoull(name + 1, &end, 16);
 	return !*end && !errno;
 }
 
@@ -96,7 +95,7 @@ int perf_event_find(const char *name, struct perf_event_choice *choice, struct p
 	else if (find_raw_event(name, &choice->config))
 		choice->type = PERF_TYPE_RAW;
 	else
-		return problem_set(problem, -EINVAL,
+		return problem_set(problem, WRONG_CALL,
 				   "--event: there is no event '%s'; use one of perf's generic names, "
 				   "such as cycles, LLC-load-misses or page-faults, or a raw code such as r01c2",
 				   name);

@@ -8,7 +8,6 @@
 #include "base/file.h"
 #include "base/text.h"
 
-#define HEXADECIMAL 16
 #define LIST_START_BYTES 4096
 #define MAX_MADE_SYMBOLS 4096
 
@@ -36,7 +35,7 @@ bool kallsyms_are_shown(const char *directory)
 	if (file_read_start(path, text, sizeof(text)) <= 0)
 		return false;
 	for (const char *line = text; line; line = strchr(line + 1, '\n'))
-		if (strtoull(line, NULL, HEXADECIMAL))
+		if (strtoull(line, NULL, 16))
 			return true;
 	return false;
 }
@@ -87,7 +86,7 @@ const char *kallsyms_variable(struct kallsyms *kallsyms, uint64_t address, uint6
 		return NULL;
 
 	snprintf(kallsyms->name, sizeof(kallsyms->name), "%.*s", (int)(plus - text), text);
-	*ret_offset = strtoull(plus + 1, NULL, HEXADECIMAL);
+	*ret_offset = strtoull(plus + 1, NULL, 16);
 	return kallsyms->name;
 }
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/insist.h"
+#include "base/reserve.h"
 #include "kernel/internal.h"
 
 #define BATCH_ENTRIES 256
@@ -85,7 +85,7 @@ static void take_tally(struct programs *programs, struct tally *ret)
 	struct tally now = { 0 }, *before = &programs->harvested[programs->slot];
 	int err;
 
-	INSIST((err = programs_sum_tally(programs, programs->slot, &now)) == -ENOMEM);
+	WITH_RESERVE((err = programs_sum_tally(programs, programs->slot, &now)) == -ENOMEM);
 	if (err)
 		return;
 	for (size_t word = 0; word < TALLY_WORDS; word++)

@@ -43,7 +43,10 @@ bool cpu_event_is_alive(struct cpu_event *event)
 
 	if (event->fd < 0 || read(event->fd, &reading, sizeof(reading)) != sizeof(reading))
 		return false;
-	return TAKE_OR(event->enabled_ns, reading.enabled_ns) != reading.enabled_ns;
+
+	bool has_run = reading.enabled_ns != event->enabled_ns;
+	event->enabled_ns = reading.enabled_ns;
+	return has_run;
 }
 
 static int open_on(struct perf_events *events, int cpu)

@@ -21,7 +21,7 @@ struct plan {
 	struct notes notes;
 };
 
-/* -EINVAL is a wrong call. */
+/* May give WRONG_CALL. */
 int plan_make(const struct options *options, const struct features *features, struct plan *ret,
 	      struct problem *problem);
 

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/insist.h"
+#include "base/reserve.h"
 #include "export/describe.h"
 
 /* Time for the kernel to learn of a cut before it is due. It also keeps two windows from having one name. */
@@ -62,13 +62,10 @@ int recorder_new(const struct options *options, struct pending_command command,
 	recorder->options = options;
 
 	int err = features_probe(options->resume_hook != OPTIONS_RESUME_AUTO, &features, problem);
-	if (err)
-		return err == -EINVAL ? -EOPNOTSUPP : err;
-	err = plan_make(options, &features, &recorder->plan, problem);
-	if (err)
-		return err;
-
-	err = programs_new(&recorder->plan.programs, &features, &recorder->programs, problem);
+	if (!err)
+		err = plan_make(options, &features, &recorder->plan, problem);
+	if (!err)
+		err = programs_new(&recorder->plan.programs, &features, &recorder->programs, problem);
 	if (!err)
 		err = feed_new(recorder->programs, recorder->plan.max_queued_bytes, options->lines || options->jvm_maps,
 			       &recorder->feed, problem);
@@ -79,7 +76,7 @@ int recorder_new(const struct options *options, struct pending_command command,
 		err = pipeline_new(&parts, &recorder->pipeline, problem);
 	}
 	if (err)
-		return err == -EINVAL ? -EOPNOTSUPP : err;
+		return err;
 
 	*ret = TAKE(recorder);
 	return 0;
@@ -153,7 +150,7 @@ uint64_t recorder_close_window(struct recorder *recorder, bool keeps_it)
 	CLEANUP(notes_release) struct notes notes = { 0 };
 	struct metadata *metadata = NULL;
 	governor_take_notes(&recorder->governor, &notes);
-	INSIST(keeps_it && describe_window(recorder->options, &recorder->plan, &facts, &metadata));
+	WITH_RESERVE(keeps_it && describe_window(recorder->options, &recorder->plan, &facts, &metadata));
 	if (metadata)
 		notes_copy(&metadata->notes, &notes);
 	pipeline_close_window(recorder->pipeline, &dump, metadata);
@@ -190,8 +187,9 @@ static void follow_cpus(struct recorder *recorder)
 {
 	uint64_t hotplug_ns = programs_controls(recorder->programs)->hotplug_ns;
 
-	if (TAKE_OR(recorder->hotplug_ns, hotplug_ns) != hotplug_ns)
+	if (recorder->hotplug_ns != hotplug_ns)
 		recorder->cpu_looks_left = LOOKS_AFTER_HOTPLUG;
+	recorder->hotplug_ns = hotplug_ns;
 	if (!recorder->cpu_looks_left)
 		return;
 	recorder->cpu_looks_left--;

@@ -21,7 +21,7 @@ struct recorder {
 	unsigned cpu_looks_left;
 };
 
-/* The options must outlive it. `deliver` gets each window, on another thread. -EINVAL is a wrong call. */
+/* The options must outlive it. `deliver` gets each window, on another thread. May give WRONG_CALL. */
 int recorder_new(const struct options *options, struct pending_command command,
 		 void (*deliver)(struct window *window, void *context), void *context, struct recorder **ret,
 		 struct problem *problem);

@@ -3,18 +3,13 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/file.h"
-
-#define STATUS_BYTES 512
+#include "base/proc.h"
 
 uint32_t target_set_process_of(uint32_t tid)
 {
-	char path[STATUS_BYTES], status[STATUS_BYTES];
+	struct proc_status status;
 
-	snprintf(path, sizeof(path), "/proc/%" PRIu32 "/status", tid);
-	file_read_start(path, status, sizeof(status));
-	const char *line = strstr(status, "\nTgid:");
-	return line ? strtoul(line + strlen("\nTgid:"), NULL, 10) : 0;
+	return proc_read_status(&status, AT_FDCWD, "/proc/%" PRIu32 "/status", tid) ? 0 : status.pid;
 }
 
 static bool contains(const cgroup_ids *ids, uint64_t id)

@@ -287,11 +287,6 @@ struct frame profile_frame(const struct profile *profile, uint32_t id)
 	};
 }
 
-size_t profile_stack_count(const struct profile *profile)
-{
-	return intern_count(&profile->stacks);
-}
-
 struct stack profile_stack(const struct profile *profile, uint32_t id)
 {
 	return (struct stack){ intern_get(&profile->stacks, id), intern_size(&profile->stacks, id) / sizeof(uint32_t) };

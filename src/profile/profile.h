@@ -73,7 +73,6 @@ int profile_scale(struct profile *profile, long double factor);
 size_t profile_frame_count(const struct profile *profile);
 struct frame profile_frame(const struct profile *profile, uint32_t id);
 
-size_t profile_stack_count(const struct profile *profile);
 struct stack profile_stack(const struct profile *profile, uint32_t id);
 
 size_t profile_label_set_count(const struct profile *profile);

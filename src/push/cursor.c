@@ -112,9 +112,10 @@ static int save(const struct push_cursor *cursor)
 static void save_or_warn(struct push_cursor *cursor)
 {
 	int err = save(cursor);
-	if (!TAKE_OR(cursor->save_failed, err != 0) && err)
+	if (err && !cursor->save_failed)
 		log_warning("cannot save %s: %s; after a restart, some windows would be sent again", cursor->path,
 			    strerror(-err));
+	cursor->save_failed = err != 0;
 }
 
 static int load(struct push_cursor *cursor)

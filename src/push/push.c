@@ -74,8 +74,9 @@ static void tell_outage(struct pusher *pusher, const struct push_answer *answer)
 {
 	uint64_t now_ns = clock_monotonic_ns();
 	if (answer->verdict != PUSH_TRY_AGAIN) {
-		if (TAKE_OR(pusher->outage_told_ns, 0))
+		if (pusher->outage_told_ns)
 			log_info("%s answers again", pusher->options->url);
+		pusher->outage_told_ns = 0;
 	} else if (!pusher->outage_told_ns || now_ns - pusher->outage_told_ns > REMINDER_NS) {
 		pusher->outage_told_ns = now_ns;
 		log_warning("cannot push to %s for now: %s; trying again", pusher->options->url, answer->reason.text);
@@ -231,7 +232,8 @@ static int follow(struct pusher *pusher)
 			if (err)
 				return err;
 		}
-		before_last = TAKE_OR(last, fingerprint);
+		before_last = last;
+		last = fingerprint;
 		if (pause_until(pusher, clock_monotonic_ns() + POLL_NS))
 			return -EINTR;
 	}

@@ -89,13 +89,10 @@ void limits_end_query(struct limits *limits)
 bool limits_begin_recording(struct limits *limits, uint64_t now_ns)
 {
 	pthread_mutex_lock(&limits->lock);
-	uint64_t paid_until_ns = MAX(limits->paid_until_ns, now_ns) + RECORDING_SPACING_NS;
 	bool allowed = limits->recordings < LIMIT_RECORDINGS &&
-		       paid_until_ns <= now_ns + RECORDING_BURST * RECORDING_SPACING_NS;
-	if (allowed) {
-		limits->paid_until_ns = paid_until_ns;
+		       rate_limit_take(&limits->recording_rate, now_ns, RECORDING_SPACING_NS, RECORDING_BURST);
+	if (allowed)
 		limits->recordings++;
-	}
 	pthread_mutex_unlock(&limits->lock);
 	return allowed;
 }

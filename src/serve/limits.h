@@ -5,6 +5,7 @@
 #include <stdbool.h>
 
 #include "base/clock.h"
+#include "base/rate_limit.h"
 
 #define LIMIT_CONNECTIONS 64
 #define LIMIT_QUERIES 2
@@ -30,7 +31,7 @@ struct limits {
 	unsigned queries;
 	unsigned recordings;
 	/* Each recording moves this on; it may run ahead of the clock by one burst. */
-	uint64_t paid_until_ns;
+	struct rate_limit recording_rate;
 	size_t max_profile_bytes;
 	size_t max_response_bytes;
 };

@@ -13,6 +13,7 @@
 #include <sys/un.h>
 
 #include "base/clock.h"
+#include "base/rate_limit.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "store/directory.h"
@@ -36,7 +37,7 @@ struct control {
 	int waiting[MAX_WAITING];
 	size_t waiting_count;
 	/* Each cut moves this on by CUT_SPACING_NS; it may run ahead of the clock by one burst. */
-	uint64_t paid_until_ns;
+	struct rate_limit cuts;
 };
 
 int control_new(struct control **ret)
@@ -188,12 +189,8 @@ bool control_take_requests(struct control *control)
 	if (control->waiting_count == waited)
 		return false;
 
-	uint64_t now_ns = clock_monotonic_ns();
-	uint64_t paid_until_ns = MAX(control->paid_until_ns, now_ns) + CUT_SPACING_NS;
-	if (paid_until_ns <= now_ns + CUT_BURST * CUT_SPACING_NS) {
-		control->paid_until_ns = paid_until_ns;
+	if (rate_limit_take(&control->cuts, clock_monotonic_ns(), CUT_SPACING_NS, CUT_BURST))
 		return true;
-	}
 
 	while (control->waiting_count > waited)
 		answer_and_close(control->waiting[--control->waiting_count], BUSY_ANSWER);

@@ -72,8 +72,9 @@ static int reach_directory(struct disk *disk, struct problem *problem)
 	}
 
 	int err = control_bind(disk->control, disk->directory.fd);
-	if (err != TAKE_OR(disk->control_err, err) && err)
+	if (err && err != disk->control_err)
 		log_debug("no control socket in %s: %s", disk->path, strerror(-err));
+	disk->control_err = err;
 	return 0;
 }
 
@@ -95,9 +96,11 @@ static int visit_disk(struct disk *disk, const struct window *window, const stru
 
 	trim_err = retention_apply(&disk->retention, fd, clock_wall_ns(), settings->keep_ns, settings->max_bytes)
 			   ?: trim_err;
-	if (!err && trim_err && trim_err != TAKE_OR(disk->retention_err, trim_err))
+	if (!err && trim_err && trim_err != disk->retention_err) {
+		disk->retention_err = trim_err;
 		log_warning("cannot delete old windows in %s: %s; it may grow past --max-size", disk->path,
 			    strerror(-trim_err));
+	}
 	return err ? directory_explain(disk->path, err, problem) : 0;
 }
 
@@ -266,7 +269,8 @@ void writer_submit(struct writer *writer, struct window *window)
 		writer->status.waiting++;
 
 	if (writer->busy_since_ns && clock_monotonic_ns() - writer->busy_since_ns > STALL_NS &&
-	    !TAKE_OR(writer->stall_reported, true)) {
+	    !writer->stall_reported) {
+		writer->stall_reported = true;
 		explain_stall(writer, &stall);
 		writer->status.trouble = stall;
 	}

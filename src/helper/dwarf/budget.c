@@ -22,12 +22,12 @@ bool budget_admits(const struct names_budget *budget, uint64_t bytes)
 
 bool budget_has_time(const struct names_budget *budget)
 {
-	return !budget->paced || budget->busy_until_ns < clock_monotonic_ns() + BURST_NS * TIME_PER_WORK;
+	return !budget->paced || rate_limit_allows(&budget->time, clock_monotonic_ns(), BURST_NS * TIME_PER_WORK);
 }
 
 void budget_spend_time(struct names_budget *budget, uint64_t started_ns)
 {
 	uint64_t work_ns = clock_monotonic_ns() - started_ns;
 
-	budget->busy_until_ns = MAX(budget->busy_until_ns, started_ns) + work_ns * TIME_PER_WORK;
+	rate_limit_charge(&budget->time, started_ns, work_ns * TIME_PER_WORK);
 }

@@ -15,6 +15,7 @@
 #include <stdint.h>
 
 #include "base/cleanup.h"
+#include "base/rate_limit.h"
 #include "wire/facts.h"
 
 /* What the DWARF of all open files may cost together. Set the first two fields and zero the rest. */
@@ -22,7 +23,7 @@ struct names_budget {
 	size_t max_bytes;
 	bool paced; /* give up inlines rather than keep the caller waiting */
 	size_t used_bytes;
-	uint64_t busy_until_ns;
+	struct rate_limit time;
 };
 
 struct names_options {

@@ -89,7 +89,7 @@ TEST(a_small_file_keeps_its_inlines_when_the_time_budget_is_spent)
 	CLEANUP(file_close) struct file *file = file_open(PACKED, NAMES_DEFAULT_BUDGET_BYTES);
 
 	file->budget.paced = true;
-	file->budget.busy_until_ns = clock_monotonic_ns() + 3600 * NS_PER_SECOND;
+	file->budget.time.paid_until_ns = clock_monotonic_ns() + 3600 * NS_PER_SECOND;
 	assert_int_not_equal(count_inlines(file), 0);
 	assert_int_equal(names_notes(file->names), 0);
 }
@@ -191,7 +191,7 @@ TEST(a_large_file_waits_for_time_and_then_goes_on)
 	attach_system_debug_file(file);
 	assert_true(sections_find(file->elf, ".text", &text));
 	file->budget.paced = true;
-	file->budget.busy_until_ns = clock_monotonic_ns() + 3600 * NS_PER_SECOND;
+	file->budget.time.paid_until_ns = clock_monotonic_ns() + 3600 * NS_PER_SECOND;
 
 	uint64_t address = text.header.sh_addr;
 	while (!names_notes(file->names)) {
@@ -202,7 +202,7 @@ TEST(a_large_file_waits_for_time_and_then_goes_on)
 	assert_int_equal(names_notes(file->names), NAMES_NOTE_DWARF_TOO_SLOW);
 	assert_true(found.count == 1 && !found.frames[0].file);
 
-	file->budget.busy_until_ns = 0;
+	file->budget.time.paid_until_ns = 0;
 	assert_int_equal(names_lookup(file->names, address, &found), 0);
 	assert_non_null(found.frames[0].file);
 }
