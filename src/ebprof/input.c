@@ -10,13 +10,10 @@
 #include "cli/suggest.h"
 #include "format/format.h"
 #include "profile/grouping.h"
+#include "profile/labels.h"
 #include "store/store.h"
 
 #define MAX_METADATA_BYTES (16 * MIB)
-
-static const char *const recorded_labels[] = {
-	"process", "pid", "thread", "tid", "cgroup", "state", "unit", "container", "pod", "namespace",
-};
 
 struct loader {
 	const struct selection *selection;
@@ -37,11 +34,10 @@ static int check_label(struct loader *loader, const struct profile *profile, con
 	struct suggestion suggestion = { .typed = key };
 	struct label labels[PROFILE_MAX_LABELS];
 
-	for (size_t i = 0; (!profile || profile_description(profile)->target_type[0]) && i < LENGTH(recorded_labels);
-	     i++) {
-		if (strcmp(recorded_labels[i], key) == 0)
+	for (size_t i = 0; (!profile || profile_description(profile)->target_type[0]) && i < LABEL_COUNT; i++) {
+		if (strcmp(label_names[i], key) == 0)
 			return 0;
-		suggestion_offer(&suggestion, recorded_labels[i]);
+		suggestion_offer(&suggestion, label_names[i]);
 	}
 	for (size_t set = 0; profile && set < profile_label_set_count(profile); set++) {
 		if (profile_label(profile, set, key))
@@ -52,10 +48,8 @@ static int check_label(struct loader *loader, const struct profile *profile, con
 	if (suggestion.best)
 		return problem_set(&loader->problem, -EINVAL, "has no label \"%s\"; did you mean %s?", key,
 				   suggestion.best);
-	return problem_set(
-		&loader->problem, -EINVAL,
-		"has no label \"%s\"; ebprofd records process, pid, thread, tid, cgroup, state, unit, container, pod and namespace",
-		key);
+	return problem_set(&loader->problem, -EINVAL, "has no label \"%s\"; ebprofd records %s", key,
+			   label_list().text);
 }
 
 static int check_labels(struct loader *loader, const struct profile *profile)

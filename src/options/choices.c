@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/memory_stream.h"
 #include "base/units.h"
+#include "profile/labels.h"
 
 #define DEFAULT_RATE_HZ 99
 #define DEFAULT_INTERVAL_NS (60 * NS_PER_SECOND)
@@ -31,6 +32,8 @@ int options_new(struct options **ret)
 		return -ENOMEM;
 
 	*options = (struct options){
+		.running = true,
+		.objects = true,
 		.only_cpu = OPTIONS_ALL_CPUS,
 		.rate_hz = DEFAULT_RATE_HZ,
 		.max_block_ns = UINT64_MAX,
@@ -177,6 +180,21 @@ bool options_record_waits(const struct options *options)
 	return kinds[KIND_OFFCPU] || kinds[KIND_WALL] || kinds[KIND_WAKERS] || kinds[KIND_LOCKS];
 }
 
+bool options_keep_running(const struct options *options)
+{
+	const bool *kinds = options->kinds;
+
+	return options->running && kinds[KIND_OFFCPU] && !kinds[KIND_CPU] && !kinds[KIND_WALL];
+}
+
+static bool groups_by(const struct options *options, enum label_id label)
+{
+	ARRAY_FOREACH(name, options->group_by)
+		if (*name == label_names[label])
+			return true;
+	return false;
+}
+
 static int describe_target(struct options *options)
 {
 	if (options->target_value)
@@ -207,6 +225,10 @@ static int fill_defaults(const struct choices *choices)
 	}
 	if (!options->states)
 		options->states = OPTIONS_STATE_ALL;
+	/* Command lines can hold secrets, so by default only those of processes that the user has picked are kept. */
+	if (!was_given(choices, "cmdline"))
+		options->cmdline = options->target == OPTIONS_TARGET_PID || options->target == OPTIONS_TARGET_COMMAND ||
+				   groups_by(options, LABEL_CMDLINE);
 	if (!was_given(choices, "group-by") && ARRAY_PUSH(options->group_by, "process"))
 		return -ENOMEM;
 	return describe_target(options);
@@ -224,6 +246,12 @@ static const char *find_conflict(const struct options *options)
 		return "-k cannot go with -U: kernel threads have no user frames; drop one";
 	if (options->kernel_threads_only && options->command)
 		return "-k cannot go with a command, which has only user threads; use -K for its kernel frames";
+	if (options->children && (options->target == OPTIONS_TARGET_HOST || options->target == OPTIONS_TARGET_TID))
+		return "--children needs the processes whose descendants to follow; name them with -p PID";
+	if (!options->cmdline && groups_by(options, LABEL_CMDLINE))
+		return "--group-by cmdline cannot go with --no-cmdline; drop one";
+	if (!options->objects && groups_by(options, LABEL_OBJECT))
+		return "--group-by object cannot go with --no-objects; drop one";
 	if (options->min_block_ns > options->max_block_ns)
 		return "--min-block-time is above --max-block-time, which leaves no wait; swap them";
 	if (options->period && !options->event && options->period < MIN_CLOCK_PERIOD_NS)

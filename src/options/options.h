@@ -84,11 +84,13 @@ struct options {
 	bool kinds[KIND_COUNT];
 	enum options_alloc alloc;
 	const char *event; /* NULL when off */
+	bool running;      /* see options_keep_running() */
 
 	enum options_target target;
 	const char *target_value; /* the cgroup path or name; the IDs or the command as text; "" for the host */
 	ARRAY(pid_t) ids;         /* PIDs or TIDs, without repeats */
 	char *const *command;     /* points into argv, and ends in NULL */
+	bool children;
 	bool user_threads_only, kernel_threads_only, include_idle;
 	int64_t only_cpu; /* or OPTIONS_ALL_CPUS */
 
@@ -106,6 +108,8 @@ struct options {
 
 	options_texts group_by; /* label names, root first; empty for `--group-by none` */
 	bool user_stacks_only, kernel_stacks_only, delimited, lines, jvm_maps;
+	/* The labels that hold users' data. */
+	bool objects, cmdline;
 	enum options_unwind unwind;
 	options_texts debug_directories;
 
@@ -132,6 +136,8 @@ void options_free(struct options *options);
 DEFINE_CLEANUP(struct options *, options_free)
 
 bool options_record_waits(const struct options *options);
+/* Whether CPU samples are taken for `explain` alone, since no kind has them. */
+bool options_keep_running(const struct options *options);
 
 void options_print_help(FILE *out);
 void options_print_version(FILE *out);

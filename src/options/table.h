@@ -3,7 +3,7 @@
 
 #include "options/options.h"
 
-#define OPTION_MAX_ROWS 64
+#define OPTION_MAX_ROWS 96
 
 enum option_section {
 	SECTION_KINDS,

@@ -5,6 +5,7 @@
 #include "base/memory_stream.h"
 #include "base/text.h"
 #include "format/pprof.h"
+#include "profile/labels.h"
 #include "push.pb-c.h"
 
 #define SERVICE_LABEL "service_name"
@@ -17,9 +18,6 @@ static const char *const profile_names[KIND_COUNT] = {
 	[KIND_LOCKS] = "mutex",
 	[KIND_ALLOC] = "memory",
 };
-
-/* Pyroscope makes a series of each set of sample labels, and limits their number. These have few values. */
-static const char *const steady_labels[] = { "process", "state", "unit", "container", "pod", "namespace" };
 
 struct packer {
 	const struct push_options *options;
@@ -62,8 +60,9 @@ static void relabel(struct label *labels, size_t count, const void *context)
 	const struct push_options *options = context;
 	for (struct label *label = labels; label < labels + count; label++) {
 		bool asked = is_among(label->key, options->kept_labels, options->kept_label_count);
-		/* A scope's name is made up anew for each session or container. */
-		bool steady = is_among(label->key, steady_labels, LENGTH(steady_labels)) &&
+		/* Pyroscope makes a series of each set of labels, and limits their number.
+		 * A scope's name is made up anew for each session or container. */
+		bool steady = label_is_steady(label_find(label->key)) &&
 			      !(!strcmp(label->key, "unit") && text_ends_with(label->value, ".scope"));
 		if (!(asked || steady) || chosen_value(options, label->key))
 			label->value = NULL;

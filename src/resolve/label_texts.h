@@ -21,7 +21,7 @@ struct text_sort {
 struct label_texts {
 	/* Each is a struct text_sort and then the text. */
 	struct intern entries;
-	struct table counts;
+	struct table sorts;
 };
 
 void label_texts_init(struct label_texts *texts);
@@ -30,6 +30,11 @@ void label_texts_release(struct label_texts *texts);
 /* NO_TEXT for an empty text, and when out of memory. */
 uint32_t label_texts_add(struct label_texts *texts, struct text_sort sort, const char *text);
 uint32_t label_texts_copy(struct label_texts *to, const struct label_texts *from, uint32_t id);
+/* A text that stands in for one that is there already, and so needs no share of its own. */
+uint32_t label_texts_derive(struct label_texts *texts, uint32_t id, const char *text);
+
+/* The command line that was last added for a process, or NO_TEXT. */
+uint32_t label_texts_last_cmdline(const struct label_texts *texts, uint32_t pid);
 
 /* NULL for NO_TEXT. */
 const char *label_texts_get(const struct label_texts *texts, uint32_t id);

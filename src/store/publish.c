@@ -8,7 +8,7 @@
 #include "store/listing.h"
 #include "store/metadata.h"
 
-#define MAX_DRAFTS (2 * KIND_COUNT + 1)
+#define MAX_DRAFTS (2 * KIND_COUNT + STEM_FOLDED)
 #define MAX_NAME_TRIES 10000
 #define PROBE_NAME ".ebprofd-probe"
 
@@ -108,9 +108,10 @@ static int make_durable(FILE *stream)
 static int draft_profile(struct batch *batch, const struct profile *profile, enum kind kind, enum stem_file file)
 {
 	FILE *stream = NULL;
+	enum stem_file written_like = file == STEM_RUNNING ? STEM_PPROF : file;
 	int err = begin_draft(batch, kind, file, &stream)
-			  ?: format_write(format_find(stem_suffix(file)), profile, stream);
-	if (err == -EOVERFLOW && file == STEM_PPROF) {
+			  ?: format_write(format_find(stem_suffix(written_like)), profile, stream);
+	if (err == -EOVERFLOW && written_like == STEM_PPROF) {
 		/* No later try could do better, and the folded file has the weights. */
 		discard_last(batch);
 		return 0;
@@ -180,6 +181,8 @@ int publish_window(const struct directory *directory, const struct window *windo
 		if (window->profiles[kind])
 			err = draft_profile(&batch, window->profiles[kind], kind, gzip ? STEM_FOLDED_GZIP : STEM_FOLDED)
 				      ?: draft_profile(&batch, window->profiles[kind], kind, STEM_PPROF);
+	if (!err && window->running)
+		err = draft_profile(&batch, window->running, KIND_UNKNOWN, STEM_RUNNING);
 	if (!err)
 		err = draft_metadata(&batch, window->metadata);
 	for (size_t i = 0; !err && i < batch.count; i++)

@@ -15,10 +15,8 @@
 #define TM_BASE_YEAR 1900
 
 static const char *const suffixes[STEM_FILE_COUNT] = {
-	[STEM_METADATA] = ".json",
-	[STEM_FOLDED] = ".folded",
-	[STEM_FOLDED_GZIP] = ".folded.gz",
-	[STEM_PPROF] = ".pb.gz",
+	[STEM_METADATA] = ".json",         [STEM_RUNNING] = ".running.gz", [STEM_FOLDED] = ".folded",
+	[STEM_FOLDED_GZIP] = ".folded.gz", [STEM_PPROF] = ".pb.gz",
 };
 
 const char *stem_suffix(enum stem_file file)
@@ -77,7 +75,7 @@ struct stem_name stem_file_name(uint64_t time_ns, enum kind kind, enum stem_file
 {
 	struct stem_name name = { "" };
 	append_stem(&name, time_ns);
-	if (file != STEM_METADATA) {
+	if (file >= STEM_FOLDED) {
 		append(&name, ".");
 		append(&name, kind_info(kind)->name);
 	}
@@ -96,8 +94,9 @@ struct stem_name stem_temporary_name(uint64_t time_ns, enum kind kind, enum stem
 struct stem_name stem_possible_name(uint64_t time_ns, size_t index)
 {
 	const size_t files = STEM_FILE_COUNT - STEM_FOLDED;
-	if (!index--)
-		return stem_file_name(time_ns, KIND_UNKNOWN, STEM_METADATA);
+	if (index < STEM_FOLDED)
+		return stem_file_name(time_ns, KIND_UNKNOWN, index);
+	index -= STEM_FOLDED;
 	return stem_file_name(time_ns, KIND_CPU + index / files, STEM_FOLDED + index % files);
 }
 
@@ -153,8 +152,9 @@ bool stem_parse_day(const char *name, uint64_t *ret_ns)
 
 static bool parse_ending(char *ending, struct stem_parts *parts)
 {
-	if (!strcmp(ending, suffixes[STEM_METADATA]))
-		return true;
+	for (parts->file = STEM_METADATA; parts->file < STEM_FOLDED; parts->file++)
+		if (!strcmp(ending, suffixes[parts->file]))
+			return true;
 
 	char *suffix = ending[0] == '.' ? strchr(ending + 1, '.') : NULL;
 	for (enum stem_file file = STEM_FOLDED; suffix && file < STEM_FILE_COUNT; file++) {

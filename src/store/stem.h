@@ -12,6 +12,10 @@
 
 enum stem_file {
 	STEM_METADATA,
+	/* The running profile. It is gzipped pprof, but named so that a pattern for the kinds' files does not find it.
+	 */
+	STEM_RUNNING,
+	/* From here on, each kind has its own. */
 	STEM_FOLDED,
 	STEM_FOLDED_GZIP,
 	STEM_PPROF,
@@ -27,14 +31,14 @@ struct stem_name stem_time(uint64_t time_ns);
 struct stem_name stem_day(uint64_t time_ns);
 /* The day's folder and the stem. */
 struct stem_name stem_path(uint64_t time_ns);
-/* A file's name within its day's folder. The metadata has no kind. */
+/* A file's name within its day's folder. The kind is ignored for a file that has none. */
 struct stem_name stem_file_name(uint64_t time_ns, enum kind kind, enum stem_file file);
 /* The name under which that file is written: hidden, and matched by no pattern that finds whole files. */
 struct stem_name stem_temporary_name(uint64_t time_ns, enum kind kind, enum stem_file file);
 const char *stem_suffix(enum stem_file file);
 
 /* Every name that a window's files can have, by number. The metadata's is the first. */
-#define STEM_NAME_COUNT (1 + (KIND_COUNT - KIND_CPU) * (STEM_FILE_COUNT - STEM_FOLDED))
+#define STEM_NAME_COUNT (STEM_FOLDED + (KIND_COUNT - KIND_CPU) * (STEM_FILE_COUNT - STEM_FOLDED))
 struct stem_name stem_possible_name(uint64_t time_ns, size_t index);
 
 struct stem_parts {

@@ -242,7 +242,8 @@ static int read_file(const struct store *store, uint64_t stem, const struct meta
 		return explain(store, stem, name.text, err == -ENOMEM ? err : -EBADMSG, cause.text, problem);
 
 	/* A pprof file that another tool has rewritten may count in nanoseconds. */
-	bool comparable = result.folded || profile_description(profile)->unit == kind_info(kind)->unit;
+	bool comparable =
+		file != STEM_RUNNING && (result.folded || profile_description(profile)->unit == kind_info(kind)->unit);
 	if (comparable && profile_total(profile) != metadata->kinds[kind].total)
 		return explain(store, stem, name.text, -EBADMSG, "its weights do not add up to the metadata's total",
 			       problem);
@@ -278,6 +279,17 @@ int store_read_profile(const struct store *store, uint64_t stem, const struct me
 	if (err == -ENOENT && ends_after(store, stem, 0))
 		return explain(store, stem, stem_file_name(stem, kind, files[0]).text, -EBADMSG, "it is missing",
 			       problem);
+	return err ?: profile_absorb(into, profile, filter, problem);
+}
+
+int store_read_running(const struct store *store, uint64_t stem, const struct metadata *metadata,
+		       const struct profile_filter *filter, struct profile **into, struct problem *problem)
+{
+	struct profile *profile = NULL;
+	int err = read_file(store, stem, metadata, KIND_WALL, STEM_RUNNING, &profile, problem);
+
+	if (err == -ENOENT)
+		return problem_set(problem, -ENODATA, "the window has no profile of running time");
 	return err ?: profile_absorb(into, profile, filter, problem);
 }
 

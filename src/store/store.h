@@ -38,6 +38,10 @@ int store_read_metadata(const struct store *store, uint64_t stem, struct metadat
 int store_read_profile(const struct store *store, uint64_t stem, const struct metadata *metadata, enum kind kind,
 		       const struct profile_filter *filter, struct profile **into, struct problem *problem);
 
+/* Likewise for the window's running profile (see store/window.h). -ENODATA if it has none. */
+int store_read_running(const struct store *store, uint64_t stem, const struct metadata *metadata,
+		       const struct profile_filter *filter, struct profile **into, struct problem *problem);
+
 /* A faster way to sum many windows. False if this one has to go through store_read_profile(), for any reason. */
 bool store_add_folded(const struct store *store, uint64_t stem, const struct metadata *metadata, enum kind kind,
 		      const struct profile_filter *filter, struct folded_sum *sum);

@@ -16,6 +16,7 @@ void window_release(struct window *window)
 	metadata_free(window->metadata);
 	for (enum kind kind = KIND_CPU; kind < KIND_COUNT; kind++)
 		profile_free(window->profiles[kind]);
+	profile_free(window->running);
 	*window = (struct window){ 0 };
 }
 
@@ -36,7 +37,7 @@ size_t window_bytes(const struct window *window)
 	for (enum kind kind = KIND_CPU; kind < KIND_COUNT; kind++)
 		if (window->profiles[kind])
 			bytes += profile_bytes(window->profiles[kind]);
-	return bytes;
+	return bytes + (window->running ? profile_bytes(window->running) : 0);
 }
 
 static bool measure_alike(const struct profile *first, const struct profile *second)
@@ -62,19 +63,26 @@ bool window_can_merge(const struct window *earlier, const struct window *later)
 	return true;
 }
 
+/* Leaves *ret alone unless both are there: a profile of half the time would pass for one of all of it. */
+static int merge_profiles(const struct profile *earlier, const struct profile *later, struct profile **ret)
+{
+	if (!earlier || !later)
+		return 0;
+
+	int err = profile_new(NULL, ret) ?: profile_merge(*ret, earlier, NULL, NULL) ?: profile_merge(*ret, later, NULL, NULL);
+	if (!err)
+		profile_compact(*ret);
+	return err;
+}
+
 int window_merge(struct window *into, struct window *later)
 {
 	CLEANUP(window_release) struct window sum = { 0 };
 	int err = metadata_merge(into->metadata, later->metadata, &sum.metadata);
-	for (enum kind kind = KIND_CPU; !err && kind < KIND_COUNT; kind++) {
-		if (!into->profiles[kind])
-			continue;
-		err = profile_new(NULL, &sum.profiles[kind])
-			      ?: profile_merge(sum.profiles[kind], into->profiles[kind], NULL, NULL)
-			      ?: profile_merge(sum.profiles[kind], later->profiles[kind], NULL, NULL);
-		if (!err)
-			profile_compact(sum.profiles[kind]);
-	}
+	for (enum kind kind = KIND_CPU; !err && kind < KIND_COUNT; kind++)
+		err = merge_profiles(into->profiles[kind], later->profiles[kind], &sum.profiles[kind]);
+	if (!err)
+		err = merge_profiles(into->running, later->running, &sum.running);
 	if (err)
 		return err;
 

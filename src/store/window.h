@@ -8,6 +8,9 @@
 struct window {
 	struct metadata *metadata;
 	struct profile *profiles[KIND_COUNT]; /* NULL for a kind that is off */
+	/* Where the threads ran, for a run that has waits and no kind with CPU samples; else NULL. It is the running
+	 * part of a wall profile. It is no kind: the metadata says nothing of it. */
+	struct profile *running;
 };
 
 /* Frees what it holds; the window is then empty. */
@@ -28,5 +31,6 @@ bool window_can_merge(const struct window *earlier, const struct window *later);
 int window_merge(struct window *into, struct window *later);
 
 /* Spreads each sample over the whole window, then moves the lightest to [lost], under the cause "unwritten", until the
- * window takes about max_bytes. Totals stay. After a failure the window is as it was. */
+ * window takes about max_bytes. Totals stay, and the running profile is dropped.
+ * After a failure the window is as it was. */
 int window_shrink(struct window *window, size_t max_bytes);

@@ -13,7 +13,9 @@ import { Question } from "./question.js";
 const PERIODS = { "5m": 5, "15m": 15, "1h": 60, "6h": 360, "1d": 1440, "7d": 10080 };
 const DEFAULT_PERIOD = "15m";
 const MINUTE_MS = 60000;
-const GROUPINGS = ["process", "thread", "pid", "cgroup", "unit", "container", "pod", "namespace"];
+const GROUPINGS = [
+	"process", "thread", "pid", "cmdline", "cgroup", "unit", "container", "pod", "namespace", "reason", "object",
+];
 const DOWNLOADS = { SVG: "flame.svg", HTML: "flame.html", pprof: "profile.pb.gz", folded: "profile.folded" };
 
 /**
