@@ -20,14 +20,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		return 0;
 
 	memcpy(text, data, size);
-	perf_map_feed(whole, text, size);
+	perf_map_feed(whole, text, size, 0);
 	for (size_t at = 0; at < size; at += PIECE_BYTES)
-		perf_map_feed(pieces, text + at, MIN(PIECE_BYTES, size - at));
+		perf_map_feed(pieces, text + at, MIN(PIECE_BYTES, size - at), 0);
 
 	for (const char *line = text; line; line = strchr(line + 1, '\n')) {
 		uint64_t address = strtoull(line, NULL, 16);
-		const char *name = perf_map_find(whole, address);
-		const char *again = perf_map_find(pieces, address);
+		const char *name = perf_map_find(whole, address, 0);
+		const char *again = perf_map_find(pieces, address, 0);
 		if (name ? !again || strcmp(name, again) != 0 : again != NULL)
 			abort();
 

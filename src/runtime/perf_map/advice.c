@@ -49,6 +49,7 @@ struct runtime_advice jit_advice_give(const struct jit_runtime *runtime, const s
 		[JIT_FILE_FOREIGN] = "its perf map belongs to another user",
 		[JIT_FILE_STALE] = "its perf map is an earlier process's",
 		[JIT_FILE_UNREADABLE] = "its perf map cannot be read",
+		[JIT_FILE_OUTDATED] = "its perf map is rewritten too often to be followed",
 		[JIT_FILE_READ] = "its perf map lacks this code",
 	};
 	enum jit_file_state state = source ? source->file.state : JIT_FILE_ABSENT;

@@ -58,6 +58,24 @@ static bool was_rewritten(const struct jit_file *file, uint64_t size, uint64_t m
 	return size < file->offset || hash_tail(file) != file->tail_hash;
 }
 
+static uint64_t last_change_ns(int fd)
+{
+	struct stat status;
+	if (fstat(fd, &status))
+		return clock_monotonic_ns();
+
+	uint64_t wall_ns = clock_wall_ns(), now_ns = clock_monotonic_ns();
+	uint64_t age_ns = wall_ns - MIN(clock_from_timespec(status.st_mtim), wall_ns);
+	return now_ns - MIN(age_ns, now_ns);
+}
+
+static bool must_wait(struct jit_file *file, uint64_t size)
+{
+	bool starts_over = !file->offset || size - file->offset > JIT_FILE_MAX_BACKLOG_BYTES;
+	return starts_over &&
+	       !read_pace_allows(&file->pace, MIN(size, JIT_FILE_MAX_BACKLOG_BYTES), clock_monotonic_ns());
+}
+
 static void read_chunk(struct jit_file *file, uint64_t size, struct jit_chunk *chunk)
 {
 	if (size - file->offset > JIT_FILE_MAX_BACKLOG_BYTES) {
@@ -71,6 +89,7 @@ static void read_chunk(struct jit_file *file, uint64_t size, struct jit_chunk *c
 	chunk->size = MAX(got, 0);
 	file->state = got < 0 ? JIT_FILE_UNREADABLE : JIT_FILE_READ;
 	file->offset += chunk->size;
+	chunk->written_ns = last_change_ns(file->fd);
 	chunk->has_more = got > 0 && file->offset < size;
 }
 
@@ -96,6 +115,8 @@ struct jit_chunk jit_file_read(struct jit_file *file, int tmp_fd)
 	if (modified_ns + CLOCK_SLACK_NS < file->process_start_wall_ns) {
 		file->state = JIT_FILE_STALE;
 		file->offset = size;
+	} else if (size > file->offset && must_wait(file, size)) {
+		file->state = JIT_FILE_OUTDATED;
 	} else if (size > file->offset) {
 		read_chunk(file, size, &chunk);
 	}

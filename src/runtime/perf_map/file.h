@@ -6,6 +6,7 @@
 #include <sys/types.h>
 
 #include "base/units.h"
+#include "runtime/perf_map/pace.h"
 
 #define JIT_FILE_CHUNK_BYTES MIB
 /* Further behind than this, the older part is skipped. */
@@ -17,6 +18,7 @@ enum jit_file_state {
 	JIT_FILE_FOREIGN, /* not owned by the process's user */
 	JIT_FILE_STALE,   /* last written before the process began */
 	JIT_FILE_UNREADABLE,
+	JIT_FILE_OUTDATED, /* it was rewritten, and it is too soon to read all of it again */
 	JIT_FILE_READ,
 };
 
@@ -32,13 +34,15 @@ struct jit_file {
 	uint64_t offset;
 	uint64_t modified_ns;
 	uint64_t tail_hash;
+	struct read_pace pace;
 };
 
 struct jit_chunk {
 	char *bytes; /* the caller frees it */
 	size_t size;
-	bool restarts; /* it does not follow on from the last chunk */
-	bool skips;    /* and starts in the middle of the file */
+	uint64_t written_ns; /* the file's last change, on the monotonic clock */
+	bool restarts;       /* it does not follow on from the last chunk */
+	bool skips;          /* and starts in the middle of the file */
 	bool has_more;
 };
 

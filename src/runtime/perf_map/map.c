@@ -11,6 +11,8 @@
 struct range {
 	uint64_t start;
 	uint64_t end;
+	/* When it is known to have been there, if it took the place of other code; else 0. */
+	uint64_t since_ns;
 	uint32_t name;
 	uint32_t serial;
 };
@@ -161,7 +163,35 @@ static int make_room(struct perf_map *map)
 	return err;
 }
 
-static int add_entry(struct perf_map *map, uint64_t start, uint64_t end, const char *name)
+static int compare_overlap(const void *key, const void *element)
+{
+	const struct range *wanted = key, *range = element;
+	return wanted->end <= range->start ? -1 : wanted->start >= range->end;
+}
+
+/* From the newest layer that has one. */
+static const struct range *find_overlap(const struct perf_map *map, uint64_t start, uint64_t end)
+{
+	struct range wanted = { .start = start, .end = end };
+	const struct range *found = NULL;
+
+	for (size_t i = map->layers.count; !found && i-- > 0;)
+		found = bsearch(&wanted, map->layers.items[i].ranges, map->layers.items[i].count, sizeof(wanted),
+				compare_overlap);
+	return found;
+}
+
+/* A JVM writes all its entries each time, and one that is only repeated replaces nothing. */
+static uint64_t since_of(const struct perf_map *map, const struct range *range, uint64_t written_ns)
+{
+	const struct range *old = find_overlap(map, range->start, range->end);
+	if (!old)
+		return 0;
+	return old->name == range->name && old->start <= range->start && range->end <= old->end ? old->since_ns
+												: written_ns;
+}
+
+static int add_entry(struct perf_map *map, uint64_t start, uint64_t end, const char *name, uint64_t written_ns)
 {
 	CLEANUP(free) struct range *range = malloc(sizeof(*range));
 	if (!range || ARRAY_RESERVE(map->layers, 1))
@@ -172,6 +202,7 @@ static int add_entry(struct perf_map *map, uint64_t start, uint64_t end, const c
 	if (err)
 		return err;
 
+	range->since_ns = since_of(map, range, written_ns);
 	struct layer *layers = map->layers.items;
 	layers[map->layers.count++] = (struct layer){ TAKE(range), 1 };
 	while (!err && map->layers.count > 1 &&
@@ -179,6 +210,14 @@ static int add_entry(struct perf_map *map, uint64_t start, uint64_t end, const c
 		err = merge_newest_layers(map);
 
 	return !err && perf_map_bytes(map) > map->max_bytes ? make_room(map) : err;
+}
+
+int perf_map_add(struct perf_map *map, uint64_t start, uint64_t size, const char *name, uint64_t written_ns)
+{
+	int err = size && size <= UINT64_MAX - start ? add_entry(map, start, start + size, name, written_ns) : 0;
+	if (err)
+		perf_map_clear(map);
+	return err;
 }
 
 /* A number and the blanks after it. Returns what follows, or NULL. */
@@ -196,7 +235,7 @@ static const char *parse_hex(const char *text, uint64_t *ret)
 	return text + digits + blanks;
 }
 
-static int add_line(struct perf_map *map)
+static int add_line(struct perf_map *map, uint64_t written_ns)
 {
 	size_t length = strnlen(map->line, map->line_size);
 	while (length && isspace((unsigned char)map->line[length - 1]))
@@ -208,12 +247,10 @@ static int add_line(struct perf_map *map)
 	const char *name = parse_hex(map->line + strspn(map->line, " \t"), &start);
 	if (name)
 		name = parse_hex(name, &size);
-	if (!name || !size || size > UINT64_MAX - start)
-		return 0;
-	return add_entry(map, start, start + size, name);
+	return name ? perf_map_add(map, start, size, name, written_ns) : 0;
 }
 
-int perf_map_feed(struct perf_map *map, const char *bytes, size_t size)
+int perf_map_feed(struct perf_map *map, const char *bytes, size_t size, uint64_t written_ns)
 {
 	int result = 0;
 
@@ -226,10 +263,8 @@ int perf_map_feed(struct perf_map *map, const char *bytes, size_t size)
 		if (!newline)
 			break;
 
-		if (!map->skips_line && add_line(map)) {
-			perf_map_clear(map);
+		if (!map->skips_line && add_line(map, written_ns))
 			result = -ENOMEM;
-		}
 		perf_map_restart(map, false);
 		bytes += length + 1;
 		size -= length + 1;
@@ -243,23 +278,10 @@ void perf_map_restart(struct perf_map *map, bool mid_line)
 	map->skips_line = mid_line;
 }
 
-static int compare_address(const void *key, const void *element)
+const char *perf_map_find(const struct perf_map *map, uint64_t address, uint64_t time_ns)
 {
-	uint64_t address = *(const uint64_t *)key;
-	const struct range *range = element;
-	return address < range->start ? -1 : address >= range->end;
-}
-
-const char *perf_map_find(const struct perf_map *map, uint64_t address)
-{
-	for (size_t i = map->layers.count; i-- > 0;) {
-		struct layer layer = map->layers.items[i];
-		const struct range *range =
-			bsearch(&address, layer.ranges, layer.count, sizeof(*range), compare_address);
-		if (range)
-			return intern_get(&map->names, range->name);
-	}
-	return NULL;
+	const struct range *range = find_overlap(map, address, address + 1);
+	return range && range->since_ns <= time_ns ? intern_get(&map->names, range->name) : NULL;
 }
 
 size_t perf_map_bytes(const struct perf_map *map)

@@ -6,8 +6,8 @@
 #include "object/object.h"
 #include "runtime/hotspot/flags.h"
 #include "runtime/perf_map/advice.h"
+#include "runtime/perf_map/frames.h"
 #include "runtime/perf_map/map.h"
-#include "runtime/perf_map/name.h"
 
 #define MAX_MAP_BYTES (16 * MIB)
 #define MAX_CHUNKS (JIT_FILE_MAX_BACKLOG_BYTES / JIT_FILE_CHUNK_BYTES)
@@ -83,7 +83,7 @@ static void take_chunk(struct jit *jit)
 	if (chunk->restarts)
 		perf_map_restart(jit->map, chunk->skips);
 	jit->has_skipped |= chunk->skips;
-	perf_map_feed(jit->map, bytes, chunk->size);
+	perf_map_feed(jit->map, bytes, chunk->size, chunk->written_ns);
 }
 
 static bool prepare_source(struct jit *jit, const struct process *process)
@@ -167,9 +167,10 @@ static int attach(struct runtime_instance *instance, UNUSED const void *file, UN
 	return 0;
 }
 
-static const char *look_up(const struct jit *jit, uint64_t address)
+static const char *look_up(const struct jit *jit, uint64_t address, uint64_t time_ns)
 {
-	return jit->map ? perf_map_find(jit->map, address) : NULL;
+	bool is_outdated = jit->source && jit->source->file.state == JIT_FILE_OUTDATED;
+	return jit->map && !is_outdated ? perf_map_find(jit->map, address, time_ns) : NULL;
 }
 
 static bool may_ask_jvm(const struct jit *jit, const struct process *process)
@@ -218,8 +219,9 @@ static bool is_poll_due(const struct jit *jit, uint64_t time_ns, bool is_last)
 	return time_ns > jit->polled_ns && (expects_map || now_ns - jit->polled_ns >= ABSENT_MAP_INTERVAL_NS);
 }
 
-/* The name as it was written, or NULL. A JVM names its code only now and then: is_last waits for a fresh map. */
-static const char *find_name(struct runtime_instance *instance, uint64_t address, uint64_t time_ns, bool is_last)
+/* A JVM names its code only now and then: is_last waits for a fresh map. */
+static const char *find_name(struct runtime_instance *instance, uint64_t address, uint64_t first_ns, uint64_t time_ns,
+			     bool is_last)
 {
 	const struct process *process = instance->process;
 	struct jit *jit = instance->state;
@@ -229,52 +231,25 @@ static const char *find_name(struct runtime_instance *instance, uint64_t address
 		poll_source(jit, process, 0);
 
 	bool is_outdated = may_ask_jvm(jit, process) && time_ns > jit->answered_ns + JVM_MAP_LIFETIME_NS;
-	if (may_ask_jvm(jit, process) && (is_outdated || !look_up(jit, address))) {
+	if (may_ask_jvm(jit, process) && (is_outdated || !look_up(jit, address, first_ns))) {
 		if (!is_last) {
 			ask_jvm_when_due(jit, process);
 			return NULL;
 		}
 		wait_for_jvm(jit, process, time_ns);
 	}
-	return look_up(jit, address);
-}
-
-static int add_name(struct runtime_stack *stack, struct runtime_instance *instance, const struct unwind_frame *native,
-		    const char *written)
-{
-	struct runtime_key key = { { hash_bytes(written, strlen(written)) } };
-	return runtime_stack_add_key(stack, instance, native, &key, written);
-}
-
-static void tidy_name(UNUSED struct runtime_instance *instance, UNUSED const struct runtime_key *key,
-		      const void *written, struct runtime_namer *namer)
-{
-	struct jit_name name;
-
-	jit_name_tidy(written, &name);
-	runtime_namer_add(namer, name.function, name.file, 0);
+	return look_up(jit, address, first_ns);
 }
 
 static int name_frames(struct runtime_instance *instance, const struct runtime_sample *sample,
 		       const struct runtime_stack *stack, struct runtime_stack *ret)
 {
-	bool has_names = false;
-
-	ARRAY_FOREACH(frame, stack->frames) {
-		bool is_jit = runtime_frame_is_native(frame) && frame->native->code.kind == UNWIND_CODE_JIT;
-		const char *name = is_jit ? find_name(instance, frame->native->address, sample->time_ns, false) : NULL;
-
-		if (name ? add_name(ret, instance, frame->native, name) : runtime_stack_add_copy(ret, frame))
-			return -ENOMEM;
-		has_names |= name != NULL;
-	}
-	return has_names;
+	return jit_frames_name_all(instance, find_name, sample, stack, ret);
 }
 
 static int name_late(struct runtime_instance *instance, uint64_t address, uint64_t time_ns, struct runtime_stack *ret)
 {
-	const char *name = find_name(instance, address, time_ns, true);
-	return name ? add_name(ret, instance, NULL, name) : -ENOENT;
+	return jit_frames_name_late(instance, find_name, address, time_ns, ret);
 }
 
 static bool advise(const struct runtime_instance *instance, struct runtime_advice *ret)
@@ -293,7 +268,7 @@ const struct runtime_ops perf_map_runtime = {
 	.attach = attach,
 	.detach = detach,
 	.splice = name_frames,
-	.name = tidy_name,
+	.name = jit_frames_tidy_name,
 	.name_late = name_late,
 	.advise = advise,
 	.bytes = loaded_bytes,

@@ -165,9 +165,13 @@ int jit_source_poll(void *data)
 {
 	struct jit_source *source = data;
 	struct stat status;
+	bool was_asking = source->asks_jvm;
 	bool is_in_place = source->file.fd >= 0 && !fstat(source->file.fd, &status) && status.st_nlink;
 	CLEANUP(close) int tmp_fd = is_in_place && !source->asks_jvm ? -1 : visit_process(source);
 
+	/* Our own requests are paced already, and a process that has ended is read just once more. */
+	if ((was_asking && !source->asks_jvm) || source->has_ended)
+		source->file.pace = (struct read_pace){ 0 };
 	free(source->chunk.bytes);
 	source->chunk = source->asks_jvm ? (struct jit_chunk){ 0 } : jit_file_read(&source->file, tmp_fd);
 	return 0;

@@ -88,6 +88,28 @@ def test_names_outlast_the_process_even_if_written_at_its_end(jit, ebprofd):
     assert daemon.finish().folded().share("late_[j]") > 0.9, daemon.folded()
 
 
+def test_stacks_with_jit_code_are_never_counted_in_the_kernel(jit, ebprofd):
+    """Other code can take the address without notice, and what was proven of the old code would be wrong for it."""
+    jit.map.write_text(entry(jit, "loop"))
+    daemon = record(ebprofd, jit.pid)
+    for _ in range(6):
+        jit.go()
+    window, = daemon.stop().windows()
+    cpu = window.folded()
+    assert cpu.share("loop_[j]") > 0.9, cpu
+    assert window.kinds["cpu"]["routes"]["counted"] <= cpu.total - cpu.weight("loop_[j]")
+
+
+def test_counted_samples_never_get_the_name_of_later_code(jit, ebprofd):
+    """With frame pointers alone, stacks are counted in the kernel and named when the window ends."""
+    jit.map.write_text(entry(jit, "freed"))
+    daemon = record(ebprofd, jit.pid, "--unwind", "fp")
+    jit.go()
+    append(jit.map, entry(jit, "never ran"))
+    window, = daemon.stop().windows()
+    assert leaves(window) and leaves(window) <= {"freed_[j]", "[unknown]_[j]"}
+
+
 def make_stale(path, text):
     path.write_text(text)
     os.utime(path, (time.time() - 60,) * 2)
@@ -160,6 +182,16 @@ def test_node_is_whole_and_named(spawn, ebprofd, map_of, tmp_path):
     cpu = profile(ebprofd, node).folded()
     assert cpu.share("[truncated]") < 0.05, cpu.where("[truncated]")
     assert cpu.share("_start", "node::Start", "work (hot.js)_[j]", "bake (hot.js)_[j]") > 0.7, cpu
+
+
+def test_node_is_named_from_its_jitdump(ebprofd, tmp_path):
+    script = "function bake(n) { let s = 0; for (let i = 0; i < n; i++) s += Math.sqrt(i); return s }" \
+             "function oven() { while (process.cpuUsage().user < 700000) bake(3e6) } oven()"
+    (tmp_path / "oven.js").write_text(script)
+    node = ["node", "--perf-prof", "--interpreted-frames-native-stack", "--no-turbo-inlining", "oven.js"]
+    cpu = ebprofd("--cpu", "-F", 999, "--", "env", "-C", tmp_path, *node).finish().folded()
+    assert cpu.share("oven (oven.js)_[j]", "bake (oven.js)_[j]") > 0.5, cpu
+    assert cpu.share("[unknown]_[j]") < 0.05, cpu.where("[unknown]_[j]")
 
 
 def test_node_without_a_map_is_told_the_flag(spawn, ebprofd):

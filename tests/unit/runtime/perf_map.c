@@ -10,18 +10,18 @@ static struct perf_map *map_of(const char *text)
 {
 	struct perf_map *map = NULL;
 	assert_int_equal(perf_map_new(MIB, &map), 0);
-	assert_int_equal(perf_map_feed(map, text, strlen(text)), 0);
+	assert_int_equal(perf_map_feed(map, text, strlen(text), 0), 0);
 	return map;
 }
 
 static void feed(struct perf_map *map, const char *text)
 {
-	assert_int_equal(perf_map_feed(map, text, strlen(text)), 0);
+	assert_int_equal(perf_map_feed(map, text, strlen(text), 0), 0);
 }
 
 static void assert_name(const struct perf_map *map, uint64_t address, const char *expected)
 {
-	const char *name = perf_map_find(map, address);
+	const char *name = perf_map_find(map, address, 0);
 	assert_string_equal(name ? name : "(none)", expected ? expected : "(none)");
 }
 
@@ -41,6 +41,18 @@ TEST(the_newest_entry_wins)
 	assert_name(map, 0x103f, "newer");
 	assert_name(map, 0x1040, "newest");
 	assert_name(map, 0x1050, "newer");
+}
+
+TEST(code_that_took_another_s_place_names_no_earlier_sample)
+{
+	CLEANUP(perf_map_free) struct perf_map *map = map_of("1000 10 old\n");
+	assert_int_equal(perf_map_add(map, 0x1008, 0x10, "new", 500), 0);
+	assert_int_equal(perf_map_add(map, 0x2000, 0x10, "first there", 500), 0);
+	assert_int_equal(perf_map_add(map, 0x1008, 0x10, "new", 900), 0);
+
+	assert_null(perf_map_find(map, 0x1008, 499));
+	assert_string_equal(perf_map_find(map, 0x1008, 500), "new");
+	assert_string_equal(perf_map_find(map, 0x2000, 1), "first there");
 }
 
 TEST(a_half_written_line_counts_once_it_ends)
@@ -76,7 +88,7 @@ TEST(a_long_name_is_cut)
 	for (size_t i = 0; i < PERF_MAP_MAX_LINE_BYTES; i++)
 		feed(map, "xx");
 	feed(map, "\n2000 10 next\n");
-	assert_int_equal(strlen(perf_map_find(map, 0x1000)), PERF_MAP_MAX_LINE_BYTES - strlen("1000 10 "));
+	assert_int_equal(strlen(perf_map_find(map, 0x1000, 0)), PERF_MAP_MAX_LINE_BYTES - strlen("1000 10 "));
 	assert_name(map, 0x2000, "next");
 }
 
@@ -106,7 +118,7 @@ static void compare_with_painting(size_t max_bytes, bool expects_drops)
 
 	assert_int_equal(perf_map_dropped_entries(map), expects_drops);
 	for (unsigned address = 0; address < SPACE; address++) {
-		const char *name = perf_map_find(map, address);
+		const char *name = perf_map_find(map, address, 0);
 		if (name || !expects_drops || painted[address] > ENTRIES - 100)
 			assert_int_equal(name ? strtoul(name, NULL, 10) : 0, painted[address]);
 	}
@@ -157,6 +169,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(an_entry_covers_its_range_and_no_more),
 		cmocka_unit_test(the_newest_entry_wins),
+		cmocka_unit_test(code_that_took_another_s_place_names_no_earlier_sample),
 		cmocka_unit_test(a_half_written_line_counts_once_it_ends),
 		cmocka_unit_test(a_line_whose_start_was_skipped_is_no_entry),
 		cmocka_unit_test(malformed_lines_cost_only_themselves),
