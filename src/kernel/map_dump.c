@@ -26,10 +26,19 @@ static uint8_t read_stack(int stack_map, int32_t id, uint64_t *addresses)
 	return depth;
 }
 
+/* Returns how many bytes they take in a record; 0 if there are none. */
+static uint32_t read_details(struct programs *programs, uint64_t hash, struct details *ret)
+{
+	if (!hash || bpf_map_lookup_elem(bpf_map__fd(programs->skeleton->maps.counted_details), &hash, ret))
+		return 0;
+	return record_aligned(sizeof(ret->head) + ret->head.object_bytes + ret->head.cmdline_bytes);
+}
+
 static int append_counted(struct programs *programs, const struct count_key *key, const struct count *count,
 			  byte_buffer *output)
 {
-	if (ARRAY_RESERVE(*output, sizeof(struct stack_record) + sizeof(uint64_t) * 2 * MAX_CHAIN_FRAMES))
+	if (ARRAY_RESERVE(*output, sizeof(struct stack_record) + sizeof(uint64_t) * 2 * MAX_CHAIN_FRAMES +
+					   sizeof(struct details)))
 		return -ENOMEM;
 
 	struct stack_record *record = (struct stack_record *)(output->items + output->count);
@@ -45,11 +54,16 @@ static int append_counted(struct programs *programs, const struct count_key *key
 		.window_start_ns = programs->window_start_ns,
 		.weight = count->weight,
 		.runnable_weight = count->runnable_weight,
+		.blocked = count->blocked,
+		.runnable = count->runnable,
 	};
 	record->kernel_frames = read_stack(programs->stack_maps[programs->slot], key->kernel_stack_id, addresses);
 	record->chain_frames =
 		read_stack(programs->stack_maps[programs->slot], key->user_stack_id, addresses + record->kernel_frames);
-	output->count += sizeof(*record) + (record->kernel_frames + record->chain_frames) * sizeof(uint64_t);
+	record->details_bytes =
+		read_details(programs, key->details_hash,
+			     (struct details *)(addresses + record->kernel_frames + record->chain_frames));
+	output->count += stack_record_bytes(record);
 	return 0;
 }
 
@@ -80,6 +94,19 @@ static void clear_stacks(int stack_map)
 	}
 }
 
+/* The map serves both slots, and the low bit of a key tells them apart. */
+static void clear_details(int details_map, uint32_t slot)
+{
+	uint64_t hash = 0;
+
+	for (int err = bpf_map_get_next_key(details_map, NULL, &hash); !err;) {
+		uint64_t current = hash;
+		err = bpf_map_get_next_key(details_map, &current, &hash);
+		if (current % WINDOW_SLOTS == slot)
+			bpf_map_delete_elem(details_map, &current);
+	}
+}
+
 static void take_tally(struct programs *programs, struct tally *ret)
 {
 	struct tally now = { 0 }, *before = &programs->harvested[programs->slot];
@@ -105,6 +132,7 @@ void map_dump_take(struct programs *programs, struct map_dump *ret)
 	await_running_programs(programs);
 	take_counts(programs, &output, &dump);
 	clear_stacks(programs->stack_maps[programs->slot]);
+	clear_details(bpf_map__fd(programs->skeleton->maps.counted_details), programs->slot);
 	if (programs->listing)
 		dump.is_listing_partial = programs_iterate(programs->listing, &output);
 	take_tally(programs, &dump.tally);

@@ -73,7 +73,7 @@ static void choose_sources(const struct options *options, const struct features 
 		plan->least_steps[source] = source_info(source)->least_step;
 	}
 
-	sources[SOURCE_CPU] |= kinds[KIND_WALL];
+	sources[SOURCE_CPU] |= kinds[KIND_WALL] || options_keep_running(options);
 	sources[SOURCE_WAIT] = options_record_waits(options);
 	sources[SOURCE_KERNEL_LOCK] &= features->has_contention_hooks;
 	if (kinds[KIND_LOCKS] && !features->has_contention_hooks)
@@ -101,6 +101,10 @@ static struct settings settings_of(const struct options *options)
 		.kernel_stacks = !options->user_stacks_only,
 		.copy_slots = options->unwind == OPTIONS_UNWIND_FP ? 0 : UINT32_MAX,
 		.walkers = options->unwind == OPTIONS_UNWIND_FP || options->kernel_stacks_only ? 0 : UINT32_MAX,
+		.cmdline_slots = options->cmdline ? ~(1u << SCRATCH_WAKER) : 0,
+		.own_pid = getpid(),
+		.children = options->children && options->target == OPTIONS_TARGET_PID,
+		.cpu_clocks = options_keep_running(options),
 		.count_proven = options->unwind == OPTIONS_UNWIND_AUTO,
 		.on_cpu_time = options->kinds[KIND_WALL],
 		.wakers = options->kinds[KIND_WAKERS],
@@ -155,11 +159,15 @@ static int choose_hooks(const struct options *options, const struct features *fe
 static void guard_against_freeze(const struct options *options, const struct features *features, struct plan *plan)
 {
 	struct settings *settings = &plan->programs.settings;
-
-	if (!features->can_freeze || options->trust_kernel || !settings->copy_slots)
-		return;
 	/* These two never run in an interrupt or under a lock of the kernel's memory allocator. */
-	settings->copy_slots = 1 << SCRATCH_WAIT | 1 << SCRATCH_ALLOC;
+	const uint32_t safe_slots = 1 << SCRATCH_WAIT | 1 << SCRATCH_ALLOC;
+
+	if (!features->can_freeze || options->trust_kernel)
+		return;
+	settings->cmdline_slots &= safe_slots;
+	if (!settings->copy_slots)
+		return;
+	settings->copy_slots = safe_slots;
 	notes_add(
 		&plan->notes,
 		"this kernel can freeze when user memory is read from an interrupt, so samples use frame pointers and "

@@ -85,6 +85,12 @@ struct runtime_ops {
 	 * block. With follows_jit_code it is also asked about unknown processes: then state and process may be NULL. */
 	bool (*advise)(const struct runtime_instance *instance, struct runtime_advice *ret);
 
+	/* These two say what a wait on a futex was for, such as REASON_GIL or REASON_GC, or else REASON_NONE. The first
+	 * goes by the futex's address, after splice(). The second is asked only if that gave no answer, when the window
+	 * ends, and about any process: it has the innermost user frames with their names, the leaf first. */
+	enum wait_reason (*reason_of_futex)(struct runtime_instance *instance, uint64_t address);
+	enum wait_reason (*reason_of_frames)(const struct frame *frames, size_t count);
+
 	void (*tick)(struct runtime_instance *instance);
 
 	/* The memory that shed() would free, which is all that can be read again. Neither may block. */

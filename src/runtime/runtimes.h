@@ -8,6 +8,7 @@
 #include "abi/runtimes.h"
 #include "process/process.h"
 #include "profile/frame.h"
+#include "profile/labels.h"
 #include "target/io.h"
 #include "unwind/unwind.h"
 
@@ -122,6 +123,11 @@ int runtimes_see_stack(struct runtimes *runtimes, const struct runtime_sample *s
  * Gives one frame, or returns -ENOENT or -ENOMEM. */
 int runtimes_name_late(struct runtimes *runtimes, struct process *process, uint64_t address, uint64_t time_ns,
 		       struct runtime_stack *ret);
+
+/* What a wait on a futex was for, or REASON_NONE if no runtime knows; see struct runtime_ops. The first blocks. */
+enum wait_reason runtimes_reason_of_futex(struct runtimes *runtimes, struct process *process, uint64_t address,
+					  uint64_t time_ns);
+enum wait_reason runtimes_reason_of_frames(const struct frame *frames, size_t count);
 
 struct runtime_advice {
 	const char *runtime;

@@ -95,6 +95,8 @@ int python_file_read(struct object *object, struct problem *problem, struct pyth
 	if (object_find_symbol(object, "_PyEval_EvalFrameDefault.cold", &file.cold_evaluator))
 		file.cold_evaluator = (struct object_symbol){ 0 };
 
+	file.runtime_bytes = runtime.size;
+
 	const struct python_version *version = file.version;
 	struct python_layout *layout = &file.process.layout;
 	file.process = (struct python_process){ runtime.address, code_type.address, version->layout };

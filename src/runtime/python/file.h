@@ -7,6 +7,7 @@
 struct python_file {
 	const struct python_version *version;
 	struct python_process process; /* with the file's own addresses */
+	uint64_t runtime_bytes;        /* the size of _PyRuntime */
 	struct object_symbol evaluator;
 	struct object_symbol cold_evaluator; /* zeroed unless the compiler split it and the file has the symbol */
 };

@@ -4,6 +4,7 @@
 #include "runtime/python/interpreter.h"
 #include "runtime/python/names.h"
 #include "runtime/python/splice.h"
+#include "runtime/python/waits.h"
 
 #define FIRST_SNAPSHOT_NS (100 * NS_PER_MS)
 #define MAX_SNAPSHOT_INTERVAL_NS (10 * NS_PER_SECOND)
@@ -207,5 +208,7 @@ const struct runtime_ops python_runtime = {
 	.detach = detach,
 	.splice = splice_frames,
 	.name = python_names_find,
+	.reason_of_futex = python_reason_of_futex,
+	.reason_of_frames = python_reason_of_frames,
 	.tick = take_snapshot,
 };
