@@ -16,7 +16,7 @@ ALL_CFLAGS = -std=gnu11 -pthread -ffunction-sections -fdata-sections $(WARNINGS)
 ALL_LDFLAGS = -pthread -Wl,--as-needed -Wl,--gc-sections $(SANITIZERS) $(LDFLAGS)
 
 COMMON_LIBS := -ldw -lelf -liberty -llzma -lzstd -ldeflate -lz -ljansson -lprotobuf-c -lm
-EBPROFD_LIBS := -lbpf -linih $(COMMON_LIBS)
+EBPROFD_LIBS := -lbpf $(COMMON_LIBS)
 EBPROF_LIBS := -lmicrohttpd -lcurl -ldebuginfod $(COMMON_LIBS)
 
 SOURCES := $(shell find src -name '*.c' | LC_ALL=C sort)

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/insist.h"
+#include "base/reserve.h"
 
 void accounts_init(struct accounts *accounts, const struct accounts_settings *settings)
 {
@@ -33,7 +33,7 @@ static struct window_weights *open_window(struct accounts *accounts, uint64_t st
 	struct window_weights *weights;
 
 	/* The kernel has tallied this window's weight, so it must be written whatever else is not. */
-	INSIST(window_weights_new(accounts->namers, start_ns, &weights));
+	WITH_RESERVE(window_weights_new(accounts->namers, start_ns, &weights));
 	weights->slot = slot;
 	weights->max_bytes = accounts->max_window_bytes;
 	weights->keeps_time = accounts->keeps_time;

@@ -4,12 +4,9 @@
 #include <string.h>
 
 #include "base/log.h"
-#include "base/text.h"
 #include "base/units.h"
-#include "cli/suggest.h"
+#include "cli/arguments.h"
 #include "ebprof/selection.h"
-
-#define MAX_OPTION_NAME 64
 
 void invocation_release_cleanup(struct invocation *invocation)
 {
@@ -17,54 +14,59 @@ void invocation_release_cleanup(struct invocation *invocation)
 	free(invocation->options.items);
 }
 
-/* `word` is "--name", "--name=value", "-l" or "-lvalue". */
-static const struct command_option *find_option(const struct command *command, const char *word,
-						const char **ret_attached)
+static size_t count_options(const struct command_option *options)
 {
-	const struct command_option *lists[] = { command->options, command->selects ? selection_options : NULL };
-	bool is_long = word[1] == '-';
-	size_t length = is_long ? strcspn(word + 2, "=") : 0;
-	char name[MAX_OPTION_NAME];
-	struct suggestion suggestion = { .typed = name };
+	size_t count = 0;
 
-	snprintf(name, sizeof(name), "%.*s", (int)strcspn(word + 1 + is_long, "="), word + 1 + is_long);
-	for (size_t i = 0; i < LENGTH(lists); i++) {
-		for (const struct command_option *option = lists[i]; option && option->name; option++) {
-			if (is_long ? strcmp(option->name, name) == 0 : option->letter == word[1]) {
-				*ret_attached = word[2 + length] ? word + 2 + length + is_long : NULL;
-				return option;
-			}
-			suggestion_offer(&suggestion, option->name);
-		}
-	}
-	if (suggestion.best)
-		log_error("%s has no option %s; did you mean --%s?", command->name, word, suggestion.best);
-	else
-		log_error("%s has no option %s; see `ebprof %s --help`", command->name, word, command->name);
-	return NULL;
+	while (options && options[count].name)
+		count++;
+	return count;
 }
 
-/* Returns how many further words it took. */
-static int parse_option(struct invocation *invocation, const char *word, const char *next_word)
+/* The command's own options, and then those that select. */
+static struct spelling spelling_at(const void *table, size_t index)
 {
-	const char *attached = NULL;
-	const struct command_option *option = find_option(invocation->command, word, &attached);
+	const struct command *command = table;
+	size_t own = count_options(command->options);
 
-	if (!option)
-		return -EINVAL;
-	if (!option->value && attached) {
+	if (index >= own + count_options(command->selects ? selection_options : NULL))
+		return (struct spelling){ 0 };
+
+	const struct command_option *option = index < own ? &command->options[index] : &selection_options[index - own];
+	return (struct spelling){ option->name, &option->letter, 1, option->value, option };
+}
+
+static int refuse_unknown(const struct command *command, const struct syntax *syntax, const struct argument *argument)
+{
+	const char *meant = syntax_suggest(syntax, argument->name);
+
+	if (meant)
+		log_error("%s has no option %s; did you mean --%s?", command->name, argument->word, meant);
+	else
+		log_error("%s has no option %s; see `ebprof %s --help`", command->name, argument->word, command->name);
+	return -EINVAL;
+}
+
+static int add_option(struct invocation *invocation, const struct command_option *option, const char *value)
+{
+	if (!option->value && value) {
 		log_error("--%s takes no value", option->name);
 		return -EINVAL;
 	}
-	if (option->value && !attached && (!next_word || text_starts_with(next_word, "--"))) {
+	if (option->value && !value) {
 		log_error("--%s needs a value: --%s %s", option->name, option->name, option->value);
 		return -EINVAL;
 	}
+	return ARRAY_PUSH(invocation->options,
+			  (struct given_option){ option, value ?: "", invocation->arguments.count });
+}
 
-	const char *value = !option->value ? "" : attached ? attached : next_word;
-	if (ARRAY_PUSH(invocation->options, (struct given_option){ option, value, invocation->arguments.count }))
-		return -ENOMEM;
-	return option->value && !attached;
+static int add_remaining_words(struct invocation *invocation, struct arguments *arguments)
+{
+	for (; arguments->next < arguments->end; arguments->next++)
+		if (ARRAY_PUSH(invocation->arguments, *arguments->next))
+			return -ENOMEM;
+	return 0;
 }
 
 static int check_argument_count(const struct invocation *invocation)
@@ -81,27 +83,28 @@ static int check_argument_count(const struct invocation *invocation)
 
 int invocation_parse(struct invocation *invocation, const struct command *command, int argc, char **argv)
 {
-	bool options_ended = false;
+	struct arguments arguments = { { spelling_at, command, .has_free_values = true },
+				       .next = argv + 1,
+				       .end = argv + argc };
+	struct argument argument;
+	int err = 0;
 
 	invocation->command = command;
-	for (int i = 1; i < argc && !invocation->wants_help; i++) {
-		const char *word = argv[i];
-		int result = 0;
-		if (options_ended || word[0] != '-' || !word[1])
-			result = ARRAY_PUSH(invocation->arguments, word);
-		else if (strcmp(word, "--") == 0)
-			options_ended = true;
-		else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0)
+	while (!err && !invocation->wants_help && arguments_next(&arguments, &argument)) {
+		if (strcmp(argument.word, "--help") == 0 || strcmp(argument.word, "-h") == 0)
 			invocation->wants_help = true;
+		else if (argument.type == ARGUMENT_OPTION)
+			err = add_option(invocation, argument.row, argument.value);
+		else if (argument.type == ARGUMENT_WORD)
+			err = ARRAY_PUSH(invocation->arguments, argument.word);
+		else if (argument.type == ARGUMENT_END_OF_OPTIONS)
+			err = add_remaining_words(invocation, &arguments);
 		else
-			result = parse_option(invocation, word, i + 1 < argc ? argv[i + 1] : NULL);
-		if (result == -ENOMEM)
-			log_error("out of memory");
-		if (result < 0)
-			return result;
-		i += result;
+			err = refuse_unknown(command, &arguments.syntax, &argument);
 	}
-	return invocation->wants_help ? 0 : check_argument_count(invocation);
+	if (err == -ENOMEM)
+		log_error("out of memory");
+	return err || invocation->wants_help ? err : check_argument_count(invocation);
 }
 
 const char *invocation_value(const struct invocation *invocation, const char *name)

@@ -2,27 +2,15 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <iconv.h>
-#include <ini.h>
 #include <stdbool.h>
 #include <string.h>
 
+#include "base/encoding.h"
 #include "base/text.h"
 #include "base/units.h"
 
-#define UTF8_BOM "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"
 #define MAX_KEY_BYTES 64
-
-struct parser {
-	char *rest;
-	char *line;
-	int line_number;
-	config_handler *handler;
-	void *context;
-	int err;
-	struct problem cause;
-};
 
 /* Word processors and wikis curl the quotes. */
 static const struct {
@@ -88,97 +76,45 @@ static char *clean_value(char *value)
 	return trim(value);
 }
 
-/* inih cuts a line at 200 bytes and at a ';' inside quotes, and takes an indented line to continue the last one.
- * So it is given each line without its indent, and on_entry() takes the value from the whole line. */
-static char *next_line(char *buffer, int size, void *stream)
+/* Ends the first line of *rest with a NUL, and moves *rest past it. */
+static char *take_line(char **rest)
 {
-	struct parser *parser = stream;
-	if (parser->err || !*parser->rest)
-		return NULL;
+	char *line = *rest, *end = line + strcspn(line, "\r\n");
 
-	char *line = parser->rest, *end = line + strcspn(line, "\r\n");
-	parser->rest = end + (text_starts_with(end, "\r\n") ? 2 : *end ? 1 : 0);
+	*rest = end + (text_starts_with(end, "\r\n") ? 2 : *end ? 1 : 0);
 	*end = '\0';
 	/* Files joined with cat have a mark at each seam. */
-	if (text_starts_with(line, UTF8_BOM))
-		line += strlen(UTF8_BOM);
-	parser->line = trim(line);
-	parser->line_number++;
-
-	size_t key_length = strcspn(parser->line, "=:#;");
-	if (!*parser->line || is_comment(parser->line) || *parser->line == '[')
-		snprintf(buffer, size, "%.*s\n", size - (int)sizeof("\n\n"), parser->line);
-	else
-		snprintf(buffer, size, "%.*s=\n", (int)MIN(key_length, MAX_KEY_BYTES), parser->line);
-	return buffer;
+	if (text_starts_with(line, ENCODING_UTF8_MARK))
+		line += strlen(ENCODING_UTF8_MARK);
+	return trim(line);
 }
 
-static int handle_entry(struct parser *parser, const char *name)
+static int read_entry(char *line, config_handler *handler, void *context, struct problem *problem)
 {
+	char *separator = line + strcspn(line, "=:#;");
 	char spelling[MAX_KEY_BYTES + 1];
-	snprintf(spelling, sizeof(spelling), "%s", name);
+	snprintf(spelling, sizeof(spelling), "%.*s", (int)(separator - line), line);
 	char *key = clean_value(spelling + strspn(spelling, "-"));
 
-	char *separator = parser->line + strcspn(parser->line, "=:#;");
 	bool has_value = *separator == '=' || *separator == ':';
 	const char *value = has_value ? clean_value(separator + 1) : NULL;
 	if (!key || (has_value && !value))
-		return problem_set(&parser->cause, -EINVAL,
-				   "the quotes do not pair up; put one pair around the whole value");
+		return problem_set(problem, -EINVAL, "the quotes do not pair up; put one pair around the whole value");
 	if (!has_value && strpbrk(key, " \t"))
-		return problem_set(&parser->cause, -EINVAL,
-				   "'%s' has no =; write key = value, or start a comment with #", key);
+		return problem_set(problem, -EINVAL, "'%s' has no =; write key = value, or start a comment with #",
+				   key);
 
 	for (char *letter = key; *letter; letter++)
 		*letter = (char)(*letter == '_' || *letter == ' ' ? '-' : tolower((unsigned char)*letter));
-	return parser->handler(parser->context, key, value, &parser->cause);
+	return handler(context, key, value, problem);
 }
 
-static int on_entry(void *user, UNUSED const char *section, const char *name, UNUSED const char *value)
+/* Sections only group keys for the reader, and mean nothing. */
+static int read_line(char *line, config_handler *handler, void *context, struct problem *problem)
 {
-	struct parser *parser = user;
-	parser->err = handle_entry(parser, name);
-	return !parser->err;
-}
-
-static const char *utf16_encoding(const unsigned char *bytes, size_t size)
-{
-	if (size < 2)
-		return NULL;
-	if (memcmp(bytes, "\xff\xfe", 2) == 0 || (bytes[0] && !bytes[1]))
-		return "UTF-16LE";
-	if (memcmp(bytes, "\xfe\xff", 2) == 0 || (!bytes[0] && bytes[1]))
-		return "UTF-16BE";
-	return NULL;
-}
-
-/* -EILSEQ if the bytes are not text. */
-static int to_utf8(const void *bytes, size_t size, char **ret)
-{
-	size_t room = 2 * size;
-	CLEANUP(free) char *text = calloc(room + 1, 1);
-	if (!text)
-		return -ENOMEM;
-
-	char *end = text;
-	const char *encoding = utf16_encoding(bytes, size);
-	if (encoding) {
-		iconv_t converter = iconv_open("UTF-8", encoding);
-		if ((intptr_t)converter == -1)
-			return -EILSEQ;
-		char *input = (char *)bytes;
-		iconv(converter, &input, &size, &end, &room);
-		iconv_close(converter);
-		if (size)
-			return -EILSEQ;
-	} else {
-		end = mempcpy(text, bytes, size);
-	}
-	if (text + strlen(text) != end)
-		return -EILSEQ;
-
-	*ret = TAKE(text);
-	return 0;
+	if (*line == '[' && !strchr(line, ']'))
+		return problem_set(problem, -EINVAL, "this line is not understood; write key = value or [section]");
+	return !*line || *line == '[' || is_comment(line) ? 0 : read_entry(line, handler, context, problem);
 }
 
 int config_parse(const char *name, const void *bytes, size_t size, config_handler *handler, void *context,
@@ -189,22 +125,20 @@ int config_parse(const char *name, const void *bytes, size_t size, config_handle
 				   units_size(CONFIG_MAX_BYTES).text);
 
 	CLEANUP(free) char *text = NULL;
-	int err = to_utf8(bytes, size, &text);
-	if (err == -EILSEQ)
+	size_t length = 0;
+	int err = encoding_to_utf8(bytes, size, &text, &length);
+	if (err == -EILSEQ || (!err && strlen(text) != length))
 		return problem_set(problem, -EINVAL, "%s is not text; check the path, or save it as UTF-8", name);
 	if (err)
 		return err;
 
-	struct parser parser = { .rest = text, .handler = handler, .context = context };
-	int bad_line = ini_parse_stream(next_line, &parser, on_entry, &parser);
-	if (bad_line < 0)
-		return -ENOMEM;
-	if (parser.err)
-		return problem_set(problem, parser.err, "%s:%d: %s", name, parser.line_number, parser.cause.text);
-	if (bad_line)
-		return problem_set(problem, -EINVAL,
-				   "%s:%d: this line is not understood; write key = value or [section]", name,
-				   bad_line);
+	struct problem cause = { "" };
+	char *rest = text;
+	for (int number = 1; *rest; number++) {
+		err = read_line(take_line(&rest), handler, context, &cause);
+		if (err)
+			return problem_set(problem, err, "%s:%d: %s", name, number, cause.text);
+	}
 	return 0;
 }
 

@@ -1,4 +1,6 @@
-/* `key = value` files as people save them: UTF-8 or UTF-16, any line ends, indents, quotes, comments and sections. */
+/* `key = value` files as people save them: with a byte-order mark, any line ends, indents, quotes, comments and
+ * sections. Not inih: that cuts a line at 200 bytes or at a ';' inside quotes, and joins an indented line to the last.
+ */
 #pragma once
 
 #include "base/log.h"

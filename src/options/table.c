@@ -4,7 +4,6 @@
 
 #include "base/clock.h"
 #include "base/units.h"
-#include "cli/suggest.h"
 
 /* The kernel's CPU clock does not fire more often than every 10 us. */
 #define MAX_RATE_HZ 100000
@@ -151,22 +150,21 @@ const struct option_row *option_by_name(const char *name)
 	return NULL;
 }
 
-const struct option_row *option_by_letter(char letter)
+static struct spelling spelling_at(UNUSED const void *table, size_t index)
 {
-	for (size_t i = 0; i < option_row_count; i++)
-		if (strchr(option_rows[i].letters, letter))
-			return &option_rows[i];
-	return NULL;
+	if (index >= option_row_count)
+		return (struct spelling){ 0 };
+
+	const struct option_row *row = &option_rows[index];
+	return (struct spelling){ row->name, row->letters, strlen(row->letters), row->value_name, row };
 }
+
+const struct syntax option_syntax = { spelling_at, .has_negations = true };
 
 const char *option_suggest(const char *typed)
 {
 	for (size_t i = 0; i < LENGTH(other_names); i++)
 		if (strcasecmp(other_names[i].word, typed) == 0)
 			return other_names[i].name;
-
-	struct suggestion suggestion = { .typed = typed };
-	for (size_t i = 0; i < option_row_count; i++)
-		suggestion_offer(&suggestion, option_rows[i].name);
-	return suggestion.best;
+	return syntax_suggest(&option_syntax, typed);
 }

@@ -1,6 +1,7 @@
 /* Every option, once: flags, config keys and --help are all read from this table. */
 #pragma once
 
+#include "cli/arguments.h"
 #include "options/options.h"
 
 #define OPTION_MAX_ROWS 96
@@ -61,9 +62,9 @@ struct option_row {
 
 extern const struct option_row option_rows[];
 extern const size_t option_row_count;
+extern const struct syntax option_syntax;
 
 const struct option_row *option_by_name(const char *name);
-const struct option_row *option_by_letter(char letter);
 
 /* The name of the option that was probably meant, or NULL. */
 const char *option_suggest(const char *typed);

@@ -55,7 +55,7 @@ TEST(event_names_give_perfs_codes)
 		assert_int_equal(choice.config, events[i].config);
 	}
 	for (size_t i = 0; i < LENGTH(unknown); i++)
-		assert_int_equal(perf_event_find(unknown[i], &choice, NULL), -EINVAL);
+		assert_int_equal(perf_event_find(unknown[i], &choice, NULL), WRONG_CALL);
 }
 
 int main(void)

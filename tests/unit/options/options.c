@@ -280,7 +280,11 @@ TEST(config_reads_the_same_however_it_was_saved)
 		for (size_t i = 0; files[0][i]; i++)
 			wide[2 + 2 * i + big_endian] = files[0][i];
 		assert_reads_as_clean(wide, 2 + 2 * strlen(files[0]));
-		assert_reads_as_clean(wide + 2, 2 * strlen(files[0]));
+
+		/* Without its mark, the encoding is not guessed. */
+		CALL(call);
+		assert_null(parse_with(&call, "", wide + 2, 2 * strlen(files[0])));
+		assert_non_null(strstr(call.problem.text, "save it as UTF-8"));
 	}
 }
 
@@ -361,8 +365,13 @@ TEST(help_leads_with_examples_and_has_every_option)
 	for (const struct option_row *row = option_rows; row < option_rows + option_row_count; row++) {
 		assert_non_null(strstr(text, row->name));
 		assert_ptr_equal(option_by_name(row->name), row);
-		for (const char *letter = row->letters; *letter; letter++)
-			assert_ptr_equal(option_by_letter(*letter), row);
+		for (const char *letter = row->letters; *letter; letter++) {
+			char *words[] = { (char[]){ '-', *letter, '\0' } };
+			struct argument argument;
+			assert_true(arguments_next(
+				&(struct arguments){ option_syntax, .next = words, .end = words + 1 }, &argument));
+			assert_ptr_equal(argument.row, row);
+		}
 	}
 }
 
