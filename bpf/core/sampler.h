@@ -47,3 +47,15 @@ static __always_inline __u64 sampler_charge(struct sampler *sampler, __u64 amoun
 	sampler->point = ((__u64)bpf_get_prandom_u32() << 32 | bpf_get_prandom_u32()) % step;
 	return charge + sampler_advance(sampler, amount - left);
 }
+
+/* A sampled wait stands for as many of its own length as fit in its weight. Rounding at random keeps that unbiased. */
+static __always_inline struct wait_figures wait_figures_of(__u64 charge_ns, __u64 sampled_ns, __u64 part_ns)
+{
+	const __u64 most = (__u32)~0u;
+
+	if (!charge_ns || !sampled_ns)
+		return (struct wait_figures){ 0 };
+
+	__u64 waits = (charge_ns + bpf_get_prandom_u32() % sampled_ns) / sampled_ns, part_us = part_ns / NS_PER_US;
+	return (struct wait_figures){ waits < most ? waits : most, part_us < most ? part_us : most };
+}

@@ -8,7 +8,7 @@
 
 static __always_inline void cpu_clock_start(struct thread *thread, struct task_struct *task)
 {
-	if (settings.cpu_clocks && !thread->cpu_clock_start)
+	if (settings.cpu_clocks && controls.found_since_ns && !thread->cpu_clock_start)
 		thread->cpu_clock_start = task->se.sum_exec_runtime + 1;
 }
 

@@ -101,6 +101,8 @@ int find_threads(struct bpf_iter__task *context)
 
 	thread_stamp_unseen(thread, task, controls.found_since_ns);
 	struct found_thread found = { task_pid(task), task_tid(task) };
+	if (!(task->flags & PF_EXITING))
+		controls.living_pid = found.pid;
 	if (task_has_user_stack(task))
 		bpf_seq_write(context->meta->seq, &found, sizeof(found));
 	return 0;

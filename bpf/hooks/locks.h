@@ -59,7 +59,8 @@ int on_contention_end(__u64 *context)
 	__u64 now_ns = bpf_ktime_get_ns();
 	__u64 since_ns = thread->listed_cut_ns > thread->lock_since_ns ? thread->listed_cut_ns : thread->lock_since_ns;
 	__u64 step_ns = READ_ONCE(controls.step[SOURCE_KERNEL_LOCK]);
-	__u64 weight = sampler_charge(&thread->lock_waits, now_ns - since_ns, step_ns) / NS_PER_US;
+	__u64 charge_ns = sampler_charge(&thread->lock_waits, now_ns - since_ns, step_ns),
+	      weight = charge_ns / NS_PER_US;
 	if (!weight)
 		return 0;
 
@@ -70,6 +71,7 @@ int on_contention_end(__u64 *context)
 		return 0;
 	}
 	scratch->record.weight = weight;
+	scratch->record.blocked = wait_figures_of(charge_ns, now_ns - since_ns, now_ns - thread->lock_since_ns);
 	scratch->record.origin.lock_type = thread->lock_type;
 	scratch->record.origin.lock_address = lock;
 	/* The maps have locks too. */

@@ -107,4 +107,6 @@ struct controls {
 	__u32 command_pid;
 	/* Set by BPF when a target has a child that is no target. */
 	__u32 has_children_left_out;
+	/* find_threads leaves here the PID of some target that is not exiting. */
+	__u32 living_pid;
 };

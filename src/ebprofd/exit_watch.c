@@ -118,6 +118,7 @@ int exit_watch_init(struct exit_watch *exits, const struct options *options, con
 	*exits = (struct exit_watch){ .are_threads = options->target == OPTIONS_TARGET_TID, .command_socket = -1 };
 	if (options->target == OPTIONS_TARGET_COMMAND)
 		return fork_command(exits, options, signals, problem);
+	exits->follows_descendants = options->children && options->target == OPTIONS_TARGET_PID;
 	ARRAY_FOREACH(id, options->ids)
 		err = err ? err : watch(exits, *id, problem);
 	return err;
@@ -148,6 +149,25 @@ int exit_watch_release_command(struct exit_watch *exits, const char *name, struc
 	return 0;
 }
 
+/* Watching one descendant at a time is enough: when that ends, the kernel is asked for another. Returns whether there
+ * may be one. */
+static bool watch_a_descendant(struct exit_watch *exits, struct programs *programs)
+{
+	volatile struct controls *controls = programs_controls(programs);
+	CLEANUP(free) struct found_thread *threads = NULL;
+	size_t count = 0;
+
+	controls->living_pid = 0;
+	if (programs_find_threads(programs, controls->found_since_ns, &threads, &count))
+		return true;
+
+	pid_t pid = (pid_t)controls->living_pid;
+	exits->follows_descendants = pid;
+	if (pid)
+		exits->watched.items[0] = (struct watched){ pid, (int)syscall(SYS_pidfd_open, pid, 0) };
+	return pid;
+}
+
 bool exit_watch_have_ended(struct exit_watch *exits, struct programs *programs)
 {
 	bool is_any_left = false;
@@ -159,6 +179,8 @@ bool exit_watch_have_ended(struct exit_watch *exits, struct programs *programs)
 		}
 		is_any_left |= watched->fd >= 0;
 	}
+	if (!is_any_left && exits->follows_descendants)
+		is_any_left = watch_a_descendant(exits, programs);
 	return exits->watched.count && !is_any_left;
 }
 

@@ -16,6 +16,8 @@ struct watched {
 struct exit_watch {
 	ARRAY(struct watched) watched;
 	bool are_threads;
+	/* --children: the recording lasts until the descendants have ended too. */
+	bool follows_descendants;
 	/* The command, which waits for exit_watch_release_command(). */
 	pid_t command_pid;
 	int command_socket;

@@ -11,7 +11,7 @@
 void status_announce(const struct recorder *recorder)
 {
 	const struct options *options = recorder->options;
-	bool is_sampled = recorder->plan.programs.sources[SOURCE_CPU] || options->event;
+	bool is_sampled = options->kinds[KIND_CPU] || options->kinds[KIND_WALL] || options->event;
 	char kinds[TEXT_BYTES] = "", rate[TEXT_BYTES] = "", until[TEXT_BYTES] = "";
 
 	for (enum kind kind = 0; kind < KIND_COUNT; kind++)
@@ -24,9 +24,11 @@ void status_announce(const struct recorder *recorder)
 		snprintf(until, sizeof(until), " for %s", units_duration(options->duration_ns).text);
 
 	bool is_host = options->target == OPTIONS_TARGET_HOST;
-	log_info("profiling %s %.200s (%s%s)%s%s%s%s", is_host ? "the whole" : options_target_names[options->target],
-		 is_host ? "host" : options->target_value, kinds, rate, until, options->to_stdout ? "" : " into ",
-		 options->to_stdout ? "" : options->directory, isatty(STDERR_FILENO) ? "; Ctrl-C ends it" : "");
+	log_info("profiling %s %.200s%s (%s%s)%s%s%s%s", is_host ? "the whole" : options_target_names[options->target],
+		 is_host ? "host" : options->target_value,
+		 recorder->plan.programs.settings.children ? " and descendants" : "", kinds, rate, until,
+		 options->to_stdout ? "" : " into ", options->to_stdout ? "" : options->directory,
+		 isatty(STDERR_FILENO) ? "; Ctrl-C ends it" : "");
 }
 
 void status_show(const struct recorder *recorder, uint64_t start_ns, uint64_t end_ns)

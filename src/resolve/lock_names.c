@@ -7,6 +7,8 @@
 #define LOCK_NAME_BYTES 320
 #define VARIABLE_BYTES 256
 #define TAG_MASK 0xffffff
+/* Some programs wait at a new address each time. */
+#define MAX_KEPT_NAMES 16384
 
 struct lock_key {
 	uint64_t process_serial;
@@ -81,46 +83,61 @@ static uint64_t tag_of(const struct lock_names *names, uint64_t address)
 	return hash_bytes(salted, sizeof(salted)) & TAG_MASK;
 }
 
-static void describe(const struct lock_names *names, const struct origin *origin, struct process *process, char *text)
+static struct lock_name describe(const struct lock_names *names, enum lock_type type, uint64_t address,
+				 struct process *process)
 {
-	struct variable_search search = { .modules = names->namers->modules, .address = origin->lock_address };
-	const char *type = type_names[origin->lock_type], *variable = search.name;
-	bool is_futex = origin->lock_type <= LOCK_FUTEX_PI;
+	struct variable_search search = { .modules = names->namers->modules, .address = address };
+	const char *variable = search.name;
+	bool is_futex = type <= LOCK_FUTEX_PI;
+	struct lock_name name;
 
 	if (is_futex && process)
 		process_visit_mappings(process, search_mapping, &search);
 	else if (!is_futex)
-		variable = origin->lock_type == LOCK_MMAP
-				   ? "mmap_lock"
-				   : kallsyms_variable(names->namers->kallsyms, search.address, &search.offset);
+		variable = type == LOCK_MMAP ? "mmap_lock"
+					     : kallsyms_variable(names->namers->kallsyms, address, &search.offset);
 
 	if (variable && variable[0] && search.offset)
-		snprintf(text, LOCK_NAME_BYTES, "[%s %s+0x%" PRIx64 "]", type, variable, search.offset);
+		snprintf(name.text, sizeof(name.text), "%s+0x%" PRIx64, variable, search.offset);
 	else if (variable && variable[0])
-		snprintf(text, LOCK_NAME_BYTES, "[%s %s]", type, variable);
+		snprintf(name.text, sizeof(name.text), "%s", variable);
 	else if (is_futex)
-		snprintf(text, LOCK_NAME_BYTES, "[%s 0x%" PRIx64 "]", type, search.address);
+		snprintf(name.text, sizeof(name.text), "0x%" PRIx64, address);
 	else
-		snprintf(text, LOCK_NAME_BYTES, "[%s #%06" PRIx64 "]", type, tag_of(names, search.address));
+		snprintf(name.text, sizeof(name.text), "#%06" PRIx64, tag_of(names, address));
+	return name;
+}
+
+struct lock_name lock_names_find(struct lock_names *names, enum lock_type type, uint64_t address,
+				 struct process *process)
+{
+	struct lock_key key = { type <= LOCK_FUTEX_PI && process ? process->serial : 0, address };
+	const char **known = table_find(&names->by_address, &key);
+	struct lock_name name;
+
+	if (known) {
+		snprintf(name.text, sizeof(name.text), "%s", *known);
+		return name;
+	}
+
+	name = describe(names, type, address, process);
+	if (names->by_address.count >= MAX_KEPT_NAMES)
+		lock_names_clear(names);
+	const char *kept = intern_string(&names->texts, name.text);
+	known = kept ? table_insert(&names->by_address, &key, NULL) : NULL;
+	if (known)
+		*known = kept;
+	return name;
 }
 
 int lock_names_place(struct lock_names *names, const struct origin *origin, struct process *process,
 		     struct stack_table *stacks, uint32_t *ret_place)
 {
-	bool is_futex = origin->lock_type <= LOCK_FUTEX_PI;
-	struct lock_key key = { is_futex && process ? process->serial : 0, origin->lock_address };
-	const char **known = table_find(&names->by_address, &key);
 	char text[LOCK_NAME_BYTES];
 
-	if (known)
-		return stack_table_add_marker(stacks, *known, ret_place);
 	if (origin->lock_type >= LENGTH(type_names))
 		return stack_table_add_marker(stacks, "[lock]", ret_place);
-
-	describe(names, origin, process, text);
-	const char *kept = intern_string(&names->texts, text);
-	known = kept ? table_insert(&names->by_address, &key, NULL) : NULL;
-	if (known)
-		*known = kept;
+	snprintf(text, sizeof(text), "[%s %s]", type_names[origin->lock_type],
+		 lock_names_find(names, origin->lock_type, origin->lock_address, process).text);
 	return stack_table_add_marker(stacks, text, ret_place);
 }
