@@ -134,7 +134,7 @@ static int refuse_other_text(const struct parser *parser, struct problem *proble
 {
 	return problem_set(
 		problem, -EBADMSG,
-		"is neither folded stacks nor pprof: line %" PRIu64
+		"is in no format that ebprof reads: line %" PRIu64
 		" and %s do not read \"frame;frame COUNT\"; fold it first (BCC's -f, a stackcollapse script)",
 		parser->skipped.first_line, parser->stack_lines ? "most others" : "all that follow");
 }

@@ -5,6 +5,8 @@
 #include <string.h>
 
 #include "base/encoding.h"
+#include "format/import/json_profile.h"
+#include "format/import/perf_script.h"
 #include "format/pprof.h"
 #include "format/speedscope.h"
 
@@ -31,7 +33,7 @@ static const struct stranger {
 	size_t offset;
 	const char *what;
 } strangers[] = {
-	{ "PERFILE2", 0, "a perf.data file; fold it first with `perf script | stackcollapse-perf.pl`" },
+	{ "PERFILE2", 0, "a perf.data file; give its text, as in `perf script | ebprof top -`" },
 	{ "\177ELF", 0, "an ELF program or library; record it with `ebprofd -- PROGRAM`" },
 	{ "PK\3\4", 0, "a zip archive" UNPACK_FIRST },
 	{ "\3757zXZ", 0, "packed with xz" UNPACK_FIRST },
@@ -56,19 +58,6 @@ static const struct stranger {
 	{ "threadcreate profile: ", 0, LEGACY_PPROF },
 };
 
-static bool is_json(struct byte_view head)
-{
-	size_t at = 0;
-
-	while (at < head.size && (head.bytes[at] == '[' || isspace((unsigned char)head.bytes[at])))
-		at++;
-	if (at == head.size || head.bytes[at++] != '{')
-		return false;
-	while (at < head.size && isspace((unsigned char)head.bytes[at]))
-		at++;
-	return at < head.size && head.bytes[at] == '"';
-}
-
 static bool is_binary(struct byte_view head)
 {
 	size_t controls = 0;
@@ -92,17 +81,12 @@ static bool is_legacy_cpu_profile(struct byte_view head)
 
 static const char *name_stranger(struct byte_view head)
 {
-	if (span_starts_with((struct span){ head.bytes, head.bytes + head.size }, ENCODING_UTF8_MARK))
-		head = (struct byte_view){ head.bytes + strlen(ENCODING_UTF8_MARK),
-					   head.size - strlen(ENCODING_UTF8_MARK) };
 	for (const struct stranger *stranger = strangers; stranger < strangers + LENGTH(strangers); stranger++)
 		if (head.size >= stranger->offset + strlen(stranger->magic) &&
 		    strncasecmp(head.bytes + stranger->offset, stranger->magic, strlen(stranger->magic)) == 0)
 			return stranger->what;
 	if (is_legacy_cpu_profile(head))
 		return LEGACY_PPROF;
-	if (is_json(head))
-		return "JSON, not folded stacks or pprof; for a window, give its .folded or .pb.gz file or its directory";
 	return is_binary(head)
 		       ? "binary data and no profile; if it is UTF-16 without a byte-order mark, save it as UTF-8"
 		       : NULL;
@@ -116,16 +100,25 @@ static int read_any(FILE *stream, const struct format_request *request, struct f
 
 	int err = byte_stream_new(stream, &input, problem);
 	if (!err)
-		err = byte_stream_peek(input, SNIFF_BYTES, &head, problem);
+		err = byte_stream_peek(input, PERF_SCRIPT_SNIFF_BYTES, &head, problem);
 	if (err)
 		return err;
 
-	head.size = MIN(head.size, SNIFF_BYTES);
-	if (pprof_recognize(head))
+	if (span_starts_with((struct span){ head.bytes, head.bytes + head.size }, ENCODING_UTF8_MARK)) {
+		byte_stream_consume(input, strlen(ENCODING_UTF8_MARK));
+		head = (struct byte_view){ head.bytes + strlen(ENCODING_UTF8_MARK),
+					   head.size - strlen(ENCODING_UTF8_MARK) };
+	}
+	struct byte_view start = { head.bytes, MIN(head.size, SNIFF_BYTES) };
+	if (pprof_recognize(start))
 		return pprof_read(input, request, ret, problem);
-	const char *stranger = name_stranger(head);
+	if (json_profile_recognize(start))
+		return json_profile_read(input, ret, problem);
+	const char *stranger = name_stranger(start);
 	if (stranger)
 		return problem_set(problem, -EBADMSG, "is %s", stranger);
+	if (perf_script_recognize(head))
+		return perf_script_read(input, request, ret, problem);
 	return folded_read(input, ret, problem);
 }
 

@@ -3,7 +3,8 @@
 
 #include "format/folded.h"
 
-/* Folded text or pprof, plain or gzipped. request may be NULL. The problem does not name the file. */
+/* Folded text, pprof, `perf script` text, speedscope or a .cpuprofile, plain or gzipped.
+ * request may be NULL. The problem does not name the file. */
 int format_read(FILE *stream, const struct format_request *request, struct format_result *ret, struct problem *problem);
 
 struct format {

@@ -5,6 +5,7 @@
 #include "format/pprof.h"
 #include "format/pprof_meaning.h"
 #include "format/pprof_terms.h"
+#include "profile/rescale.h"
 
 /* A few bytes can name a location of many frames again and again, so the input's size does not bound the work. */
 #define MAX_TOTAL_FRAMES 400000000
@@ -240,23 +241,6 @@ static int decode_sample(struct decoder *decoder, const Pb__Sample *message)
 	return err ? err : profile_add_sample(decoder->profile, &sample);
 }
 
-/* pprof holds time in nanoseconds. Samples say more, since they have a known error. */
-static int restore_unit(struct profile *profile, enum unit coarser_unit)
-{
-	struct description *description = profile_edit_description(profile), coarser = *description;
-	const struct sample *samples = profile_samples(profile);
-
-	coarser.unit = coarser_unit;
-	uint64_t unit_ns = (uint64_t)description_ns_per_weight(&coarser);
-	if (description->unit != UNIT_NANOSECONDS || !unit_ns)
-		return 0;
-	for (size_t i = 0; i < profile_sample_count(profile); i++)
-		if (samples[i].weight % unit_ns)
-			return 0;
-	*description = coarser;
-	return profile_scale(profile, 1.0L / unit_ns);
-}
-
 static int decode(struct decoder *decoder, struct problem *problem)
 {
 	struct reader cursor = decoder->tables.message;
@@ -275,7 +259,7 @@ static int decode(struct decoder *decoder, struct problem *problem)
 	if (err)
 		return err;
 	profile_compact(decoder->profile);
-	return restore_unit(decoder->profile, decoder->meaning.coarser_unit);
+	return profile_restore_unit(decoder->profile, decoder->meaning.coarser_unit);
 }
 
 int pprof_read(struct byte_stream *input, const struct format_request *request, struct format_result *result,

@@ -5,6 +5,7 @@
 #include <jansson.h>
 #include <string.h>
 
+#include "format/pprof_terms.h"
 #include "profile/merge.h"
 
 static void put(struct sink *sink, const char *text)
@@ -73,6 +74,27 @@ static const char *speedscope_unit(const struct description *description)
 	return description->unit == UNIT_BYTES ? "bytes" : "none";
 }
 
+static int put_description(const struct description *description, struct sink *sink)
+{
+	struct pprof_comment comment;
+	const char *separator = "";
+
+	snprintf(comment.text, sizeof(comment.text),
+		 ",\n\"" SPEEDSCOPE_OWN_KEY "\":{\"start_ns\":%" PRIu64 ",\"duration_ns\":%" PRIu64 ",\"comments\":[",
+		 MIN(description->start_ns, INT64_MAX), MIN(description->duration_ns, INT64_MAX));
+	put(sink, comment.text);
+	for (size_t i = 0; pprof_comment_make(description, i, &comment); i++) {
+		if (!comment.text[0])
+			continue;
+		put(sink, separator);
+		separator = ",";
+		if (put_string(sink, comment.text, ""))
+			return -ENOMEM;
+	}
+	put(sink, "]}");
+	return 0;
+}
+
 int speedscope_write(const struct profile *profile, struct sink *sink)
 {
 	const struct description *description = profile_description(profile);
@@ -100,6 +122,8 @@ int speedscope_write(const struct profile *profile, struct sink *sink)
 		put(sink, i ? "," : "");
 		put_weight(description, profile_samples(flat)[i].weight, sink);
 	}
-	put(sink, "]}]}\n");
-	return 0;
+	put(sink, "]}]");
+	err = put_description(profile_description(flat), sink);
+	put(sink, "}\n");
+	return err;
 }

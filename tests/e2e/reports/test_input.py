@@ -52,7 +52,6 @@ def test_a_banner_is_skipped_with_a_warning():
     (b'<?xml version="1.0"?><svg/>', "SVG"),
     (b"\xfd7zXZ\0\0", "xz"),
     (bytes(range(256)) * 8, "binary"),
-    (b"app 12 100.5: 250000 cpu-clock:\n\t  4005d0 main+0x10 (/bin/app)\n\n" * 50, "stackcollapse"),
     (b"    read\n    main\n    -                app (12)\n        5\n\n" * 50, "BCC's -f"),
     (b"a;b 1 2\na;c 3 0\n", "two counts"),
     (gzip.compress(CLEAN.encode())[:-9], "cut short"),
