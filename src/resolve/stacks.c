@@ -151,7 +151,7 @@ static int unwind(struct lookup *lookup, const struct stack_view *view, const st
 
 	struct runtime_sample sample = sample_of(lookup, view, &input);
 	if (!stack) {
-		unwind_chain(&input, lookup->unwound);
+		runtimes_unwind(resolver->runtimes, &sample, lookup->unwound);
 		extend_chain(lookup);
 		return runtimes_see_stack(resolver->runtimes, &sample, ret);
 	}
@@ -174,7 +174,7 @@ static int add_blame(const struct lookup *lookup, struct stack_table *stacks, co
 	const struct unwind_code *code = &lookup->unwound->blame;
 	const struct mapping *mapping = code->mapping;
 
-	if (lookup->unwound->end == UNWIND_END_ROOT)
+	if (lookup->unwound->end == UNWIND_END_ROOT || spliced->has_own_root)
 		return stack_table_add_marker(stacks, spliced->blame, ret_place);
 	if (code->kind == UNWIND_CODE_NONE)
 		return stack_table_add_marker(stacks, "[unmapped]", ret_place);
@@ -194,7 +194,8 @@ static int trace_user(struct lookup *lookup, struct stack_table *stacks, const s
 			      ? add_runtime_frame(lookup, stacks, &spliced.frames.items[count], &lookup->places[count])
 			      : add_frame(lookup, stacks, &result->frames[count], &lookup->places[count]);
 
-	trace->end = result->end == UNWIND_END_ROOT && spliced.blame ? END_INTERPRETER : result->end;
+	enum unwind_end end = spliced.has_own_root ? UNWIND_END_ROOT : result->end;
+	trace->end = end == UNWIND_END_ROOT && spliced.blame ? END_INTERPRETER : end;
 	if (!err && trace->end != UNWIND_END_ROOT)
 		err = stack_table_add_marker(stacks, "[truncated]", &lookup->places[count++]) ||
 		      add_blame(lookup, stacks, &spliced, &trace->blame);

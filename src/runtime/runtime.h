@@ -67,6 +67,10 @@ struct runtime_ops {
 				 const struct cursor *cursor, const struct unwind_frame *frame, bool at_return,
 				 struct unwind_caller *ret);
 
+	/* Whether this JIT code keeps the frame pointer: see struct unwind_input. */
+	bool (*promises_frame_pointer)(struct runtime_instance *instance, const struct runtime_sample *sample,
+				       uint64_t address, bool at_return);
+
 	/* Writes the stack anew with the runtime's own frames in it, through runtime_stack_add_*(), the leaf first.
 	 * Returns 1 if it did, 0 to leave the stack as it is, or -ENOMEM. */
 	int (*splice)(struct runtime_instance *instance, const struct runtime_sample *sample,

@@ -71,7 +71,8 @@ struct runtime_sample {
 	uint64_t wait_start_ns; /* of a wait that ended at time_ns; else 0 */
 };
 
-/* Blocks. As unwind_copy() of sample->input, with the help of the process's runtimes. */
+/* Blocks. As unwind_copy() of sample->input, or unwind_chain() if it has no stack bytes, with the help of the
+ * process's runtimes. */
 void runtimes_unwind(struct runtimes *runtimes, const struct runtime_sample *sample, struct unwind_result *ret);
 
 /* For every copied stack, with the `needs` that its record has. Asks BPF for whatever more the process's
@@ -107,6 +108,8 @@ struct runtime_stack {
 	ARRAY(struct runtime_frame) frames;
 	/* Not NULL if a runtime's frames were cut short. */
 	const char *blame;
+	/* The last frame begins a fiber, so the stack is whole however the native walk ended. */
+	bool has_own_root;
 };
 
 void runtime_stack_release(struct runtime_stack *stack);

@@ -19,19 +19,39 @@ static enum unwind_step step(const struct cursor *cursor, const struct unwind_fr
 	return result;
 }
 
+static bool promises_frame_pointer(uint64_t address, bool at_return, void *context)
+{
+	const struct stepping *stepping = context;
+
+	for (EACH_INSTANCE(instance, stepping->owner))
+		if (instance_ops(instance)->promises_frame_pointer &&
+		    instance_ops(instance)->promises_frame_pointer(instance, stepping->sample, address, at_return))
+			return true;
+	return false;
+}
+
+static void unwind(const struct unwind_input *input, struct unwind_result *ret)
+{
+	if (input->stack.bytes)
+		unwind_copy(input, ret);
+	else
+		unwind_chain(input, ret);
+}
+
 void runtimes_unwind(struct runtimes *runtimes, const struct runtime_sample *sample, struct unwind_result *ret)
 {
 	struct stepping stepping = { registry_find(runtimes, sample->process), sample };
 	if (!stepping.owner) {
-		unwind_copy(sample->input, ret);
+		unwind(sample->input, ret);
 		return;
 	}
 
 	struct unwind_input input = *sample->input;
 	input.step = step;
+	input.promises_frame_pointer = promises_frame_pointer;
 	input.step_context = &stepping;
 	registry_enter(stepping.owner, sample->time_ns);
-	unwind_copy(&input, ret);
+	unwind(&input, ret);
 	registry_leave(stepping.owner);
 }
 
@@ -65,7 +85,8 @@ void runtime_stack_set_cut(struct runtime_stack *stack, const struct runtime_ins
 /* Returns as the op does. */
 static int splice(struct runtime_instance *instance, const struct runtime_sample *sample, struct runtime_stack *stack)
 {
-	CLEANUP(runtime_stack_release) struct runtime_stack next = { .blame = stack->blame };
+	CLEANUP(runtime_stack_release)
+	struct runtime_stack next = { .blame = stack->blame, .has_own_root = stack->has_own_root };
 
 	int result =
 		instance_ops(instance)->splice ? instance_ops(instance)->splice(instance, sample, stack, &next) : 0;

@@ -55,9 +55,6 @@ typedef enum unwind_step unwind_step_hook(const struct cursor *cursor, const str
 struct unwind_input {
 	/* May open objects, but must not free one. */
 	struct unwind_code (*find_code)(uint64_t address, void *context);
-	/* Optional. False if the runtime promises that the code sets up the frame pointer, unless it is a stub that
-	 * calls nothing. at_return: it has made a call. */
-	bool (*jit_may_lack_frame)(uint64_t address, bool at_return, void *context);
 	void *context;
 
 	const struct unwind_registers *registers;
@@ -81,6 +78,9 @@ struct unwind_input {
 
 	/* Optional, for unwind_copy(). */
 	unwind_step_hook *step;
+	/* Optional: whether the runtime promises that this JIT code sets up the frame pointer, unless it is a stub
+	 * that calls nothing. at_return: it has made a call. It is given step_context too. */
+	bool (*promises_frame_pointer)(uint64_t address, bool at_return, void *context);
 	void *step_context;
 };
 

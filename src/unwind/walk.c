@@ -52,9 +52,9 @@ static bool may_be_planted(const struct rule *rule)
 	return rule->flags & RULE_INTERRUPTS || rule->kind == RULE_ROOT || rule->kind == RULE_GENERATED;
 }
 
-static bool jit_may_lack_frame(const struct unwind_input *input, uint64_t address, bool is_return)
+static bool is_promised(const struct unwind_input *input, uint64_t address, bool is_return)
 {
-	return input->jit_may_lack_frame && input->jit_may_lack_frame(address, is_return, input->context);
+	return input->promises_frame_pointer && input->promises_frame_pointer(address, is_return, input->step_context);
 }
 
 static enum unwind_end add_code(struct walk *walk, uint64_t address, struct unwind_code code, bool is_return)
@@ -77,9 +77,8 @@ static enum unwind_end add_code(struct walk *walk, uint64_t address, struct unwi
 	}
 	walk->rule = rule;
 	walk->at_return = is_return;
-	walk->frame_pointer_is_promised = code.kind == UNWIND_CODE_JIT
-						  ? !jit_may_lack_frame(walk->input, address, is_return)
-						  : rule && !(rule->flags & RULE_MAY_LACK_FRAME);
+	walk->frame_pointer_is_promised = code.kind == UNWIND_CODE_JIT ? is_promised(walk->input, address, is_return)
+								       : rule && !(rule->flags & RULE_MAY_LACK_FRAME);
 	return append(walk, address, code) == WALK_ON ? end : UNWIND_END_TOO_DEEP;
 }
 

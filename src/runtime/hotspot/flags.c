@@ -91,7 +91,8 @@ int jvm_flags_read(struct target_reader *memory, uint64_t structs, struct jvm_fl
 		return -ENOMEM;
 	if (!target_read(memory, target_read_word(memory, statics.flags), flags, count * sizeof(*flags)) ||
 	    !read_switch(memory, flags, count, "DisableAttachMechanism", &found.attach_is_disabled) ||
-	    !read_switch(memory, flags, count, "ReduceSignalUsage", &found.reduces_signal_use))
+	    !read_switch(memory, flags, count, "ReduceSignalUsage", &found.reduces_signal_use) ||
+	    !read_switch(memory, flags, count, "PreserveFramePointer", &found.preserves_frame_pointer))
 		return -ENODATA;
 
 	*ret = found;

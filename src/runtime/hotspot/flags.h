@@ -16,6 +16,7 @@ struct jvm_flags {
 	int32_t version;
 	bool attach_is_disabled;
 	bool reduces_signal_use;
+	bool preserves_frame_pointer;
 };
 
 /* structs is the address of JVM_STRUCTS_SYMBOL. -ENOTSUP before JVM_FIRST_VERSION; -ENODATA if the tables are not

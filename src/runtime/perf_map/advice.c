@@ -3,16 +3,19 @@
 #include "base/text.h"
 
 static const struct jit_runtime runtimes[] = {
-	{ "java", { "libjvm.so" }, "run ebprofd with --jvm-maps, and Java with -XX:+PreserveFramePointer", true },
+	{ "java",
+	  { "libjvm.so" },
+	  "run ebprofd with --jvm-maps, and Java with -XX:+PreserveFramePointer",
+	  .is_jvm = true },
 	{ "node",
 	  { "node", "libnode.so" },
 	  "run Node with --perf-basic-prof --interpreted-frames-native-stack",
-	  false },
-	{ "deno", { "deno" }, "run Deno with --v8-flags=--perf-basic-prof", false },
-	{ ".NET", { "libcoreclr.so" }, "set DOTNET_PerfMapEnabled=1", false },
-	{ "erlang", { "beam.smp" }, "run Erlang with +JPperf true", false },
-	{ "ruby", { "ruby", "libruby" }, "run Ruby with --yjit-perf", false },
-	{ "JIT code", { NULL }, "have its runtime write /tmp/perf-PID.map", false },
+	  .linking = JIT_LINKS_ALL },
+	{ "deno", { "deno" }, "run Deno with --v8-flags=--perf-basic-prof", .linking = JIT_LINKS_ALL },
+	{ ".NET", { "libcoreclr.so" }, "set DOTNET_PerfMapEnabled=1", .linking = JIT_LINKS_CALLERS },
+	{ "erlang", { "beam.smp" }, .cure = "run Erlang with +JPperf true" },
+	{ "ruby", { "ruby", "libruby" }, .cure = "run Ruby with --yjit-perf" },
+	{ "JIT code", { NULL }, .cure = "have its runtime write /tmp/perf-PID.map" },
 };
 
 struct search {

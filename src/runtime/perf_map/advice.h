@@ -4,11 +4,19 @@
 #include "runtime/perf_map/source.h"
 #include "runtime/runtime.h"
 
+/* Which of a runtime's functions are sure to set up the frame pointer. */
+enum jit_linking {
+	JIT_LINKS_UNKNOWN,
+	JIT_LINKS_CALLERS, /* those that make calls */
+	JIT_LINKS_ALL,
+};
+
 struct jit_runtime {
 	const char *name;
 	const char *files[3]; /* how the names of its program or library begin */
 	const char *cure;
 	bool is_jvm;
+	enum jit_linking linking; /* a JVM's depends on its flags */
 };
 
 /* Never NULL. ret_mapping is the runtime's own file, or NULL if it is not a known one. */

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/table.h"
+#include "base/text.h"
 #include "object/object.h"
 #include "runtime/hotspot/flags.h"
 #include "runtime/perf_map/advice.h"
@@ -29,6 +30,7 @@ struct jit {
 	struct perf_map *map;
 	const struct jit_runtime *runtime;
 	uint64_t jvm_structs; /* 0 unless it is a JVM that may be asked */
+	enum jit_linking linking;
 
 	uint64_t runtime_known_ns; /* an unknown runtime is looked for again after each poll */
 	uint64_t polled_ns;
@@ -147,8 +149,15 @@ static void find_writer(const struct runtime_instance *instance)
 
 	jit->runtime = jit_advice_find_runtime(instance->process, &library);
 	jit->runtime_known_ns = jit->polled_ns;
-	if (jit->runtime->is_jvm && instance->options->may_ask)
-		jit->jvm_structs = find_jvm_structs(instance, library);
+	jit->linking = jit->runtime->linking;
+	if (!jit->runtime->is_jvm)
+		return;
+
+	struct jvm_flags flags;
+	uint64_t structs = find_jvm_structs(instance, library);
+	jit->jvm_structs = instance->options->may_ask ? structs : 0;
+	if (structs && !jvm_flags_read(instance->memory, structs, &flags) && flags.preserves_frame_pointer)
+		jit->linking = JIT_LINKS_ALL;
 }
 
 /* Who the process is can be learnt only while it lives, and its map may be needed only later. */
@@ -171,6 +180,20 @@ static const char *look_up(const struct jit *jit, uint64_t address, uint64_t tim
 {
 	bool is_outdated = jit->source && jit->source->file.state == JIT_FILE_OUTDATED;
 	return jit->map && !is_outdated ? perf_map_find(jit->map, address, time_ns) : NULL;
+}
+
+static bool promises_frame_pointer(struct runtime_instance *instance, const struct runtime_sample *sample,
+				   uint64_t address, bool at_return)
+{
+	const struct jit *jit = instance->state;
+
+	find_writer(instance);
+	if (at_return || jit->linking != JIT_LINKS_ALL)
+		return at_return && jit->linking != JIT_LINKS_UNKNOWN;
+
+	/* V8 gives optimized WebAssembly a frame only on the paths that need one. */
+	const char *name = look_up(jit, address, sample->first_ns);
+	return !name || !text_ends_with(name, "-turbofan");
 }
 
 static bool may_ask_jvm(const struct jit *jit, const struct process *process)
@@ -267,6 +290,7 @@ const struct runtime_ops perf_map_runtime = {
 	.follows_jit_code = true,
 	.attach = attach,
 	.detach = detach,
+	.promises_frame_pointer = promises_frame_pointer,
 	.splice = name_frames,
 	.name = jit_frames_tidy_name,
 	.name_late = name_late,

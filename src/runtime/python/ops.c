@@ -1,6 +1,7 @@
 /* CPython: tells BPF where a process's interpreter is, and joins the frames that it recorded to native stacks. */
 #include "base/clock.h"
 #include "runtime/python/file.h"
+#include "runtime/python/greenlet.h"
 #include "runtime/python/interpreter.h"
 #include "runtime/python/names.h"
 #include "runtime/python/splice.h"
@@ -194,7 +195,7 @@ static int splice_frames(struct runtime_instance *instance, const struct runtime
 	if (!evaluators && !record.items.size)
 		return 0;
 
-	return python_splice(&splice, interpreter->file.process.layout.style, record)
+	return greenlet_splice(&splice, interpreter->file.process.layout.style, record, stack, &ret->has_own_root)
 		       ?: write_stack(instance, &splice, &record, stack, ret);
 }
 

@@ -37,7 +37,6 @@ TEST(a_frame_pointer_is_not_followed_over_a_return_address)
 	for (size_t slot = 0; slot < 4; slot++) {
 		uint64_t words[] = { DATA, DATA, DATA, DATA, 0, OUTER };
 		struct unwind_input input = input_of(words, LENGTH(words), 4);
-		input.jit_may_lack_frame = always;
 
 		unwind_copy(&input, &result);
 		assert_int_equal(result.count, 2);
@@ -54,6 +53,7 @@ TEST(a_stale_return_address_is_passed_where_frame_pointers_are_promised)
 	const uint64_t words[] = { DATA, DATA, CALLER, DATA, 0, OUTER };
 	struct unwind_input input = input_of(words, LENGTH(words), 4);
 
+	input.promises_frame_pointer = always;
 	unwind_copy(&input, &result);
 	assert_int_equal(result.count, 2);
 	assert_int_equal(result.frames[1].address, OUTER - 1);
@@ -68,6 +68,7 @@ TEST(a_stub_that_makes_no_frame_does_not_lose_its_caller)
 	/* br x16, or jmp *%rbx */
 	input.code = (const uint8_t *)(has_link ? "\x00\x02\x1f\xd6" : "\xff\xe3\x90\x90");
 	input.code_bytes = 4;
+	input.promises_frame_pointer = always;
 	if (has_link)
 		registers.values[machine_of_host()->return_column] = CALLER;
 
@@ -81,10 +82,11 @@ TEST(a_chain_is_followed_only_where_frame_pointers_are_promised)
 	const uint64_t chain[] = { LEAF, CALLER, OUTER };
 	struct unwind_input input = { .find_code = find_code, .chain = chain, .chain_count = LENGTH(chain) };
 
+	input.promises_frame_pointer = always;
 	unwind_chain(&input, &result);
 	assert_int_equal(result.count, 3);
 
-	input.jit_may_lack_frame = always;
+	input.promises_frame_pointer = NULL;
 	unwind_chain(&input, &result);
 	assert_int_equal(result.end, UNWIND_END_NO_FRAME_POINTER);
 	assert_int_equal(result.count, 1);

@@ -257,6 +257,11 @@ TEST(a_coroutine_has_a_root_of_its_own)
 	assert_frames_are_true(3);
 }
 
+static bool always(UNUSED uint64_t address, UNUSED bool at_return, UNUSED void *context)
+{
+	return true;
+}
+
 /* Two frames of JIT code, the second of which libc's start frame called; only the first is in the copy. */
 TEST(the_chain_goes_on_where_the_copy_ends)
 {
@@ -272,6 +277,7 @@ TEST(the_chain_goes_on_where_the_copy_ends)
 	registers.values[machine->sp] = 0x2000;
 	registers.values[machine->fp] = 0x2010;
 	input.stack = (struct unwind_stack){ 0x2000, words, sizeof(words) };
+	input.promises_frame_pointer = always;
 
 	unwind_copy(&input, &result);
 	assert_int_equal(result.end, UNWIND_END_PAST_COPY);

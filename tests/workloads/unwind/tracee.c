@@ -121,6 +121,12 @@ static size_t walk_frame_pointers(struct tracee *tracee, const struct unwind_sta
 	return count;
 }
 
+/* The only JIT that is stepped through is V8, which keeps frame pointers. */
+static bool always(UNUSED uint64_t address, UNUSED bool at_return, UNUSED void *context)
+{
+	return true;
+}
+
 struct unwind_input tracee_sample(struct tracee *tracee, pid_t tid)
 {
 	tracee->tid = tid;
@@ -136,6 +142,7 @@ struct unwind_input tracee_sample(struct tracee *tracee, pid_t tid)
 	}
 	return (struct unwind_input){ .find_code = find_code,
 				      .context = tracee,
+				      .promises_frame_pointer = always,
 				      .registers = &tracee->registers,
 				      .stack = stack,
 				      .code = tracee->code,
