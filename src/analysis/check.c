@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "analysis/function_weights.h"
+#include "analysis/moves.h"
 #include "analysis/statistics.h"
 
 /* The chance of a false alarm is divided among the tests. This much goes to the overall total, and so on. */
@@ -27,6 +27,7 @@ struct trial {
 	struct check *check;
 	size_t runs;
 	struct function_weights *tallies;
+	struct moves moves;
 	/* One of each for every run. */
 	double *factors;
 	double *totals;
@@ -43,6 +44,7 @@ static void trial_release_cleanup(struct trial *trial)
 {
 	for (size_t run = 0; trial->tallies && run < trial->runs; run++)
 		function_weights_release_cleanup(&trial->tallies[run]);
+	moves_release_cleanup(&trial->moves);
 	free(trial->tallies);
 	free(trial->factors);
 	free(trial->totals);
@@ -120,29 +122,32 @@ static void measure(struct trial *trial, enum check_measure measure, uint32_t fu
 	}
 }
 
-static bool matters(const struct trial *trial, const struct check_finding *finding)
+/* `size` is the weight of which the threshold is a share. */
+static bool is_large(const struct trial *trial, double change, double size)
 {
 	const struct check_request *request = &trial->check->request;
-	double change = fabs(finding->new - finding->base);
 
-	return change > 0 && change >= request->threshold * finding->base &&
+	return change > 0 && change >= request->threshold * size &&
 	       change >= request->min_share * statistics_mean(base_of(trial, trial->totals));
 }
 
-/* `budget` is this test's part of the accepted false alarms. */
-static struct check_finding run_test(struct trial *trial, const struct test *test, double budget)
+static bool matters(const struct trial *trial, const struct check_finding *finding)
+{
+	return is_large(trial, fabs(finding->new - finding->base), finding->base);
+}
+
+/* Tests trial->values. `budget` is this test's part of the accepted false alarms. */
+static struct check_finding test_values(struct trial *trial, enum check_measure measure, double budget)
 {
 	double offset = LOG_OFFSET_SHARE * trial->mean_total;
 
-	measure(trial, test->measure, test->function);
 	for (size_t run = 0; run < trial->runs; run++) {
 		trial->logs[run] = log(trial->values[run] + offset);
-		trial->rest_logs[run] = log(trial->totals[run] - trial->values[run] + offset);
+		trial->rest_logs[run] = log(fmax(trial->totals[run] - trial->values[run], 0) + offset);
 	}
 
 	struct check_finding finding = {
-		.measure = test->measure,
-		.function = test->measure == CHECK_OVERALL ? NULL : intern_get(&trial->check->names, test->function),
+		.measure = measure,
 		.base = statistics_mean(base_of(trial, trial->values)),
 		.new = statistics_mean(new_of(trial, trial->values)),
 	};
@@ -150,10 +155,46 @@ static struct check_finding run_test(struct trial *trial, const struct test *tes
 	double chance = chance_of_shift(trial, trial->logs, direction, mean + offset);
 
 	/* Two ways to stand out are two tests. */
-	if (test->measure != CHECK_OVERALL)
+	if (measure != CHECK_OVERALL)
 		chance = 2 * fmin(chance, chance_against_rest(trial, direction, mean + offset, chance));
 	finding.spread = sqrt(variance_of(trial, trial->values)) / mean;
 	finding.chance = fmin(chance / budget, 1);
+	return finding;
+}
+
+/* The chance of trial->values, as raw weights, if they grew by enough to account for the finding; else infinity. */
+static double chance_of_growth(struct trial *trial, const struct check_finding *finding, double budget)
+{
+	for (size_t run = 0; run < trial->runs; run++)
+		trial->values[run] *= trial->factors[run];
+
+	struct check_finding growth = test_values(trial, finding->measure, budget);
+	return is_large(trial, growth.new - growth.base, fmin(growth.base, finding->new)) ? growth.chance : INFINITY;
+}
+
+/* A slowdown must also show once the stacks are reduced to what both sides have (see analysis/moves.h): in the
+ * function itself, or in the callers that are given its weight. */
+static void allow_for_moves(struct trial *trial, uint32_t function, double budget, struct check_finding *finding)
+{
+	bool is_self = finding->measure == CHECK_SELF;
+
+	moves_own_weights(&trial->moves, function, is_self, trial->values);
+	double chance = chance_of_growth(trial, finding, budget);
+	if (moves_caller_weights(&trial->moves, function, is_self, trial->values))
+		chance = fmin(chance, chance_of_growth(trial, finding, budget));
+	finding->moved = isinf(chance);
+	finding->chance = fmax(finding->chance, fmin(chance, 1));
+}
+
+static struct check_finding run_test(struct trial *trial, const struct test *test, double budget)
+{
+	measure(trial, test->measure, test->function);
+	struct check_finding finding = test_values(trial, test->measure, budget);
+
+	if (test->measure != CHECK_OVERALL)
+		finding.function = intern_get(&trial->check->names, test->function);
+	if (finding.function && finding.new > finding.base &&matters(trial, &finding))
+		allow_for_moves(trial, test->function, budget, &finding);
 	finding.significant = finding.chance <= trial->check->request.false_alarms && matters(trial, &finding);
 	return finding;
 }
@@ -244,7 +285,7 @@ static int prepare(struct trial *trial)
 		trial->quantum = fmax(trial->quantum, trial->factors[run]);
 	}
 	trial->mean_total = statistics_mean((struct series){ trial->totals, trial->runs });
-	return 0;
+	return moves_find(&trial->moves, trial->tallies, trial->runs, check->request.base_count);
 }
 
 int check_run(struct check *check, const struct check_request *request, struct problem *problem)

@@ -44,6 +44,8 @@ struct check_finding {
 	/* The chance of so clear a change in unchanged code, allowing for the number of tests. */
 	double chance;
 	bool significant;
+	/* It gained only what its caller, or code that is gone, had before. */
+	bool moved;
 };
 
 struct check {

@@ -13,6 +13,7 @@ enum verdict {
 	VERDICT_SLOWER,
 	VERDICT_FASTER,
 	VERDICT_UNCERTAIN,
+	VERDICT_MOVED,
 	VERDICT_NONE,
 };
 
@@ -23,11 +24,14 @@ static const struct {
 	[VERDICT_SLOWER] = { "SLOWER", "regressions" },
 	[VERDICT_FASTER] = { "faster", "improvements" },
 	[VERDICT_UNCERTAIN] = { "noise?", "uncertain" },
+	[VERDICT_MOVED] = { "moved", "moved" },
 	[VERDICT_NONE] = { "", NULL },
 };
 
 static enum verdict verdict_of(const struct check_finding *finding)
 {
+	if (finding->moved)
+		return VERDICT_MOVED;
 	if (finding->significant)
 		return finding->new > finding->base ? VERDICT_SLOWER : VERDICT_FASTER;
 	return finding->function && finding->new > finding->base ? VERDICT_UNCERTAIN : VERDICT_NONE;
