@@ -3,9 +3,9 @@
 #pragma once
 
 #include "core/details.h"
+#include "core/other_stacks.h"
 #include "core/process_config.h"
 #include "core/runtimes.h"
-#include "core/stack_copy.h"
 
 #define EEXIST 17
 #define EFAULT 14
@@ -171,6 +171,7 @@ __noinline int append_user_stack(__u32 slot, int copies)
 	if (copies) {
 		append_runtime_part(scratch, slot);
 		stack_copy(slot);
+		other_stacks_copy(slot);
 	}
 	return 0;
 }

@@ -138,6 +138,8 @@ struct task_struct {
 	struct uprobe_task *utask;
 	__u64 start_time;
 	__u64 self_exec_id;
+	unsigned long sas_ss_sp;
+	unsigned long sas_ss_size;
 	char comm[16];
 	struct thread_struct thread;
 };

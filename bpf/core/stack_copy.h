@@ -53,6 +53,8 @@ static __always_inline bool stack_copy_plan(struct scratch *scratch, struct task
 			wants_chain = true;
 		}
 	}
+	if (sp - task->sas_ss_sp < task->sas_ss_size)
+		live = task->sas_ss_sp + task->sas_ss_size - sp;
 	if (live > MAX_LIVE_STACK_BYTES) {
 		live = wants_more ? MAX_LIVE_STACK_BYTES : STACK_PART_BYTES - PAGE_BYTES;
 		record->flags |= STACK_TOP_UNKNOWN;

@@ -5,6 +5,7 @@
 
 #include "abi/details.h"
 #include "abi/kinds.h"
+#include "abi/other_stacks.h"
 
 #define NAME_BYTES 16
 #define PAGE_BYTES 4096
@@ -178,6 +179,10 @@ struct stack_record {
 	/* For SOURCE_LISTED, whose stack the daemon reads itself: how far above the stack pointer it may end. */
 	__u64 live_stack_bytes;
 	__u64 thread_pointer;
+	/* The top of the stack that the thread was started on, if it is on another one now. Else 0. */
+	__u64 left_stack_top;
+	__u64 other_stack_count;
+	struct other_stack other_stacks[MAX_OTHER_STACKS];
 	__u64 registers[REGISTER_WORDS];
 	/* With STACK_HAS_CODE: the next instructions, since a JIT's are in no file. */
 	__u8 code[LEAF_CODE_BYTES];

@@ -37,6 +37,8 @@ enum process_need {
 	NEEDS_MORE_STACK = 1 << 0,
 	/* A runtime has switched to another stack, and only the frame-pointer chain leads back. */
 	NEEDS_CHAIN = 1 << 1,
+	/* Callers have been on another stack: see abi/other_stacks.h. */
+	NEEDS_OTHER_STACKS = 1 << 2,
 };
 
 /* One process's settings. The map that holds them may evict any, so each record says which it was taken with. */

@@ -254,6 +254,11 @@ void programs_set_process_config(struct programs *programs, uint64_t pid, const 
 	bpf_map_update_elem(bpf_map__fd(programs->skeleton->maps.process_configs), &pid, config, BPF_ANY);
 }
 
+void programs_want_stacks(struct programs *programs, uint32_t pid, const struct wanted_stacks *wanted)
+{
+	bpf_map_update_elem(bpf_map__fd(programs->skeleton->maps.wanted_stacks), &pid, wanted, BPF_ANY);
+}
+
 const char *programs_describe_address(struct programs *programs, uint64_t address)
 {
 	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &address, .ctx_size_in = sizeof(address));

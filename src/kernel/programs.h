@@ -53,6 +53,7 @@ int programs_add_target(struct programs *programs, uint64_t id);
 void programs_remove_target(struct programs *programs, uint64_t id);
 void programs_add_proof(struct programs *programs, uint64_t key);
 void programs_remove_proof(struct programs *programs, uint64_t key);
+void programs_want_stacks(struct programs *programs, uint32_t pid, const struct wanted_stacks *wanted);
 void programs_set_process_config(struct programs *programs, uint64_t pid, const struct process_config *config);
 
 /* Follows the targets that the scheduler hooks have not seen, as from since_ns. The caller frees the list of them all.

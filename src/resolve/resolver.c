@@ -70,8 +70,10 @@ static void forget_process(struct process *process, void *context)
 
 	runtimes_forget(resolver->runtimes, process);
 
-	if (notes)
+	if (notes) {
 		fp_allowlist_free(notes->proofs);
+		free(notes->stack_lessons);
+	}
 	free(notes);
 }
 

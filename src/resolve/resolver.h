@@ -33,6 +33,7 @@ struct resolver {
 /* What the resolver keeps in process->notes, from the process's first stack on. */
 struct process_notes {
 	struct fp_allowlist *proofs;
+	struct stack_lessons *stack_lessons; /* NULL until a walk has needed another stack */
 };
 
 int resolver_new(const struct options *options, const struct plan *plan, struct programs *programs,

@@ -4,7 +4,9 @@
 
 #include "base/text.h"
 #include "resolve/fp_allowlist.h"
+#include "resolve/other_stacks.h"
 #include "resolve/resolver.h"
+#include "resolve/stack_lessons.h"
 
 /* With room for a mark. */
 #define MAX_PLACES (RUNTIME_MAX_FRAMES + 1)
@@ -91,6 +93,24 @@ static int add_runtime_frame(const struct lookup *lookup, struct stack_table *st
 	return add_frame(lookup, stacks, frame->native, ret_place);
 }
 
+static void ask_for_other_stacks(const struct lookup *lookup)
+{
+	struct process_notes *notes = lookup->process->notes;
+	const struct stack_record *record = lookup->record;
+	const struct unwind_result *result = lookup->unwound;
+
+	if (!notes || record->origin.source == SOURCE_LISTED)
+		return;
+	/* Later samples will have the frame-pointer chain, which costs less than a copy and may be enough. */
+	if (result->wanted_address && !record->chain_frames && result->frames[result->count - 1].keeps_frame_pointer)
+		return;
+
+	if (!notes->stack_lessons && result->wanted_address)
+		notes->stack_lessons = calloc(1, sizeof(*notes->stack_lessons));
+	if (notes->stack_lessons && stack_lessons_learn(notes->stack_lessons, record, result))
+		programs_want_stacks(lookup->resolver->programs, record->origin.pid, &notes->stack_lessons->wanted);
+}
+
 /* A chain stops at libc's start frame. What copies have shown beyond it is added, so that both routes agree. */
 static void extend_chain(struct lookup *lookup)
 {
@@ -156,8 +176,13 @@ static int unwind(struct lookup *lookup, const struct stack_view *view, const st
 		return runtimes_see_stack(resolver->runtimes, &sample, ret);
 	}
 
+	CLEANUP(other_stacks_release) struct other_stacks others = { 0 };
 	input.stack = *stack;
-	runtimes_unwind(resolver->runtimes, &sample, lookup->unwound);
+	other_stacks_split(&others, record, &input);
+	do
+		runtimes_unwind(resolver->runtimes, &sample, lookup->unwound);
+	while (other_stacks_read(&others, resolver->io, record, lookup->unwound->wanted_address, &input));
+	ask_for_other_stacks(lookup);
 	runtimes_tune_capture(resolver->runtimes, &sample, record->needs);
 
 	struct process_notes *notes = lookup->process->notes;

@@ -39,7 +39,7 @@ static unsigned needs_of(const struct unwind_result *native)
 
 void runtimes_tune_capture(struct runtimes *runtimes, const struct runtime_sample *sample, unsigned needs)
 {
-	unsigned wanted = needs_of(sample->native);
+	unsigned wanted = needs_of(sample->native) | (sample->native->wanted_address ? NEEDS_OTHER_STACKS : 0);
 	struct runtime_process *owner =
 		wanted ? registry_add(runtimes, sample->process) : registry_find(runtimes, sample->process);
 	if (!owner)

@@ -77,11 +77,9 @@ def test_a_signal_handler_has_the_interrupted_code_above_it(record):
     assert stacks.share("_start", "main", "handler", "raise", ANY, "on_signal", "work") == 1
 
 
-def test_a_handler_on_its_own_stack_is_whole_or_marked(record):
+def test_a_handler_on_its_own_stack_has_the_interrupted_code_above_it(record):
     _, stacks = record("alternate_stack")
-    for chain in callers(stacks):
-        assert chain[-1] == "on_signal"
-        assert chain[0] == TRUNCATED or {"_start", "main", "alternate_stack"} <= set(chain)
+    assert stacks.share("_start", "main", "alternate_stack", "raise", ANY, "on_signal", "work") == 1
 
 
 def test_a_call_that_never_returns_has_its_caller(record):
