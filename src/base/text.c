@@ -83,3 +83,17 @@ const char *text_base_name(const char *path)
 	const char *slash = strrchr(path, '/');
 	return slash ? slash + 1 : path;
 }
+
+void text_write_quoted(const char *text, FILE *stream)
+{
+	static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@%";
+
+	if (text[0] && !text[strspn(text, plain)]) {
+		fputs(text, stream);
+		return;
+	}
+	fputc('\'', stream);
+	for (; *text; text++)
+		fputs(*text == '\'' ? "'\\''" : (char[]){ *text, '\0' }, stream);
+	fputc('\'', stream);
+}

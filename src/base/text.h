@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 
 /* The length of the valid UTF-8 character at text, or 0 if there is none within size bytes. */
 size_t text_decode_utf8(const char *text, size_t size, uint32_t *ret_code_point);
@@ -13,6 +14,9 @@ void text_make_printable(char *text);
 
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
+
+/* As one word of a shell command, in quotes if it needs them. */
+void text_write_quoted(const char *text, FILE *stream);
 
 /* What follows the last '/'. */
 const char *text_base_name(const char *path);

@@ -4,6 +4,7 @@ extern const struct command callers_command;
 extern const struct command check_command;
 extern const struct command convert_command;
 extern const struct command diff_command;
+extern const struct command explain_command;
 extern const struct command flame_command;
 extern const struct command push_command;
 extern const struct command graph_command;
@@ -16,6 +17,7 @@ extern const struct command tree_command;
 /* In the order of the help. */
 /* clang-format off */
 const struct command *const commands[] = {
+	&explain_command,
 	&flame_command,
 	&diff_command,
 	&top_command,

@@ -6,6 +6,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "analysis/activity/selected.h"
+#include "analysis/site_weights.h"
 #include "base/text.h"
 #include "cli/suggest.h"
 #include "format/format.h"
@@ -18,6 +20,7 @@
 struct loader {
 	const struct selection *selection;
 	struct profile_filter filter;
+	bool keeps_sites;
 	struct profile *sum;
 	struct problem problem;
 };
@@ -74,6 +77,22 @@ int input_check_labels(const struct selection *selection, const char *directory)
 	return err;
 }
 
+/* What activity_select() could work out counts as a label, even in folded text. */
+static bool needs_recorded_labels(const struct profile_filter *filter, const struct profile *profile)
+{
+	struct grouping grouping = { 0 };
+	bool is_judged = activity_applies(profile_description(profile)->kind);
+
+	for (size_t i = 0; i < filter->where_count; i++)
+		if (!is_judged || !activity_gives_label(filter->where[i].key))
+			return true;
+	grouping_parse(filter->group_by ?: "", &grouping);
+	for (size_t i = 0; i < grouping.count; i++)
+		if (!is_judged || !activity_gives_label(grouping.levels[i].key))
+			return true;
+	return false;
+}
+
 /* A selection that a file cannot honour must not pass for one that it did. */
 static int check_selection(struct loader *loader, const struct format_result *file)
 {
@@ -88,10 +107,13 @@ static int check_selection(struct loader *loader, const struct format_result *fi
 	if ((filter->since_ns || filter->until_ns) && description->end_ns <= description->start_ns)
 		return problem_set(&loader->problem, -EINVAL,
 				   "has no times for --since or --until; give ebprofd's directory or a .pb.gz file");
-	if (file->folded && (filter->where_count || (filter->group_by && filter->group_by[0])))
+	if (file->folded && needs_recorded_labels(filter, file->profile))
 		return problem_set(
 			&loader->problem, -EINVAL,
 			"is folded text, which has no labels for --where or --group-by; use --focus, or give ebprofd's directory or a .pb.gz file");
+	if (filter->hide_idle && !description->kind)
+		return problem_set(&loader->problem, -EINVAL,
+				   "does not say what it measures, which --hide-idle needs; add --kind offcpu");
 	return check_labels(loader, file->profile);
 }
 
@@ -158,7 +180,33 @@ static int read_file(struct loader *loader, const char *path, struct format_resu
 
 static bool needs_pprof(const struct profile_filter *filter)
 {
-	return filter->since_ns || filter->until_ns || filter->where_count || filter->group_by || !filter->flatten;
+	return filter->since_ns || filter->until_ns || profile_filter_needs_details(filter) || !filter->flatten;
+}
+
+static void keep_sites(struct loader *loader, enum kind kind)
+{
+	if (loader->keeps_sites && site_weights_suit(kind)) {
+		loader->filter.flatten = false;
+		loader->filter.wants_activity = true;
+	}
+}
+
+/* `cpu_path` is that of the same window's CPU samples, or NULL. A verdict does without them if they cannot be read. */
+static int select_activity(struct loader *loader, struct profile *profile, const char *cpu_path)
+{
+	struct format_result cpu = { 0 };
+
+	if (!activity_is_selected(&loader->filter))
+		return 0;
+	bool is_needed =
+		cpu_path && activity_needs_cpu(profile_description(profile)->kind) && activity_is_missing(profile);
+	CLEANUP(fclose) FILE *file = is_needed ? fopen(cpu_path, "re") : NULL;
+	if (file)
+		format_read(file, &(struct format_request){ .kind = KIND_CPU }, &cpu, NULL);
+
+	int err = activity_select(profile, cpu.profile, &loader->filter);
+	profile_free(cpu.profile);
+	return err;
 }
 
 static int load_file(struct loader *loader, const char *path, const char *name)
@@ -167,6 +215,9 @@ static int load_file(struct loader *loader, const char *path, const char *name)
 	struct stem_parts parts = { 0 };
 	bool is_window = stem_parse_file_name(text_base_name(path), &parts) && parts.kind;
 	struct path pprof = is_window ? sibling(path, &parts, STEM_PPROF) : (struct path){ 0 };
+	struct path cpu = sibling(path, &(struct stem_parts){ .time_ns = parts.time_ns, .kind = KIND_CPU }, STEM_PPROF);
+
+	keep_sites(loader, is_window ? parts.kind : KIND_UNKNOWN);
 	bool use_pprof = is_window && needs_pprof(&loader->filter) && !access(path, R_OK) && !access(pprof.text, R_OK);
 
 	int err = read_file(loader, use_pprof ? pprof.text : path, &file);
@@ -182,7 +233,8 @@ static int load_file(struct loader *loader, const char *path, const char *name)
 	if (is_window && file.folded && !description->decimals)
 		*description = describe_window(path, &parts);
 	describe_bare_counts(loader->selection, description);
-	err = check_selection(loader, &file);
+	keep_sites(loader, description->kind);
+	err = select_activity(loader, profile, is_window ? cpu.text : NULL) ?: check_selection(loader, &file);
 	return err ? err : profile_absorb(&loader->sum, TAKE(profile), &loader->filter, &loader->problem);
 }
 
@@ -190,6 +242,7 @@ static int load_directory(struct loader *loader, const char *path)
 {
 	CLEANUP(store_free) struct store *store = NULL;
 
+	keep_sites(loader, selection_kind(loader->selection));
 	int err = check_labels(loader, NULL);
 	if (!err)
 		err = store_open(path, &store, &loader->problem);
@@ -228,13 +281,13 @@ static void warn_of_twins(const char *const *paths, size_t count)
 
 static bool narrows(const struct profile_filter *filter)
 {
-	return filter->since_ns || filter->until_ns || filter->where_count || filter->focus || filter->ignore;
+	return filter->since_ns || filter->until_ns || profile_filter_narrows(filter);
 }
 
 int input_load(const struct selection *selection, const char *const *paths, size_t count, unsigned flags,
 	       struct profile **ret)
 {
-	struct loader loader = { .selection = selection, .filter = selection->filter };
+	struct loader loader = { selection, selection->filter, .keeps_sites = flags & INPUT_KEEP_SITES };
 	int err = 0;
 
 	warn_of_twins(paths, count);
@@ -248,8 +301,9 @@ int input_load(const struct selection *selection, const char *const *paths, size
 	if (!profile_total(sum)) {
 		log_at(flags & INPUT_MAY_BE_EMPTY ? LOG_LEVEL_WARNING : LOG_LEVEL_ERROR, "%s%s: no samples%s", paths[0],
 		       count > 1 ? " and the rest" : "",
-		       narrows(&loader.filter) ? " match; widen --since, --until, --where, --focus or --ignore"
-					       : "; it is empty, or nothing ran while it was recorded");
+		       loader.filter.hide_idle   ? " are left; all that match are idle, so leave out --hide-idle"
+		       : narrows(&loader.filter) ? " match; widen --since, --until, --where, --focus or --ignore"
+						 : "; it is empty, or nothing ran while it was recorded");
 		if (!(flags & INPUT_MAY_BE_EMPTY))
 			return -ENODATA;
 	}

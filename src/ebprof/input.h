@@ -8,6 +8,8 @@ enum input_flags {
 	INPUT_FLAT = 1 << 0,
 	/* A result without samples gets a warning instead of an error. */
 	INPUT_MAY_BE_EMPTY = 1 << 1,
+	/* With INPUT_FLAT: the kinds that are ranked by site still keep their labels and files, and get activities. */
+	INPUT_KEEP_SITES = 1 << 2,
 };
 
 /* The sum of what the selection keeps. */

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "analysis/activity/site.h"
 #include "base/clock.h"
 #include "cli/moment.h"
 #include "profile/grouping.h"
@@ -17,6 +18,11 @@ const struct command_option selection_options[] = {
 	{ "group-by", 0, "LIST", "root frames: process, thread, pid, unit, pod or any label; or none" },
 	{ "focus", 0, "REGEX", "only stacks with a frame that matches" },
 	{ "ignore", 0, "REGEX", "leave out stacks with a frame that matches" },
+	{ "hide-idle", 0, NULL, "leave out the time in which threads waited for work" },
+	{ "idle-in", 0, "REGEX", "count waits with a frame that matches as idle" },
+	{ "busy-in", 0, "REGEX", "count waits with a frame that matches as stalled" },
+	{ "hide", 0, "LIST", "drop frames of these sorts: kernel, runtime, unnamed, inlined" },
+	{ "hide-frames", 0, "REGEX", "drop the frames that match; their weight goes to the caller" },
 	{ "lines", 0, NULL, "show files and lines, where a pprof file has them" },
 	{ "sample-type", 0, "NAME", "which of a pprof file's values to read, such as alloc_objects" },
 	{ "unit", 0, "UNIT", "what a bare folded file counts: samples, us, ns, bytes or occurrences" },
@@ -29,10 +35,13 @@ void selection_release_cleanup(struct selection *selection)
 	ARRAY_FOREACH(label, selection->where)
 		free((char *)label->key);
 	free(selection->where.items);
-	if (selection->filter.focus)
-		regfree(&selection->focus);
-	if (selection->filter.ignore)
-		regfree(&selection->ignore);
+
+	const struct profile_filter *filter = &selection->filter;
+	const regex_t *patterns[] = { filter->focus, filter->ignore, filter->idle_in, filter->busy_in,
+				      filter->hide_frames };
+	for (size_t i = 0; i < LENGTH(patterns); i++)
+		if (patterns[i])
+			regfree((regex_t *)patterns[i]);
 }
 
 enum kind selection_kind(const struct selection *selection)
@@ -132,6 +141,20 @@ static int parse_group_by(struct profile_filter *filter, const char *list)
 	return 0;
 }
 
+static int parse_hidden(struct profile_filter *filter, const struct invocation *invocation)
+{
+	filter->is_hidden = frame_is_hidden;
+	ARRAY_FOREACH(given, invocation->options) {
+		if (strcmp(given->option->name, "hide") == 0 && !hidden_frames_parse(given->value, &filter->hidden)) {
+			log_error(
+				"--hide %s: give a list of kernel, runtime, unnamed and inlined; or use --hide-idle or --hide-frames",
+				given->value);
+			return -EINVAL;
+		}
+	}
+	return 0;
+}
+
 static enum unit parse_unit(const char *text)
 {
 	if (strcmp(text, "us") == 0 || strcmp(text, "µs") == 0)
@@ -167,6 +190,7 @@ int selection_parse(struct selection *selection, const struct invocation *invoca
 	struct profile_filter *filter = &selection->filter;
 
 	filter->lines = invocation_value(invocation, "lines");
+	filter->hide_idle = invocation_value(invocation, "hide-idle");
 	int err = parse_measure(selection, invocation);
 	if (!err)
 		err = parse_period(filter, invocation);
@@ -178,6 +202,14 @@ int selection_parse(struct selection *selection, const struct invocation *invoca
 		err = parse_pattern(invocation, "--focus", &selection->focus, &filter->focus);
 	if (!err)
 		err = parse_pattern(invocation, "--ignore", &selection->ignore, &filter->ignore);
+	if (!err)
+		err = parse_pattern(invocation, "--idle-in", &selection->idle_in, &filter->idle_in);
+	if (!err)
+		err = parse_pattern(invocation, "--busy-in", &selection->busy_in, &filter->busy_in);
+	if (!err)
+		err = parse_pattern(invocation, "--hide-frames", &selection->hide_frames, &filter->hide_frames);
+	if (!err)
+		err = parse_hidden(filter, invocation);
 	if (err == -ENOMEM)
 		log_error("out of memory");
 	return err;

@@ -18,6 +18,9 @@ struct selection {
 	ARRAY(struct label) where;
 	regex_t focus;
 	regex_t ignore;
+	regex_t idle_in;
+	regex_t busy_in;
+	regex_t hide_frames;
 };
 
 /* Logs what is wrong. Release it in any case. */

@@ -222,7 +222,7 @@ static int start_search(const struct invocation *invocation, struct debug_search
 	return debug_search_new(directories, count, ret);
 }
 
-/* --focus and --ignore wait until the frames have their names. */
+/* --focus, --ignore and the hiding of frames wait until the frames have their names. */
 static int load_named(const struct invocation *invocation, unsigned flags, struct profile **ret)
 {
 	CLEANUP(profile_free) struct profile *profile = NULL;
@@ -231,11 +231,15 @@ static int load_named(const struct invocation *invocation, unsigned flags, struc
 	struct selection before = *invocation->selection;
 	struct profile_filter after = { .focus = before.filter.focus,
 					.ignore = before.filter.ignore,
+					.hide_frames = before.filter.hide_frames,
+					.is_hidden = before.filter.is_hidden,
+					.hidden = before.filter.hidden,
 					.flatten = flags & INPUT_FLAT };
 	struct problem problem = { "out of memory" };
 	struct profile *named = NULL;
 
-	before.filter.focus = before.filter.ignore = NULL;
+	before.filter.focus = before.filter.ignore = before.filter.hide_frames = NULL;
+	before.filter.hidden = 0;
 	int err = start_search(invocation, &symbolizer.search)
 			  ?: input_load(&before, invocation->arguments.items, invocation->arguments.count,
 					flags & ~INPUT_FLAT, &profile);

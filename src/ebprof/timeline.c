@@ -54,7 +54,7 @@ static bool total_suffices(const struct survey *survey, const struct description
 	const struct profile_filter *filter = &survey->filter;
 	uint64_t slack_ns = window->duration_ns / 1000, step_ns = survey->timeline.step_ns;
 
-	return !filter->where_count && !filter->focus && !filter->ignore && filter->since_ns <= window->start_ns &&
+	return !profile_filter_narrows(filter) && filter->since_ns <= window->start_ns &&
 	       (!filter->until_ns || filter->until_ns >= window->end_ns) &&
 	       (window->start_ns + slack_ns) / step_ns == (window->end_ns - 1 - slack_ns) / step_ns;
 }

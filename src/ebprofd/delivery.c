@@ -19,6 +19,8 @@ int delivery_open(struct delivery *delivery, const struct options *options, stru
 	*delivery = (struct delivery){ .lock = PTHREAD_MUTEX_INITIALIZER };
 	delivery->summary.shows_stacks =
 		isatty(STDERR_FILENO) || (!options->to_stdout && (options->duration_ns || options->command));
+	if (activity_memory_new(&delivery->activity))
+		return problem_set(problem, -ENOMEM, "out of memory");
 	return options->to_stdout ? 0 : writer_open(options->directory, &settings, &delivery->writer, problem);
 }
 
@@ -26,6 +28,7 @@ void delivery_release(struct delivery *delivery)
 {
 	writer_free(TAKE(delivery->writer));
 	window_release(&delivery->only_window);
+	activity_memory_free(TAKE(delivery->activity));
 	summary_release(&delivery->summary);
 }
 
@@ -47,6 +50,8 @@ void delivery_take(struct window *window, void *context)
 	struct delivery *delivery = context;
 
 	pthread_mutex_lock(&delivery->lock);
+	if (activity_label(window->profiles, window->running, delivery->activity))
+		notes_add(&window->metadata->notes, "Memory ran out, so some samples have no activity label.");
 	summary_add(&delivery->summary, window);
 	if (delivery->writer)
 		writer_submit(delivery->writer, window);

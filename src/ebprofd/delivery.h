@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 
+#include "analysis/activity/activity.h"
 #include "ebprofd/summary.h"
 #include "options/plan.h"
 #include "store/writer.h"
@@ -14,6 +15,7 @@ struct delivery {
 	struct writer *writer;
 	struct window only_window;
 	struct summary summary;
+	struct activity_memory *activity;
 };
 
 int delivery_open(struct delivery *delivery, const struct options *options, struct problem *problem);

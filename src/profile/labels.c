@@ -4,13 +4,14 @@
 #include <string.h>
 
 const char *const label_names[LABEL_COUNT + 1] = {
-	[LABEL_PROCESS] = "process", [LABEL_THREAD] = "thread",
-	[LABEL_PID] = "pid",         [LABEL_TID] = "tid",
-	[LABEL_CMDLINE] = "cmdline", [LABEL_CGROUP] = "cgroup",
-	[LABEL_UNIT] = "unit",       [LABEL_CONTAINER] = "container",
-	[LABEL_POD] = "pod",         [LABEL_NAMESPACE] = "namespace",
-	[LABEL_STATE] = "state",     [LABEL_REASON] = "reason",
-	[LABEL_OBJECT] = "object",   [LABEL_SOCKET] = "socket",
+	[LABEL_PROCESS] = "process",   [LABEL_THREAD] = "thread",
+	[LABEL_PID] = "pid",           [LABEL_TID] = "tid",
+	[LABEL_CMDLINE] = "cmdline",   [LABEL_CGROUP] = "cgroup",
+	[LABEL_UNIT] = "unit",         [LABEL_CONTAINER] = "container",
+	[LABEL_POD] = "pod",           [LABEL_NAMESPACE] = "namespace",
+	[LABEL_STATE] = "state",       [LABEL_REASON] = "reason",
+	[LABEL_OBJECT] = "object",     [LABEL_SOCKET] = "socket",
+	[LABEL_ACTIVITY] = "activity", [LABEL_EVIDENCE] = "evidence",
 };
 
 static const char *const reason_names[REASON_COUNT] = {
@@ -46,7 +47,7 @@ enum label_id label_find(const char *name)
 bool label_is_steady(enum label_id label)
 {
 	return label == LABEL_PROCESS || label == LABEL_UNIT || label == LABEL_CONTAINER || label == LABEL_POD ||
-	       label == LABEL_NAMESPACE || label == LABEL_STATE || label == LABEL_REASON;
+	       label == LABEL_NAMESPACE || label == LABEL_STATE || label == LABEL_REASON || label == LABEL_ACTIVITY;
 }
 
 struct label_list label_list(void)

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "profile/grouping.h"
+#include "profile/labels.h"
 
 /* What is known of a frame or label set of the source. Worked out when a sample first needs it. */
 struct copy {
@@ -15,6 +16,7 @@ struct copy {
 	bool judged;
 	bool focused;
 	bool unwanted;
+	bool hidden;
 };
 
 struct merger {
@@ -76,6 +78,8 @@ static int judge_frame(struct merger *merger, const struct frame *frame, struct 
 		return -ENOMEM;
 	copy->focused |= matches(merger->filter->focus, frame->name, shown);
 	copy->unwanted |= matches(merger->filter->ignore, frame->name, shown);
+	copy->hidden = matches(merger->filter->hide_frames, frame->name, shown) ||
+		       (merger->filter->hidden && merger->filter->is_hidden(frame, merger->filter->hidden));
 	copy->judged = true;
 	return 0;
 }
@@ -95,14 +99,32 @@ static int judge_labels(struct merger *merger, uint32_t labels, struct copy *cop
 {
 	struct frame frames[GROUPING_MAX_KEYS];
 	size_t count = grouping_frames(&merger->grouping, merger->from, labels, frames);
+	const char *activity = profile_label(merger->from, labels, label_names[LABEL_ACTIVITY]);
 	int err = 0;
 
+	copy->unwanted = merger->filter->hide_idle && activity && strcmp(activity, "idle") == 0;
 	for (size_t i = 0; i < merger->filter->where_count; i++)
 		copy->unwanted |= !key_is_satisfied(merger, labels, merger->filter->where[i].key);
 	for (size_t i = 0; i < count && !err; i++)
 		err = judge_frame(merger, &frames[i], copy);
 	copy->judged = true;
 	return err;
+}
+
+static bool hides_frames(const struct profile_filter *filter)
+{
+	return filter->hide_frames || filter->hidden;
+}
+
+bool profile_filter_narrows(const struct profile_filter *filter)
+{
+	return filter->where_count || filter->focus || filter->ignore || filter->hide_idle;
+}
+
+bool profile_filter_needs_details(const struct profile_filter *filter)
+{
+	return filter->where_count || filter->group_by || filter->hide_idle || filter->wants_activity ||
+	       hides_frames(filter);
 }
 
 static int judge_sample(struct merger *merger, const struct sample *sample, bool *ret_wanted)
@@ -114,7 +136,8 @@ static int judge_sample(struct merger *merger, const struct sample *sample, bool
 		return -ENOMEM;
 
 	bool focused = labels->focused || !merger->filter->focus, unwanted = labels->unwanted;
-	for (size_t i = 0; (merger->filter->focus || merger->filter->ignore) && i < stack.depth && !unwanted; i++) {
+	bool reads_frames = merger->filter->focus || merger->filter->ignore || hides_frames(merger->filter);
+	for (size_t i = 0; reads_frames && i < stack.depth && !unwanted; i++) {
 		struct copy *copy = &merger->frames[stack.frames[i]];
 		if (!copy->judged) {
 			struct frame frame = profile_frame(merger->from, stack.frames[i]);
@@ -169,10 +192,13 @@ static int copy_stack(struct merger *merger, const struct sample *sample, uint32
 	if (ARRAY_RESERVE(merger->stack, depth + stack.depth + 1))
 		return -ENOMEM;
 	uint32_t *frames = merger->stack.items;
+	size_t groups = depth;
 	for (size_t i = 0; i < depth; i++)
 		frames[i] = merger->group_frames[sample->labels * depth + i];
 	for (size_t i = 0; i < stack.depth; i++) {
 		struct copy *copy = &merger->frames[stack.frames[i]];
+		if (copy->hidden)
+			continue;
 		if (!copy->copied) {
 			struct frame frame = profile_frame(merger->from, stack.frames[i]);
 			int err = copy_frame(merger, &frame, &copy->id);
@@ -182,6 +208,9 @@ static int copy_stack(struct merger *merger, const struct sample *sample, uint32
 		}
 		frames[depth++] = copy->id;
 	}
+	if (stack.depth && depth == groups &&
+	    copy_frame(merger, &(struct frame){ .name = "[hidden]", .type = FRAME_MARKER }, &frames[depth++]))
+		return -ENOMEM;
 	/* Reports can then count on every stack having a leaf. */
 	if (!depth && merger->filter->flatten &&
 	    copy_frame(merger, &(struct frame){ .name = "[unknown]" }, &frames[depth++]))
@@ -333,7 +362,7 @@ static bool changes_nothing(const struct profile *profile, const struct profile_
 {
 	if (!filter)
 		return true;
-	if (filter->since_ns || filter->until_ns || filter->where_count || filter->focus || filter->ignore ||
+	if (filter->since_ns || filter->until_ns || profile_filter_narrows(filter) || hides_frames(filter) ||
 	    filter->relabel || (filter->flatten && !profile_is_flat(profile)))
 		return false;
 

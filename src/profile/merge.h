@@ -17,6 +17,16 @@ struct profile_filter {
 	 * A frame is matched with and without its suffix, and the frames of group_by count. */
 	const regex_t *focus;
 	const regex_t *ignore;
+	/* Leaves out samples whose `activity` is idle. */
+	bool hide_idle;
+	/* These three are for activity_select(), which comes before a merge. */
+	bool wants_activity;
+	const regex_t *idle_in;
+	const regex_t *busy_in;
+	/* Frames are dropped, once focus and ignore have seen them, if they match or if is_hidden(frame, hidden). */
+	const regex_t *hide_frames;
+	bool (*is_hidden)(const struct frame *frame, unsigned hidden);
+	unsigned hidden;
 	/* Replaces description.group_by; "" is no grouping. */
 	const char *group_by;
 	/* Sets description.lines. */
@@ -29,6 +39,11 @@ struct profile_filter {
 	void (*relabel)(struct label *labels, size_t count, const void *context);
 	const void *relabel_context;
 };
+
+/* Whether it leaves samples out by their labels or frames. */
+bool profile_filter_narrows(const struct profile_filter *filter);
+/* Whether it asks for labels or files of frames, which folded text lacks. */
+bool profile_filter_needs_details(const struct profile_filter *filter);
 
 /* Adds what the filter keeps of `from`, and combines the descriptions (see description_combine() for -EINVAL).
  * filter and problem may be NULL. After another failure `into` holds a part of `from`. */

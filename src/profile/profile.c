@@ -245,6 +245,12 @@ int profile_add_sample(struct profile *profile, const struct sample *sample)
 	return 0;
 }
 
+void profile_set_sample_labels(struct profile *profile, size_t index, uint32_t labels)
+{
+	profile->samples.items[index].labels = labels;
+	profile->samples_out_of_order = true;
+}
+
 int profile_scale(struct profile *profile, long double factor)
 {
 	uint64_t total = 0, scaled_total = 0;

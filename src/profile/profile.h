@@ -64,6 +64,9 @@ int profile_add_labels(struct profile *profile, const struct label *labels, size
 /* A weight of 0 adds nothing. -EOVERFLOW if the total would pass 64 bits. */
 int profile_add_sample(struct profile *profile, const struct sample *sample);
 
+/* `index` is into profile_samples(), whose order stays. */
+void profile_set_sample_labels(struct profile *profile, size_t index, uint32_t labels);
+
 /* Sorts the samples by stack, labels and time, and merges equal ones. Adding does so too, now and then. */
 void profile_compact(struct profile *profile);
 

@@ -203,6 +203,7 @@ static int read_profiles(struct packer *packer, const struct store *store, uint6
 		if (!metadata->kinds[kind].is_on || (options->kind && options->kind != kind))
 			continue;
 
+		filter.wants_activity = kind != KIND_CPU;
 		int err = store_read_profile(store, stem, metadata, kind, &filter, &packer->profiles[kind], problem);
 		if (err)
 			return err;

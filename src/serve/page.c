@@ -161,7 +161,8 @@ static int collect_window_labels(struct request *request, enum kind kind, uint64
 	CLEANUP(profile_free) struct profile *profile = NULL;
 
 	if (store_read_metadata(request->store, stem, &metadata, NULL) ||
-	    store_read_profile(request->store, stem, metadata, kind, NULL, &profile, NULL))
+	    store_read_profile(request->store, stem, metadata, kind,
+			       &(struct profile_filter){ .wants_activity = kind != KIND_CPU }, &profile, NULL))
 		return 0;
 	int err = collect_labels(profile, found);
 	return err ? err : request_check_budget(request, NULL, &request->problem);

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "analysis/activity/selected.h"
 #include "base/clock.h"
 #include "format/format.h"
 #include "store/listing.h"
@@ -220,7 +221,7 @@ int store_find_latest(const struct store *store, uint64_t *ret_stem, struct prob
 /* A folded file has neither labels nor times, and its frames cannot be regrouped. */
 static bool folded_suffices(const struct description *window, const struct profile_filter *filter)
 {
-	return filter && filter->flatten && filter->drop_time && !filter->where_count && !filter->group_by &&
+	return filter && filter->flatten && filter->drop_time && !profile_filter_needs_details(filter) &&
 	       filter->lines == window->lines && filter->since_ns <= window->start_ns &&
 	       (!filter->until_ns || filter->until_ns >= window->end_ns);
 }
@@ -257,6 +258,21 @@ static int read_file(const struct store *store, uint64_t stem, const struct meta
 	return 0;
 }
 
+/* A window from before there were activities is judged now, with its CPU samples if they can be read. */
+static int select_activity(const struct store *store, uint64_t stem, const struct metadata *metadata,
+			   const struct profile_filter *filter, struct profile *profile, struct problem *problem)
+{
+	enum kind kind = profile_description(profile)->kind;
+	CLEANUP(profile_free) struct profile *cpu = NULL;
+
+	if (!activity_is_selected(filter))
+		return 0;
+	if (activity_needs_cpu(kind) && metadata->kinds[KIND_CPU].is_on && activity_is_missing(profile) &&
+	    read_file(store, stem, metadata, KIND_CPU, STEM_PPROF, &cpu, NULL) == -ENOMEM)
+		return problem_set(problem, -ENOMEM, "out of memory");
+	return activity_select(profile, cpu, filter) ? problem_set(problem, -ENOMEM, "out of memory") : 0;
+}
+
 int store_read_profile(const struct store *store, uint64_t stem, const struct metadata *metadata, enum kind kind,
 		       const struct profile_filter *filter, struct profile **into, struct problem *problem)
 {
@@ -269,7 +285,7 @@ int store_read_profile(const struct store *store, uint64_t stem, const struct me
 	const enum stem_file *files = folded_suffices(&description, filter) ? folded_first : pprof_first;
 	size_t file_count = filter && (filter->where_count || filter->group_by) ? 1 : LENGTH(pprof_first);
 
-	struct profile *profile = NULL;
+	CLEANUP(profile_free) struct profile *profile = NULL;
 	int err = -ENOENT;
 	for (size_t i = 0; i < file_count && (err == -ENOENT || err == -EBADMSG); i++) {
 		int file_err =
@@ -279,18 +295,18 @@ int store_read_profile(const struct store *store, uint64_t stem, const struct me
 	if (err == -ENOENT && ends_after(store, stem, 0))
 		return explain(store, stem, stem_file_name(stem, kind, files[0]).text, -EBADMSG, "it is missing",
 			       problem);
-	return err ?: profile_absorb(into, profile, filter, problem);
+	return err ?: select_activity(store, stem, metadata, filter, profile, problem) ?: profile_absorb(into, TAKE(profile), filter, problem);
 }
 
 int store_read_running(const struct store *store, uint64_t stem, const struct metadata *metadata,
 		       const struct profile_filter *filter, struct profile **into, struct problem *problem)
 {
-	struct profile *profile = NULL;
+	CLEANUP(profile_free) struct profile *profile = NULL;
 	int err = read_file(store, stem, metadata, KIND_WALL, STEM_RUNNING, &profile, problem);
 
 	if (err == -ENOENT)
 		return problem_set(problem, -ENODATA, "the window has no profile of running time");
-	return err ?: profile_absorb(into, profile, filter, problem);
+	return err ?: select_activity(store, stem, metadata, filter, profile, problem) ?: profile_absorb(into, TAKE(profile), filter, problem);
 }
 
 bool store_add_folded(const struct store *store, uint64_t stem, const struct metadata *metadata, enum kind kind,

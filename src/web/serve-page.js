@@ -15,6 +15,7 @@ const DEFAULT_PERIOD = "15m";
 const MINUTE_MS = 60000;
 const GROUPINGS = [
 	"process", "thread", "pid", "cmdline", "cgroup", "unit", "container", "pod", "namespace", "reason", "object",
+  "activity",
 ];
 const DOWNLOADS = { SVG: "flame.svg", HTML: "flame.html", pprof: "profile.pb.gz", folded: "profile.folded" };
 

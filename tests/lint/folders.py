@@ -29,7 +29,7 @@ USES = {
     "pipeline": "account alloc cgroup export kernel options resolve store target",
     "profile": "",
     "format": "profile",
-    "store": "format profile",
+    "store": "analysis format profile",
     "analysis": "profile",
     "web": "",
     "render": "analysis profile web",

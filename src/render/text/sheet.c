@@ -110,11 +110,19 @@ struct description_line sheet_describe_total(const struct profile *profile)
 
 void sheet_write_heading(const struct profile *profile, FILE *stream)
 {
+	sheet_write_heading_of_threads(profile, 0, stream);
+}
+
+void sheet_write_heading_of_threads(const struct profile *profile, size_t threads, FILE *stream)
+{
 	const struct description *description = profile_description(profile);
 	struct description_line summary = description_summary(description);
 
-	fprintf(stream, "%s: %s\n%s%s\n", kind_info(description->kind)->title, sheet_describe_total(profile).text,
-		summary.text, summary.text[0] ? "\n" : "");
+	fprintf(stream, "%s: %s", kind_info(description->kind)->title, sheet_describe_total(profile).text);
+	if (threads)
+		fprintf(stream, " in %s thread%s", description_format_count((double)threads).text,
+			threads == 1 ? "" : "s");
+	fprintf(stream, "\n%s%s\n", summary.text, summary.text[0] ? "\n" : "");
 }
 
 void sheet_write_margin_note(const struct profile *profile, FILE *stream)

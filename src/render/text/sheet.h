@@ -41,6 +41,8 @@ struct description_line sheet_describe_total(const struct profile *profile);
 
 /* The kind, the total and what they rest on. */
 void sheet_write_heading(const struct profile *profile, FILE *stream);
+/* The same, with how many threads the total covers; 0 if that is not known. */
+void sheet_write_heading_of_threads(const struct profile *profile, size_t threads, FILE *stream);
 
 /* Says what the margins mean, if there are any. */
 void sheet_write_margin_note(const struct profile *profile, FILE *stream);

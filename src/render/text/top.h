@@ -10,6 +10,8 @@ struct top_options {
 	/* 0 for all. */
 	size_t limit;
 	bool json;
+	/* Then `order` is not used, and the profile need not be flat. */
+	bool by_site;
 };
 
 int top_write(const struct profile *profile, const struct top_options *options, FILE *stream);

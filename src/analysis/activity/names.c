@@ -1,0 +1,71 @@
+#include "analysis/activity/names.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#define MAX_WORD 32
+
+static bool matches_one(const char *name, size_t length, const char *pattern, size_t size)
+{
+	if (pattern[0] != '*' && pattern[0] != name[0])
+		return false;
+
+	const char *star = memchr(pattern, '*', size);
+	if (!star)
+		return size == length && memcmp(name, pattern, size) == 0;
+	if (size > 2 && star == pattern && pattern[size - 1] == '*')
+		return memmem(name, length, pattern + 1, size - 2);
+
+	size_t head = star - pattern, tail = size - head - 1;
+	return length >= head + tail && memcmp(name, pattern, head) == 0 &&
+	       memcmp(name + length - tail, star + 1, tail) == 0;
+}
+
+bool name_matches(const char *name, const char *patterns)
+{
+	size_t length = strlen(name);
+
+	for (const char *end; *patterns; patterns = end + (*end == '|')) {
+		end = strchrnul(patterns, '|');
+		if (matches_one(name, length, patterns, end - patterns))
+			return true;
+	}
+	return false;
+}
+
+/* What follows the last "::" or '.' that is outside all brackets, and before the space that starts a file's name. */
+static const char *own_name(const char *name)
+{
+	const char *start = name;
+	int depth = 0;
+
+	for (; *name && (depth || *name != ' '); name++) {
+		if (strchr("<([", *name))
+			depth++;
+		else if (strchr(">)]", *name))
+			depth--;
+		else if (!depth && strchr(":.#", *name))
+			start = name + 1;
+	}
+	return start;
+}
+
+bool name_has_word(const char *name, const char *words)
+{
+	const unsigned char *at = (const unsigned char *)own_name(name);
+
+	while (*at && !strchr(" <([", *at)) {
+		char word[MAX_WORD];
+		size_t length = 0;
+		while (isalpha(*at) && length + 1 < sizeof(word)) {
+			word[length++] = (char)tolower(*at++);
+			if (isupper(at[0]) && (islower(at[-1]) || islower(at[1])))
+				break;
+		}
+		word[length] = '\0';
+		if (length && name_matches(word, words))
+			return true;
+		at += !length;
+	}
+	return false;
+}

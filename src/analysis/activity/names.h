@@ -1,0 +1,12 @@
+/* Matching the names of functions and files. */
+#pragma once
+
+#include <stdbool.h>
+
+/* `patterns` are separated by '|'. One '*' in a pattern stands for any text, and a pattern may also begin and end
+ * with one, as in "*mutex*". */
+bool name_matches(const char *name, const char *patterns);
+
+/* Whether a function's own name, without its class or file, has one of these lower-case words, separated by '|'.
+ * "LockAcquire" and "row_lock" have the word "lock"; "block" and "unlock" do not. */
+bool name_has_word(const char *name, const char *words);

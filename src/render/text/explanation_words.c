@@ -1,0 +1,86 @@
+#include "render/text/explanation_words.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+
+#define LEAST_TOLD_SHARE 0.05
+
+static struct quantity duration_of(uint64_t us)
+{
+	return units_duration(MIN(us, UINT64_MAX / NS_PER_US) * NS_PER_US);
+}
+
+static bool lacks_counts(const struct explanation *explanation)
+{
+	ARRAY_FOREACH(finding, explanation->busy)
+		if (finding->sum.longest_us)
+			return false;
+	ARRAY_FOREACH(finding, explanation->idle)
+		if (finding->sum.longest_us)
+			return false;
+	return explanation->us[ACTIVITY_STALLED] || explanation->us[ACTIVITY_IDLE];
+}
+
+void explanation_list_limits(const struct explanation *explanation, const struct explanation_options *options,
+			     struct notes *limits)
+{
+	const struct time_use *use = explanation->use;
+	double idle_us = (double)explanation->us[ACTIVITY_IDLE];
+
+	if (!use->has_waits)
+		notes_add(limits, "Waits were not recorded; add --offcpu to see them.");
+	if (use->kind == KIND_LOCKS || use->kind == KIND_WAKERS)
+		notes_add(limits, "Waits for %s were not recorded; add --offcpu to see them.",
+			  use->kind == KIND_LOCKS ? "anything but locks" : "a CPU");
+	if (!use->has_running)
+		notes_add(limits, "Running time is not in this input, so idle and stalled are told apart less surely.");
+	if (lacks_counts(explanation))
+		notes_add(limits, "This input has no objects or numbers of waits; reasons are read from its stacks.");
+	if (use->lost_us)
+		notes_add(limits, "%s was lost, and is in none of these figures.", duration_of(use->lost_us).text);
+	if (explanation->truncated_share >= LEAST_TOLD_SHARE)
+		notes_add(limits, "%.0f%% of the busy time has a stack that is cut short.",
+			  100 * explanation->truncated_share);
+	if ((double)explanation->doubtful_us > LEAST_TOLD_SHARE * (double)explanation->us[ACTIVITY_STALLED])
+		notes_add(limits, "%s counts as stalled only because nothing shows it idle; --idle-in overrules that.",
+			  duration_of(explanation->doubtful_us).text);
+	if ((double)explanation->goroutine_us > LEAST_TOLD_SHARE * idle_us)
+		notes_add(limits, "A goroutine that waits holds no thread, so its wait is not here.");
+	if ((double)explanation->event_loop_us > LEAST_TOLD_SHARE * idle_us)
+		notes_add(limits, "A task that waits in an event loop holds no thread, so its wait may count as idle.");
+	if (explanation->unnamed_share >= LEAST_TOLD_SHARE)
+		notes_add(limits, "%.0f%% of the busy time is in code without names%s.",
+			  100 * explanation->unnamed_share,
+			  options->input ? "; `ebprof explain --advice` says how to get them" : "");
+	if (options->notes)
+		notes_copy(limits, options->notes);
+}
+
+static bool is_ended_by_a_thread(enum wait_reason reason)
+{
+	return reason == REASON_LOCK || reason == REASON_EVENT || reason == REASON_PIPE;
+}
+
+void explanation_list_commands(const struct explanation *explanation, const struct explanation_options *options,
+			       struct notes *commands)
+{
+	const struct time_use *use = explanation->use;
+	const struct finding *first = explanation->busy.count ? explanation->busy.items : NULL;
+	bool is_running = first && first->activity == ACTIVITY_RUNNING;
+	bool has_own_file = use->has_cpu_kind || use->kind == KIND_WALL;
+	enum kind kind = is_running && use->has_cpu_kind ? KIND_CPU : use->kind;
+	const char *type = use->description.target_type, *target = use->description.target;
+	bool is_pid = strcmp(type, "pid") == 0 && !target[strspn(target, "0123456789,")];
+
+	if (options->input)
+		notes_add(commands, "ebprof flame %s%s%s%s -o flame.html", options->input,
+			  kind == KIND_CPU ? "" : " --kind ", kind == KIND_CPU ? "" : kind_info(kind)->name,
+			  kind != KIND_CPU && first ? " --hide-idle" : "");
+	if (is_running && !has_own_file)
+		notes_add(commands, "ebprofd --cpu %s%s   # for a picture of the running time", is_pid ? "-p " : "...",
+			  is_pid ? target : "");
+	else if (first && is_ended_by_a_thread(first->reason) && !use->has_wakers)
+		notes_add(commands, "ebprofd --offcpu --wakers %s%s   # who ends these waits", is_pid ? "-p " : "...",
+			  is_pid ? target : "");
+}

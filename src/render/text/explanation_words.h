@@ -1,0 +1,12 @@
+/* The sentences that both forms of an explanation share. */
+#pragma once
+
+#include "render/text/explanation.h"
+
+/* What the explanation cannot see. */
+void explanation_list_limits(const struct explanation *explanation, const struct explanation_options *options,
+			     struct notes *limits);
+
+/* The commands that look closer. */
+void explanation_list_commands(const struct explanation *explanation, const struct explanation_options *options,
+			       struct notes *commands);
