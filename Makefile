@@ -1,21 +1,27 @@
-# The two programs are built here; tests, checks and packages are in mk/. Run `make help` for the targets.
+# The settings are here, and the rules in mk/, one file for each job. Run `make help` for the targets.
 
 VERSION := $(shell cat VERSION)
 PREFIX ?= /usr/local
-BUILD ?= build$(if $(SANITIZE),/sanitize)
+BUILD ?= build$(if $(SANITIZE),/sanitize-$(SANITIZE))
 CFLAGS ?= -O2 -g
 CLANG ?= clang
+# The distribution's Python, which has the packages of packaging/packages.txt; another may be first on the PATH.
+PYTHON ?= /usr/bin/python3
 # On Ubuntu the bpftool on the PATH is a wrapper that works only with the tools of the running kernel installed.
 BPFTOOL ?= $(firstword $(wildcard /usr/lib/linux-tools/*/bpftool) $(shell command -v bpftool) $(wildcard /usr/sbin/bpftool) bpftool)
 ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes $(if $(WERROR),-Werror)
-SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
+# SANITIZE=1 for ASan and UBSan, or SANITIZE=thread.
+SANITIZERS := $(if $(filter thread,$(SANITIZE)),-fsanitize=thread, \
+	$(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all))
 ALL_CPPFLAGS = -D_GNU_SOURCE -DEBPROFD_VERSION='"$(VERSION)"' -Iinclude -Isrc -isystem $(BUILD)/generated $(CPPFLAGS)
 ALL_CFLAGS = -std=gnu11 -pthread -ffunction-sections -fdata-sections $(WARNINGS) $(SANITIZERS) $(CFLAGS)
 ALL_LDFLAGS = -pthread -Wl,--as-needed -Wl,--gc-sections $(SANITIZERS) $(LDFLAGS)
 
-COMMON_LIBS := -ldw -lelf -liberty -llzma -lzstd -ldeflate -lz -ljansson -lprotobuf-c -lm
+# Code that has no unwind table is followed instruction by instruction, which on x86-64 takes a decoder.
+DECODER_LIBS := $(if $(filter x86_64,$(ARCH)),-lZydis)
+COMMON_LIBS := $(DECODER_LIBS) -ldw -lelf -liberty -llzma -lzstd -ldeflate -lz -ljansson -lprotobuf-c -lm
 EBPROFD_LIBS := -lbpf $(COMMON_LIBS)
 EBPROF_LIBS := -lmicrohttpd -lcurl -ldebuginfod $(COMMON_LIBS)
 
@@ -24,10 +30,6 @@ OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
 MAINS := $(filter %/main.o,$(OBJECTS))
 PROGRAMS := $(MAINS:$(BUILD)/obj/src/%/main.o=$(BUILD)/%)
 ARCHIVE := $(BUILD)/internal.a
-
-# A file in mk/ adds to these: headers that must exist before anything compiles, and objects made from generated source.
-GENERATED_HEADERS :=
-GENERATED_OBJECTS :=
 
 ifndef V
 .SILENT:
@@ -40,27 +42,13 @@ say = $(if $(V),:,printf '  %-8s %s\n' '$(1)' '$(2)')
 
 all: $(PROGRAMS) ## build ebprofd and ebprof into build/
 
-include $(sort $(wildcard mk/*.mk))
-
-$(BUILD)/obj/%.o: %.c | $(GENERATED_HEADERS)
-	$(call say,CC,$<)
-	mkdir -p $(@D)
-	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MD -MP -c $< -o $@
-
-$(ARCHIVE): $(filter-out $(MAINS),$(OBJECTS)) $(GENERATED_OBJECTS)
-	rm -f $@
-	$(AR) qcs $@ $^
-
-$(BUILD)/ebprofd: LIBS = $(EBPROFD_LIBS)
-$(BUILD)/ebprof: LIBS = $(EBPROF_LIBS)
-$(PROGRAMS): $(BUILD)/%: $(BUILD)/obj/src/%/main.o $(ARCHIVE)
-	$(call say,LINK,$@)
-	$(CC) $(ALL_LDFLAGS) $^ $(LIBS) $(LDLIBS) -o $@
+# The others wait for its GENERATED_HEADERS. Their own order does not matter: they share targets, and use each other's
+# variables only in recipes.
+include mk/generated.mk
+include $(filter-out mk/generated.mk,$(wildcard mk/*.mk mk/tests/*.mk))
 
 clean: ## remove what was built
 	rm -rf $(BUILD)
 
 help: ## list the targets
-	sed -n 's/^\([a-z0-9_.-]*\):.*## \(.*\)/\1|\2/p' Makefile mk/*.mk | awk -F'|' '{ printf "  %-22s %s\n", $$1, $$2 }'
-
--include $(OBJECTS:.o=.d)
+	sed -n 's/^\([a-z0-9_.-]*\):.*## \(.*\)/\1|\2/p' Makefile mk/*.mk mk/tests/*.mk | awk -F'|' '{ printf "  %-22s %s\n", $$1, $$2 }'

@@ -5,17 +5,12 @@ BENCH ?= $(filter-out $(BENCH_SUPPORT),$(basename $(notdir $(sort $(wildcard tes
 
 .PHONY: bench bench-programs
 
-bench-programs: e2e-programs $(BUILD)/bench/empty_hooks $(BUILD)/bench/words
+bench-programs: e2e-programs $(BUILD)/bench/empty_hooks
 
 $(BUILD)/bench/empty_hooks: tests/bench/programs/empty_hooks.c
 	$(call say,CC,$@)
 	mkdir -p $(@D)
 	$(CC) $(WORKLOAD_FLAGS) -Itests/workloads $< -lbpf -o $@
-
-$(BUILD)/bench/words: tests/bench/programs/words.rs
-	$(call say,RUSTC,$@)
-	mkdir -p $(@D)
-	MAKEFLAGS= rustc -C opt-level=3 $< -o $@
 
 bench: bench-programs ## run the benchmarks beside their peers (BENCH=NAME for one; BENCH_FLAGS=--quick for a trial)
 	status=0; \

@@ -7,6 +7,9 @@ FILES ?= $(wildcard $(shell git ls-files --cached --others --exclude-standard 2>
 # `deep` follows calls further, and takes four times as long.
 ANALYSIS ?= shallow
 
+# With WERROR the build has failed on any warning already, and the compiler only lists the headers.
+COMPILER_CHECK = $(if $(WERROR),-MM,-Werror -fsyntax-only -MMD)
+
 C_FILES = $(filter %.c %.h %.cc %.cpp,$(FILES))
 TIDY_FILES = $(filter src/%.c,$(FILES))
 SHELL_FILES = $(filter %.sh %.bash %.postinst %.postrm %.prerm quickstart .ci/run,$(FILES))
@@ -29,7 +32,7 @@ lint-c: $(TIDY_FILES:%=$(LINT)/%.tidy)
 $(LINT)/%.tidy: % .clang-tidy | $(GENERATED_HEADERS)
 	$(call say,TIDY,$<)
 	mkdir -p $(@D)
-	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -Werror -fsyntax-only -MMD -MP -MT $@ -MF $@.d $<
+	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) $(COMPILER_CHECK) -MP -MT $@ -MF $@.d $<
 	clang-tidy --quiet $< -- $(ALL_CPPFLAGS) -std=gnu11 -fno-caret-diagnostics \
 		-Xclang -analyzer-config -Xclang mode=$(ANALYSIS)
 	touch $@

@@ -29,7 +29,7 @@ static __always_inline __u8 *runtime_output(__u32 slot)
 #define RUNTIME_WALK(scratch, type) RUNTIME_PART_AS(type, (scratch)->walk)
 #define RUNTIME_DATA(scratch, type) RUNTIME_PART_AS(type, (scratch)->config.data)
 
-/* Made by mk/bpf.mk. It includes every walker.bpf.h. */
+/* Made by mk/generated.mk. It includes every walker.bpf.h. */
 #include <walkers.h>
 
 #define RUN_WALKER(ID, name)                                                                                           \

@@ -1,4 +1,4 @@
-/* The files of web/, as mk/assets.mk joins them. Each ends in a NUL. */
+/* The files of web/, as mk/generated.mk joins them. Each ends in a NUL. */
 #pragma once
 
 extern const unsigned char assets_svg_script[];

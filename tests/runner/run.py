@@ -76,7 +76,7 @@ def run_fuzz(arguments: argparse.Namespace) -> list[Path]:
 
 
 def run_pytest(arguments: argparse.Namespace) -> list[Path]:
-    report = arguments.results / "e2e.xml"
+    report: Path = arguments.results / f"{arguments.suite}.xml"
     report.unlink(missing_ok=True)
     status = subprocess.call([sys.executable, "-m", "pytest", "-ra", f"--junitxml={report}", *arguments.options])
     if status not in (0, 1) or not report.exists():
@@ -129,8 +129,9 @@ def main() -> int:
     fuzz.set_defaults(run=run_fuzz, suite="fuzz")
 
     pytest = commands.add_parser("pytest")
+    pytest.add_argument("--suite", default="e2e")
     pytest.add_argument("options", nargs="*")
-    pytest.set_defaults(run=run_pytest, suite="e2e")
+    pytest.set_defaults(run=run_pytest)
 
     total = commands.add_parser("sum")
     total.add_argument("prefixes", nargs="*", default=[""])

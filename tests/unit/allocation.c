@@ -7,7 +7,7 @@
 
 #include "unit.h"
 
-/* The linker sends the project's calls here (see mk/unit_allocation.mk), so there is no context to keep these in. */
+/* The linker sends the project's calls here (see mk/tests/unit.mk), so there is no context to keep these in. */
 static atomic_size_t made;
 static atomic_size_t doomed;
 

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import guests
+import images
 import tools
 from cache import CHECKOUT, Problem
 from guests import Job
@@ -22,6 +23,8 @@ TIMEOUT_S = 3600
 ENDED_EARLY = '<testcase name="guest"><failure>the guest ended before its tests did</failure></testcase>'
 
 GUESTS = [("6.1", "amd64"), ("6.12", "amd64"), ("6.1", "arm64"), ("6.12", "arm64")]
+# The guests of CI: the oldest kernel on one processor, and the newest on the other. The slowest starts first.
+GATE = ["6.12-arm64", "6.1-amd64", "5.10-amd64"]
 # Sets $usual and $others to the resume hooks that the kernel has. All of these kernels have kprobes.
 FIND_HOOKS = """read -r usual others <<<"$(ebprofd --check | sed -n 's/^ok.*resume hooks: //p' | tr -d ,) none"
 [[ "$usual $others" = *kprobe* ]] || { ebprofd --check; exit 1; }
@@ -33,16 +36,17 @@ CORE = {
     "kinds/test_offcpu.py": ["two_lengths", "every_window", "brief_preemptions"],
     "daemon/test_whole_host.py": ["everyone_is_profiled"],
     "runtimes/test_python.py": ["through_c"],
-    "kinds/test_memory_and_events.py": ["faults_weigh"],
-    "kinds/test_waits_explained.py": ["names_the_holder"],
+    "kinds/test_faults.py": ["faults_weigh"],
+    "kinds/test_wakers.py": ["names_the_holder"],
     "daemon/test_lifecycles.py": ["short_processes"],
     "stacks/test_unwind_places.py": ["deep_recursion", "signal_handler", "never_returns", "vdso", "plt_stub",
                                      "jit_code", "coroutine", "corrupt", "mutex", "lazy_binding"],
     "stacks/test_unwind_programs.py": ["reach_the_root and (redis or xz or perl)"],
 }
 STACKS = {
-    "daemon/test_lifecycles.py": ["20_ms", "gcc", "after_an_exec and auto", "reused_pid", "truncated_after",
-                                  "changed_on_disk and replaced-before", "containers_file and overlay-long"],
+    "daemon/test_lifecycles.py": ["20_ms", "gcc", "after_an_exec and auto", "reused_pid"],
+    "daemon/test_changing_files.py": ["truncated_after", "changed_on_disk and replaced-before",
+                                      "containers_file and overlay-long"],
     "stacks/test_unwind_places.py": ["can_fill_the_ring", "larger_than_the_copy", "its_own_stack"],
     "stacks/test_unwind_programs.py": ["reach_the_root", "never_wake", "gdb and perl"],
 }
@@ -116,6 +120,7 @@ def kubernetes_jobs() -> dict[str, Job]:
 
 
 SUITES: dict[str, Callable[[], dict[str, Job]]] = {
+    "gate": lambda: {name: kernel_jobs(*QUICK)[name] for name in GATE},
     "kernels": lambda: kernel_jobs(*QUICK),
     "kernels-full": lambda: kernel_jobs(*FULL) | suspend_jobs(),
     "packages": package_jobs,
@@ -137,6 +142,11 @@ def run_job(name: str, job: Job, results: Path) -> bool:
             (results / f"vm.{name}.boot.xml").write_text(ENDED_EARLY)
     print(f"{name}: {'passed' if passed else 'FAILED'} in {time.monotonic() - began:.0f} s; see {log}", flush=True)
     return passed
+
+
+def fetch(suite: str) -> None:
+    for job in SUITES[suite]().values():
+        images.root_disk(job.machine.architecture, job.systemd)
 
 
 def run(suite: str, only: str, results: Path) -> int:

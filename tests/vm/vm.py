@@ -28,6 +28,11 @@ def test(arguments: argparse.Namespace) -> int:
     return suites.run(arguments.suite, arguments.only, arguments.results)
 
 
+def fetch(arguments: argparse.Namespace) -> int:
+    suites.fetch(arguments.suite)
+    return 0
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(required=True)
@@ -49,6 +54,10 @@ def main() -> int:
     many.add_argument("--only", default="", metavar="PATTERN", help="only the guests whose name has a match")
     many.add_argument("--results", type=Path, default=CHECKOUT / "build/results")
     many.set_defaults(action=test)
+
+    ahead = commands.add_parser("fetch", help="only make a suite's kernels and disks, unless they are cached")
+    ahead.add_argument("suite", choices=suites.SUITES)
+    ahead.set_defaults(action=fetch)
 
     arguments = parser.parse_args()
     os.environ["PATH"] += ":/usr/sbin"

@@ -1,4 +1,4 @@
-# The Python tests again, on every release that has a row in src/runtime/python_version.c, and against py-spy;
+# The Python tests again, on every release that has a row in src/runtime/python, and against py-spy;
 # and the Go tests with the newest toolchain.
 
 RUNTIMES ?= build/runtimes

@@ -9,11 +9,18 @@ $(BUILD)/vm/bin/%: tests/vm/programs/%.c
 	mkdir -p $(@D)
 	$(CC) -O2 $(WARNINGS) -pthread -static $< -o $@
 
-.PHONY: guest-programs guest-workloads test-vm test-vm-full test-packages test-k8s clean-vm
+.PHONY: guest-programs guest-workloads guest-images test-vm test-vm-matrix test-vm-full test-packages test-k8s clean-vm
 
 guest-programs: all guest-workloads $(VM_PROGRAMS)
 
-test-vm: ## run the known-answer tests on Linux 6.1 and 6.12, x86-64 and arm64 (ONLY=PATTERN picks guests)
+# Fetching mostly waits for the network, so it can go on beside a build.
+guest-images:
+	$(VM) fetch gate
+
+test-vm: ## run the known-answer tests on Linux 6.1 for x86-64 and 6.12 for arm64 (ONLY=PATTERN picks guests)
+	+$(VM_TEST) gate --only '$(ONLY)'
+
+test-vm-matrix: ## run the same on both kernels for both processors
 	+$(VM_TEST) kernels --only '$(ONLY)'
 
 test-vm-full: ## run every test that is marked for a guest, hotplug and suspend included, on those four

@@ -31,3 +31,30 @@ $(TWINS:%=%.so): tests/workloads/twins/twin.c $(WORKLOAD_HEADERS)
 .PHONY: workloads
 workloads: $(WORKLOADS)
 e2e-programs guest-workloads: workloads
+
+# Checks the unwinder after every instruction of a program.
+STEPPER_OBJECTS := $(addprefix $(BUILD)/obj/tests/workloads/unwind/,stepper.o tracee.o)
+
+$(BUILD)/workloads/stepper: $(STEPPER_OBJECTS) $(ARCHIVE)
+	$(call say,LINK,$@)
+	mkdir -p $(@D)
+	$(CC) $(ALL_LDFLAGS) $^ $(COMMON_LIBS) $(LDLIBS) -o $@
+
+workloads: $(BUILD)/workloads/stepper $(BUILD)/workloads/obstacles-fp
+
+-include $(STEPPER_OBJECTS:.o=.d)
+
+# For the fuzzer: rules in .debug_frame alone, and no index of .eh_frame.
+build/named/obstacles.untabled: tests/workloads/obstacles.c tests/workloads/workload.h
+	$(call say,CC,$@)
+	mkdir -p $(@D)
+	gcc -D_GNU_SOURCE -O2 -g1 -fno-asynchronous-unwind-tables -Wl,--no-eh-frame-hdr $< -o $@
+
+fuzzers: build/named/obstacles.untabled
+
+e2e-programs: $(BUILD)/bench/words
+
+$(BUILD)/bench/words: tests/bench/programs/words.rs
+	$(call say,RUSTC,$@)
+	mkdir -p $(@D)
+	MAKEFLAGS= rustc -C opt-level=3 $< -o $@

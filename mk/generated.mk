@@ -1,0 +1,74 @@
+# Source that is made at build time: the BPF skeleton, protobuf's packers, and the web assets.
+
+# The BPF object is built with clang and embedded in the daemon as a skeleton.
+BPF_ARCH := $(if $(filter aarch64,$(ARCH)),arm64,x86)
+# The BPF target has no system headers of its own, and needs only the kernel's portable ones.
+BPF_INCLUDES = $(shell $(CC) -v -E -x c - </dev/null 2>&1 | sed -n '/^\#include <\.\.\.>/,/^End of/s/^ \(\/.*\)/-idirafter \1/p')
+BPF_FLAGS = -target bpf -mcpu=v2 -O2 -g -fdebug-prefix-map=$(CURDIR)=. -Wall -Wextra $(if $(WERROR),-Werror) \
+	-D__TARGET_ARCH_$(BPF_ARCH) -Iinclude -Ibpf -Isrc -I$(BUILD)/bpf $(BPF_INCLUDES)
+SKELETON := $(BUILD)/generated/ebprofd.skel.h
+GENERATED_HEADERS := $(SKELETON)
+
+WALKERS := $(sort $(wildcard src/runtime/*/walker.bpf.h))
+
+# The preprocessor cannot make #include lines from the table of runtimes.
+$(BUILD)/bpf/walkers.h: include/abi/runtimes.h $(WALKERS)
+	mkdir -p $(@D)
+	printf '#include "%s"\n' $(WALKERS:src/%=%) >$@
+
+$(BUILD)/bpf/ebprofd.unlinked.o: bpf/ebprofd.bpf.c $(BUILD)/bpf/walkers.h $(shell find bpf include $(dir $(WALKERS)) -name '*.h')
+	$(call say,BPF,$<)
+	mkdir -p $(@D)
+	$(CLANG) $(BPF_FLAGS) -c $< -o $@
+
+# Linking drops the DWARF, and keeps the BTF.
+$(BUILD)/bpf/ebprofd.o: $(BUILD)/bpf/ebprofd.unlinked.o
+	$(BPFTOOL) gen object $@ $<
+
+$(SKELETON): $(BUILD)/bpf/ebprofd.o
+	mkdir -p $(@D)
+	$(BPFTOOL) gen skeleton $< name ebprofd_bpf >$@
+
+# The messages of pprof and of Pyroscope are packed and unpacked by code that protobuf-c generates.
+PROTOC_C ?= protoc-c
+PROTOS := $(wildcard src/*/*.proto)
+GENERATED_OBJECTS := $(patsubst %.proto,$(BUILD)/generated/%.pb-c.o,$(notdir $(PROTOS)))
+GENERATED_HEADERS += $(GENERATED_OBJECTS:.o=.h)
+
+vpath %.proto $(dir $(PROTOS))
+
+$(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: %.proto
+	$(call say,PROTOC,$<)
+	mkdir -p $(@D)
+	$(PROTOC_C) --proto_path=$(<D) --c_out=$(@D) $<
+
+$(BUILD)/generated/%.pb-c.o: $(BUILD)/generated/%.pb-c.c
+	$(call say,CC,$<)
+	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -c $< -o $@
+
+# The scripts and styles of the pictures are compiled in. The scripts are ES modules, so that they can be checked one
+# by one; a page gets them joined in the order given here, without their imports, exports and comments.
+ASSETS := $(BUILD)/generated/assets
+web = $(addprefix src/web/,$(1))
+
+SCENE_SCRIPTS := $(call web,dom.js format.js tree.js branch.js layout.js scene.js)
+VIEWER_SCRIPTS := $(SCENE_SCRIPTS) $(call web,chrome.js graph.js table.js toolbar.js viewer.js)
+
+$(ASSETS)/svg.js: $(SCENE_SCRIPTS) $(call web,svg.js)
+$(ASSETS)/svg.css: $(call web,svg.css)
+$(ASSETS)/page.css: $(call web,page.css)
+$(ASSETS)/flame-page.js: $(VIEWER_SCRIPTS) $(call web,flame-page.js)
+$(ASSETS)/timeline-page.js: $(call web,dom.js format.js chrome.js chart.js timeline-page.js)
+$(ASSETS)/serve-page.js: $(VIEWER_SCRIPTS) $(call web,chart.js question.js serve-page.js)
+
+ASSET_FILES := $(addprefix $(ASSETS)/,svg.js svg.css page.css flame-page.js timeline-page.js serve-page.js)
+GENERATED_HEADERS += $(ASSET_FILES:%=%.inc)
+
+$(ASSET_FILES):
+	mkdir -p $(@D)
+	sed -e 's/^ *//' -e '/^import .*;$$/d' -e 's/^export //' -e '/^\/\//d' -e '/^\/\*[^/]*\*\/$$/d' \
+		-e '/^\/\*\* @typedef .*\*\/$$/d' -e '/^\/\*\*$$/,/^\*\/$$/d' -e '/^$$/d' $^ >$@
+
+$(ASSETS)/%.inc: $(ASSETS)/%
+	$(call say,EMBED,$(<F))
+	od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' >$@
