@@ -1,6 +1,7 @@
 """Fixtures for all end-to-end tests. Whatever one of them starts is ended with the test."""
 
 import contextlib
+import fcntl
 import itertools
 import os
 import shlex
@@ -16,6 +17,16 @@ from watching import watch, watcher_for  # noqa: E402, F401
 
 # A guest has no Selenium to import.
 collect_ignore = ["pages/test_browser.py"] if support.IN_GUEST else []
+
+
+def pytest_addoption(parser):
+    parser.addoption("--daemon", type=Path, help="another build of ebprofd to test, such as one with a sanitizer")
+
+
+def pytest_configure(config):
+    if daemon := config.getoption("--daemon"):
+        support.EBPROFD = daemon.resolve()
+        os.environ["TSAN_OPTIONS"] = "halt_on_error=1"
 
 
 def pytest_collection_modifyitems(config, items):
@@ -73,18 +84,27 @@ def spawn(cleanup):
     return lambda *command, **options: cleanup.enter_context(support.Process(*command, **options))
 
 
+def assert_no_sanitizer_report(daemon):
+    """The helper is replaced when a sanitizer ends it, so the daemon's exit status does not tell."""
+    assert "Sanitizer" not in daemon.log and "runtime error:" not in daemon.log
+
+
 @pytest.fixture
 def launch(cleanup, tmp_path):
-    """launch(ARGUMENT...) starts a support.Daemon and does not wait. Without -f or -o it gets a new directory."""
+    """launch(ARGUMENT...) starts a support.Daemon and does not wait. Without -f or -o it gets a new directory.
+    Without --interval or --config, its windows end only when they are cut."""
     numbers = itertools.count()
 
     def start(*arguments, **options):
-        own = itertools.takewhile(lambda word: word != "--", arguments)
-        if not {"-f", "-df", "-o"} & set(own):
+        own = set(itertools.takewhile(lambda word: word != "--", arguments))
+        if not {"-f", "-df", "-o", "--interval", "--config"} & own:
+            arguments = (*support.long_interval(), *arguments)
+        if not {"-f", "-df", "-o"} & own:
             options.setdefault("directory", tmp_path / f"profiles{next(numbers)}")
         daemon = cleanup.enter_context(support.Daemon(*arguments, **({"cwd": tmp_path} | options)))
         # pytest shows this if the test fails.
-        cleanup.callback(lambda: print(f"$ {shlex.join(daemon.popen.args)}\n{daemon.log[-4000:]}"))
+        cleanup.callback(lambda: print(f"$ {shlex.join(daemon.popen.args)}\n{daemon.log[-8000:]}"))
+        cleanup.callback(assert_no_sanitizer_report, daemon)
         return daemon
 
     return start
@@ -99,6 +119,36 @@ def ebprofd(bpf, launch):
 @pytest.fixture
 def cgroup(bpf, cleanup):
     return cleanup.enter_context(support.Cgroup())
+
+
+@pytest.fixture
+def map_of(cleanup):
+    """The path of a process's perf map, which is removed after the test."""
+    def path(pid):
+        for name in [f"perf-{pid}.map", f".java_pid{pid}"]:
+            cleanup.callback(Path("/tmp", name).unlink, missing_ok=True)
+        return Path(f"/tmp/perf-{pid}.map")
+
+    return path
+
+
+@pytest.fixture(scope="session")
+def build_once(tmp_path_factory):
+    """build_once(NAME, BUILD) gives a folder that BUILD(folder) has filled, once for all of pytest's workers."""
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if os.environ.get("PYTEST_XDIST_WORKER") else own
+
+    def find(name, build):
+        folder = shared / f"built-{name}"
+        folder.mkdir(exist_ok=True)
+        with open(folder / "lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not (folder / "done").exists():
+                build(folder)
+                (folder / "done").touch()
+        return folder
+
+    return find
 
 
 @pytest.fixture

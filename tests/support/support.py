@@ -66,6 +66,13 @@ def wait_for_port(port: int) -> None:
     wait_until(answers, f"a server on port {port}")
 
 
+def long_interval() -> tuple[str, str]:
+    """Flags under which a window ends only when it is cut. Windows end on multiples of the interval, so any fixed one
+    would now and then end a window in the middle of a test."""
+    hours = max(range(20, 25), key=lambda hours: -time.time() % (hours * 3600))
+    return "--interval", f"{hours}h"
+
+
 def stat_fields(pid: int | str) -> list[str]:
     """The fields of /proc/PID/stat from the state on."""
     return Path(f"/proc/{pid}/stat").read_text(errors="replace").rpartition(")")[2].split()
@@ -223,10 +230,17 @@ class Daemon(Process):
         return self.windows()
 
     def cut(self) -> Window:
-        """Ends the window and returns it. A regular cut may come first; use a long --interval."""
-        count = len(self.windows())
+        """Ends the window and returns it, passing over any that had ended already and was not yet written."""
+        count, asked_ns = len(self.windows()), time.time_ns()
         self.signal(signal.SIGUSR1)
-        return self.wait_for_windows(count + 1)[-1]
+        while (window := self.wait_for_windows(count + 1)[count]).end_ns < asked_ns:
+            count += 1
+        return window
+
+    def catch_up(self) -> list[Window]:
+        """Begins a window in which the daemon has acted on all that happened before this call. Returns the two that
+        end meanwhile: it has acted when the first is written, and the second holds the time until then."""
+        return [self.cut(), self.cut()]
 
     def folded(self, kind: str = "cpu") -> Folded:
         """The sum of all windows, or what -f printed."""

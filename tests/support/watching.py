@@ -8,7 +8,7 @@ import signal
 import pytest
 
 from profiles import Window, assert_accounted
-from support import Cgroup, Daemon, wait_until
+from support import Cgroup, Daemon, long_interval, wait_until
 
 
 class Watcher:
@@ -55,7 +55,7 @@ def watcher_for(bpf, tmp_path_factory):
             current.clear()
             stack.close()
             cgroup = stack.enter_context(Cgroup())
-            daemon = Daemon(*options, "--interval", "24h", "--cgroup", cgroup.path, prefix=prefix,
+            daemon = Daemon(*options, *long_interval(), "--cgroup", cgroup.path, prefix=prefix,
                             directory=tmp_path_factory.mktemp("profiles"))
             current[options, prefix] = Watcher(stack.enter_context(daemon).started(), cgroup)
         return current[options, prefix]

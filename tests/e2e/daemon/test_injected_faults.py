@@ -67,11 +67,16 @@ def test_full_rings_and_maps_lose_stacks_but_no_weight(ebprofd, spawn, cgroup, p
 
     assert cpu.weight("[lost]") + cpu.weight("[truncated]") > 0.5 * cpu.total, cpu
     assert cpu.total >= 0.9 * spent_s * 4999
-    assert all(path_number(stack) is not None or unwind == "fp"
-               for stack in cpu.where("leaf").without("[truncated]").stacks), cpu
+    # A walk by frame pointers cannot vouch for a sample in libc, nor for one in a function's first instructions.
+    unmarked = cpu.without("[truncated]").select(lambda stack: stack[-1] in ("leaf", "spin_[i]"))
+    right = unmarked.select(lambda stack: path_number(stack) is not None)
+    assert right.total >= (0.99 if unwind == "fp" else 1) * unmarked.total, unmarked
+    assert right.total or unwind != "fp", cpu
     assert_accounted(daemon.windows())
 
 
+@pytest.mark.sanitized
+@pytest.mark.alone
 @pytest.mark.parametrize("storm, count", [("fork", 2000), ("exec", 400), ("map", 100_000), ("thread", 3000)])
 def test_a_storm_does_not_blind_the_profile(ebprofd, spawn, cgroup, witness, storm, count):
     stormer = spawn(*cgroup.wrap(workload("storm"), storm, count, workload("alpha"), workload("omega"))).ready()
@@ -85,6 +90,7 @@ def test_a_storm_does_not_blind_the_profile(ebprofd, spawn, cgroup, witness, sto
         assert_twins_keep_their_names(folded, 0.8)
 
 
+@pytest.mark.alone
 def test_mappings_made_while_records_were_lost_are_found_again(ebprofd, spawn, cgroup):
     stormer = spawn(*cgroup.wrap(workload("storm"), "map", 50_000)).ready()
     daemon = ebprofd(*FAST, "--cgroup", cgroup.path)
@@ -97,6 +103,7 @@ def test_mappings_made_while_records_were_lost_are_found_again(ebprofd, spawn, c
     assert_recovers(daemon, unseen)
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("execs", [1, 2])
 def test_a_sample_from_before_a_lost_exec_never_gets_the_new_programs_names(ebprofd, spawn, cgroup, execs):
     stormer = spawn(*cgroup.wrap(workload("storm"), "map", 20_000)).ready()
@@ -142,6 +149,7 @@ def test_running_out_of_memory_passes(ebprofd, spawn, cgroup, witness):
     assert all(path_number(stack) is not None for stack in cpu.where("leaf").without("[truncated]").stacks), cpu
 
 
+@pytest.mark.sanitized
 def test_a_killed_helper_is_replaced(ebprofd, spawn, cgroup, witness):
     daemon = ebprofd(*FAST, "--cgroup", cgroup.path)
     spawn(*cgroup.wrap(workload("omega"), 50)).wait()

@@ -3,9 +3,11 @@
 import os
 from pathlib import Path
 
+import pytest
+
 from support import workload
 
-FAST = ("--cpu", "-F", 499, "--interval", "1h")
+FAST = ("--cpu", "-F", 499)
 NOTE = "share of memory"
 
 
@@ -25,6 +27,7 @@ def file_with_long_path(tmp_path):
     return path / "code"
 
 
+@pytest.mark.alone
 def test_a_long_path_that_is_mapped_often_is_kept_once(tmp_path, ebprofd, spawn):
     crowd = spawn(workload("crowd"), 8000, 0, file_with_long_path(tmp_path)).ready()
     crowd.go()
@@ -35,6 +38,7 @@ def test_a_long_path_that_is_mapped_often_is_kept_once(tmp_path, ebprofd, spawn)
     assert peak_bytes(daemon.pid) < 8000 * 3500
 
 
+@pytest.mark.alone
 def test_a_process_past_its_share_is_noted_and_others_are_whole(ebprofd, spawn, cgroup):
     crowd = spawn(*cgroup.wrap(workload("crowd"), 30000, 0)).ready()
     modest = spawn(*cgroup.wrap(workload("crowd"))).ready()
@@ -50,6 +54,7 @@ def test_a_process_past_its_share_is_noted_and_others_are_whole(ebprofd, spawn, 
     assert {note.split(":")[0] for note in notes(daemon)} == {f"process {crowd.pid}"}
 
 
+@pytest.mark.alone
 def test_a_bystander_with_many_mappings_is_whole_once_it_becomes_a_target(ebprofd, spawn, cgroup):
     daemon = ebprofd(*FAST, "--cgroup", cgroup.path)
     crowd = spawn(workload("crowd"), 20000, 0).ready()

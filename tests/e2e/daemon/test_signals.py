@@ -26,6 +26,7 @@ def test_under_nohup_it_goes_on(ebprofd, sleeper):
     assert daemon.popen.poll() is None
 
 
+@pytest.mark.sanitized
 def test_a_reload_changes_the_kinds_with_no_gap_and_a_bad_one_changes_nothing(ebprofd, sleeper, tmp_path):
     config = tmp_path / "ebprofd.conf"
     config.write_text("offcpu\n")

@@ -146,7 +146,7 @@ def test_a_signal_writes_the_unfinished_window(ebprofd, spawn, number):
 
 def test_sigusr1_cuts_a_window_between_two_samples(ebprofd, spawn):
     alpha, omega = spawn(workload("alpha")).ready(), spawn(workload("omega")).ready()
-    daemon = ebprofd(*FAST, "--interval", "24h", "-p", f"{alpha.pid},{omega.pid}")
+    daemon = ebprofd(*FAST, "-p", f"{alpha.pid},{omega.pid}")
     alpha.go()
     first = daemon.cut().folded()
     omega.go()

@@ -10,6 +10,7 @@ from profiles import assert_accounted
 from support import IN_GUEST, redis_server, workload
 
 
+@pytest.mark.alone
 @pytest.mark.guest
 @pytest.mark.parametrize("program, unwind", [("split", "auto"), ("split-fp", "fp")])
 def test_a_60_30_10_split_is_found_and_no_sample_is_missed(ebprofd, spawn, program, unwind):
@@ -50,6 +51,7 @@ def test_frame_pointers_alone_mark_what_they_cannot_walk(ebprofd, spawn):
     split.go()
     folded = daemon.stop().folded()
 
+    assert folded.weight("sixty") > 100, folded
     if not IN_GUEST:
         assert folded.share("split", "[truncated]") > 0.95, folded
     assert all(stack[1] == "[truncated]" or "main" in stack for stack in folded.where("sixty").stacks), folded
@@ -69,11 +71,7 @@ def test_kernel_frames_follow_user_frames_and_hold_no_address(ebprofd, spawn):
     for path in [*daemon.directory.glob("*/*.folded"), *daemon.directory.glob("*/*.json")]:
         assert not re.search(r"ffff[0-9a-f]{12}", path.read_text())
         lines = path.read_bytes().splitlines()
-        assert path.suffix == ".json" or lines == sorted(lines) or lines == sorted(lines, key=stack_text)
-
-
-def stack_text(line):
-    return line.rpartition(b" ")[0]
+        assert path.suffix == ".json" or lines == sorted(lines)
 
 
 def test_a_count_sets_the_cpu_time_between_samples(ebprofd, spawn):
@@ -107,6 +105,7 @@ def test_a_last_frame_never_looks_like_a_second_count(ebprofd, spawn):
     assert not [stack for stack in folded.stacks if re.search(r" \d+$", stack[-1])]
 
 
+@pytest.mark.sanitized
 @pytest.mark.guest
 def test_redis_under_load_is_profiled_on_and_off_the_cpu(ebprofd, cleanup):
     server, port = cleanup.enter_context(redis_server())

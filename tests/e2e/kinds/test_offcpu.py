@@ -54,6 +54,7 @@ def check_every_thread_in_every_window(ebprofd, spawn, *options):
     assert_accounted(daemon.windows())
 
 
+@pytest.mark.alone
 @pytest.mark.guest
 def test_each_threads_waits_are_right_in_every_window(ebprofd, spawn, setting):
     # Emulated CPUs take turns, and report no stolen time. While one is busy, if only with a kernel thread, the other
@@ -64,6 +65,7 @@ def test_each_threads_waits_are_right_in_every_window(ebprofd, spawn, setting):
     check_every_thread_in_every_window(ebprofd, spawn)
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("option, value", [("--resume-hook", "none"), ("--wake-hook", "tracepoint")])
 def test_fallback_hooks_give_the_same_answers(ebprofd, spawn, option, value):
     check_every_thread_in_every_window(ebprofd, spawn, option, value)
@@ -83,6 +85,7 @@ def test_short_waits_of_two_lengths_get_their_shares(ebprofd, spawn, order):
     assert shorter_us + longer_us == pytest.approx(sum(waited_ns.values()) / 1000, rel=0.05)
 
 
+@pytest.mark.alone
 @pytest.mark.guest
 def test_thousands_of_brief_preemptions_add_up_to_the_schedulers_own_count(ebprofd, spawn):
     def schedstat():
@@ -97,7 +100,7 @@ def test_thousands_of_brief_preemptions_add_up_to_the_schedulers_own_count(ebpro
     pinned = ("taskset", "-c", CPUS[-1])
     napper = spawn(*pinned, workload("mix"), "cycle", 1000 if IN_GUEST else 10_000, 100, 100).ready()
     busy = spawn(*pinned, workload("stay"), "spin").ready()
-    daemon = ebprofd("--offcpu", "--interval", "1h", "-p", busy.pid)
+    daemon = ebprofd("--offcpu", "-p", busy.pid)
     before_cut_us = queued_us()
     daemon.cut()
     before_us = queued_us()
@@ -136,17 +139,26 @@ def stuck(spawn):
     return ",".join(str(process.pid) for process in [*processes.values(), *rivals])
 
 
+@pytest.mark.alone
 @pytest.mark.guest
 def test_a_sleeper_a_vfork_parent_a_stopped_process_and_rivals_have_four_states(ebprofd, stuck):
-    daemon = ebprofd("--offcpu", "-p", stuck, 0.6).finish()
-    folded, elapsed_us = daemon.folded("offcpu"), sum(window.length_us for window in daemon.windows())
+    def rivals_cpu_us():
+        return sum(int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) for pid in stuck.split(",")[-2:]) / 1000
+
+    daemon = ebprofd("--offcpu", "-p", stuck)
+    daemon.cut()
+    before_us = rivals_cpu_us()
+    time.sleep(0.6)
+    ran_us = rivals_cpu_us() - before_us
+    window = daemon.cut()
+    folded, elapsed_us = window.folded("offcpu"), window.length_us
 
     for name, function, state in [("sleep", "stay_asleep", "[sleeping]"), ("stop", "stay_stopped", "[stopped]"),
                                   ("vfork", "stay_in_vfork", "[uninterruptible]")]:
         assert folded.weight(name, "main", function, state) == pytest.approx(elapsed_us, rel=0.02), folded
     rivals = folded.select(lambda stack: stack[0] in ("left", "right"))
     assert rivals.share("main", "stay_busy", "[runnable]") > 0.99, rivals
-    assert 0.98 * elapsed_us - folded.weight("[lost]") <= rivals.total <= 2 * elapsed_us
+    assert 0.98 * elapsed_us - folded.weight("[lost]") <= rivals.total <= 2 * elapsed_us - 0.95 * ran_us
 
 
 @pytest.mark.parametrize("selection, names", [("2", {"vfork"}), ("5", {"sleep", "stop"}), ("0", {"left", "right"}),

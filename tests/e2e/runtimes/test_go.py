@@ -2,11 +2,11 @@
 
 import os
 import re
-import shutil
 
 import pytest
 
 from naming import NAMED, PROGRAMS, draw_addresses, functions, llvm_symbolize, run, source_line, symbolize
+from profiles import Folded
 from support import stat_fields, wait_until
 
 GO = os.environ.get("EBPROFD_GO", "go")
@@ -20,14 +20,17 @@ ADDRESSES = 10_000
 
 
 @pytest.fixture(scope="module", params=BUILDS)
-def build(request, tmp_path_factory):
+def build(request, build_once):
     """The unstripped and the stripped program, and the name of the variant."""
-    cgo, mode, flags = BUILDS[request.param]
-    full, stripped = (tmp_path_factory.mktemp("go") / "gopher" for _ in range(2))
-    run(GO, "build", "-buildvcs=false", f"-buildmode={mode}", f"-ldflags=-B 0x0123456789abcdef {flags}", "-o", full,
-        cwd=PROGRAMS / "gopher", env={"CGO_ENABLED": cgo, "CC": "gcc", "GOCACHE": str(NAMED / "go-cache")})
-    run("strip", shutil.copy(full, stripped))
-    return full, stripped, request.param
+    def compile_into(folder):
+        cgo, mode, flags = BUILDS[request.param]
+        run(GO, "build", "-buildvcs=false", f"-buildmode={mode}", f"-ldflags=-B 0x0123456789abcdef {flags}",
+            "-o", folder / "full/gopher", cwd=PROGRAMS / "gopher",
+            env={"CGO_ENABLED": cgo, "CC": "gcc", "GOCACHE": str(NAMED / "go-cache")})
+        run("strip", "-o", folder / "gopher", folder / "full/gopher")
+
+    folder = build_once(f"go-{request.param}", compile_into)
+    return folder / "full/gopher", folder / "gopher", request.param
 
 
 def test_agrees_with_the_unstripped_build_and_with_go_and_llvm(tmp_path, build):
@@ -63,12 +66,10 @@ def let_run(pid, ticks=20):
 def test_the_daemon_names_inlines_and_lines_and_goes_through_cgo(ebprofd, spawn, build):
     _, stripped, variant = build
     pid = spawn(stripped, 10**9).pid
-    daemon = ebprofd("--cpu", "-F", 999, "--lines", "--interval", "24h", "-p", pid)
-    # The daemon learns from the first cgo samples that it needs the frame-pointer chain. It has by the time their
-    # window is written, and the second cut sets aside what was sampled until then.
+    daemon = ebprofd("--cpu", "-F", 999, "--lines", "-p", pid)
+    # The daemon learns from the first cgo samples that it needs the frame-pointer chain.
     let_run(pid, ticks=10)
-    daemon.cut()
-    daemon.cut()
+    learning = sum((window.folded() for window in daemon.catch_up()), Folded())
     let_run(pid)
     folded = daemon.cut().folded()
 
@@ -81,3 +82,6 @@ def test_the_daemon_names_inlines_and_lines_and_goes_through_cgo(ebprofd, spawn,
     if "cgo" in variant:
         in_c = folded.where(re.compile(r"runtime\.asmcgocall .*"))
         assert in_c.share(at("main.main", "\t\tforeign()"), re.compile(r"main\._Cfunc_spin_in_c .*")) > 0.9, in_c
+        # Until then they may be cut short, but must say so.
+        early = learning.where(re.compile(r"spin_in_c.*"))
+        assert early.total and not early.without("[truncated]").without(re.compile(r"main\.main .*")).total, early
