@@ -1,26 +1,40 @@
 #include "helper/answer.h"
 
 #include "base/clock.h"
+#include "helper/elf/archive.h"
 #include "helper/elf/go.h"
 #include "helper/rules/start.h"
 
 /* A lookup answers with what it has by then, so that a long one is not taken for a runaway. */
 #define LOOKUP_SLICE_NS (100 * NS_PER_MS)
 
-int open_file_new(int fd, const struct names_options *options, struct open_file **ret)
+static int open_image(struct open_file *file, uint64_t member_offset)
+{
+	struct reader contents = reader_of(file->map.bytes, file->map.size);
+
+	if (archive_is_zip(contents) && !member_offset)
+		return -EISDIR;
+	if (archive_is_zip(contents))
+		contents = archive_find_member(contents, member_offset);
+
+	errno = 0;
+	file->elf = elf_memory((char *)contents.bytes, contents.size);
+	if (!file->elf || elf_kind(file->elf) != ELF_K_ELF)
+		return errno == ENOMEM ? -ENOMEM : -ENOEXEC;
+
+	int err = image_init(&file->image, file->elf);
+	if (!err)
+		image_place_in_archive(&file->image, (const char *)contents.bytes - file->map.bytes);
+	return err;
+}
+
+int open_file_new(int fd, uint64_t member_offset, const struct names_options *options, struct open_file **ret)
 {
 	CLEANUP(open_file_free) struct open_file *file = calloc(1, sizeof(*file));
 	if (!file)
 		return -ENOMEM;
 
-	/* Mapped, not read: libdw would otherwise load every debug section whole. */
-	file->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
-	if (!file->elf || elf_kind(file->elf) != ELF_K_ELF || elf_cntl(file->elf, ELF_C_FDDONE))
-		return -ENOEXEC;
-
-	int err = image_init(&file->image, file->elf);
-	if (!err)
-		err = names_open(file->elf, options, &file->names);
+	int err = file_map_open(fd, &file->map) ?: open_image(file, member_offset) ?: names_open(file->elf, options, &file->names);
 	if (err)
 		return err;
 
@@ -38,6 +52,7 @@ void open_file_free(struct open_file *file)
 	rule_finder_free(file->finder);
 	names_free(file->names);
 	elf_end(file->elf);
+	file_map_release(&file->map);
 	free(file);
 }
 
@@ -48,7 +63,10 @@ static int answer_candidates(struct open_file *file, struct question *question, 
 	const char *path = reader_string(&question->bytes);
 	if (!path)
 		return -EINVAL;
-	names_candidates(file->names, question->request.argument, path, &candidates);
+	if (question->request.argument == WIRE_ROLE_SPLIT)
+		names_split_candidates(file->names, path, &candidates);
+	else
+		names_candidates(file->names, question->request.argument, path, &candidates);
 	for (size_t i = 0; i < candidates.count; i++)
 		wire_put_string(reply, candidates.paths[i]);
 	return 0;
@@ -56,6 +74,8 @@ static int answer_candidates(struct open_file *file, struct question *question, 
 
 static int answer_attach(struct open_file *file, struct question *question, UNUSED struct wire_buffer *reply)
 {
+	if (question->request.argument == WIRE_ROLE_SPLIT)
+		return names_attach_split(file->names, question->fd);
 	return names_attach(file->names, question->request.argument, question->fd);
 }
 

@@ -7,43 +7,36 @@
 #include "base/log.h"
 #include "base/table.h"
 #include "helper/answer.h"
-#include "helper/elf/sections.h"
+#include "helper/heap.h"
 #include "helper/sandbox.h"
 
-/* Beside the DWARF, for symbol tables. */
+/* With no budget, the heap may have this much beside the DWARF. */
 #define HEAP_ALLOWANCE_BYTES (512 * MIB)
-
-/* Pages of files count as resident while they are mapped, although the page cache holds them anyway. */
-#define MAX_MAPPED_BYTES (4 * MIB)
-#define RULES_BETWEEN_CHECKS 8
+/* The pages of files get a quarter of the budget, up to this. */
+#define MAX_PAGE_BYTES (8 * MIB)
+/* Measuring the heap takes longer than finding a rule. */
+#define RULES_BETWEEN_CHECKS 16
 
 struct parser {
 	struct table files; /* the owner's number -> struct open_file * */
 	struct names_budget budget;
 	struct names_options options;
+	size_t max_heap_bytes;
 	int statm_fd;
 	size_t keeper_bytes;
-	size_t settled_file_bytes;
-	unsigned rule_requests;
+	uint64_t request_count;
 	struct wire_buffer request;
 	struct wire_buffer reply;
 };
 
-struct memory {
-	size_t resident_bytes;
-	size_t file_bytes;
-};
-
-static struct memory read_memory(int statm_fd)
+static size_t read_resident_bytes(int statm_fd)
 {
 	char text[128] = "", *next = text;
-	size_t page_bytes = getpagesize(), fields[3];
 
 	if (pread(statm_fd, text, sizeof(text) - 1, 0) < 0)
-		return (struct memory){ 0 };
-	for (size_t i = 0; i < LENGTH(fields); i++)
-		fields[i] = strtoul(next, &next, 10);
-	return (struct memory){ fields[1] * page_bytes, fields[2] * page_bytes };
+		return 0;
+	strtoul(next, &next, 10);
+	return strtoul(next, NULL, 10) * getpagesize();
 }
 
 static size_t read_keeper_bytes(void)
@@ -52,26 +45,45 @@ static size_t read_keeper_bytes(void)
 
 	snprintf(path, sizeof(path), "/proc/%d/statm", getppid());
 	CLEANUP(close) int fd = open(path, O_RDONLY | O_CLOEXEC);
-	return read_memory(fd).resident_bytes;
+	return read_resident_bytes(fd);
 }
 
-static void drop_pages(struct parser *parser)
+/* Closes the file that was used longest ago, but never the one of this request. The owner opens it again if need be. */
+static bool close_oldest(struct parser *parser)
 {
-	if (read_memory(parser->statm_fd).file_bytes < parser->settled_file_bytes + MAX_MAPPED_BYTES)
-		return;
+	struct open_file **oldest = NULL;
+
 	TABLE_FOREACH(struct open_file *, file, &parser->files)
-		sections_drop_pages((*file)->elf);
-	parser->settled_file_bytes = read_memory(parser->statm_fd).file_bytes;
+		if (!oldest || (*file)->last_request < (*oldest)->last_request)
+			oldest = file;
+	if (!oldest || (*oldest)->last_request == parser->request_count)
+		return false;
+
+	uint64_t number = *(const uint64_t *)table_key(&parser->files, oldest);
+	open_file_free(*oldest);
+	return table_remove(&parser->files, &number);
+}
+
+/* Returns whether any file was closed. */
+static bool shrink_to(struct parser *parser, size_t heap_bytes)
+{
+	bool has_closed = false;
+
+	while (heap_used_bytes() > heap_bytes && close_oldest(parser))
+		has_closed = true;
+	return has_closed;
 }
 
 static int open_file(struct parser *parser, const struct question *question)
 {
 	CLEANUP(open_file_free) struct open_file *file = NULL;
 	struct names_options options = parser->options;
+	struct reader bytes = question->bytes;
+	uint64_t member_offset = reader_unsigned(&bytes, sizeof(member_offset));
 
 	if (question->request.argument)
 		options.budget = NULL;
-	int err = question->fd < 0 ? -EMFILE : open_file_new(question->fd, &options, &file);
+	int err = question->fd < 0 ? -EMFILE : open_file_new(question->fd, member_offset, &options, &file);
 	if (err)
 		return err;
 	struct open_file **slot = table_insert(&parser->files, &question->request.object, NULL);
@@ -80,6 +92,7 @@ static int open_file(struct parser *parser, const struct question *question)
 
 	wire_put(&parser->reply, &file->image.outline, sizeof(file->image.outline));
 	open_file_free(*slot);
+	file->last_request = parser->request_count;
 	*slot = TAKE(file);
 	return 0;
 }
@@ -90,7 +103,8 @@ static int dispatch(struct parser *parser, struct question *question)
 		return open_file(parser, question);
 	if (question->request.type == WIRE_RESIDENT) {
 		malloc_trim(0);
-		uint64_t bytes = read_memory(parser->statm_fd).resident_bytes + parser->keeper_bytes;
+		file_map_drop_pages();
+		uint64_t bytes = read_resident_bytes(parser->statm_fd) + parser->keeper_bytes;
 		wire_put(&parser->reply, &bytes, sizeof(bytes));
 		return 0;
 	}
@@ -98,11 +112,30 @@ static int dispatch(struct parser *parser, struct question *question)
 	struct open_file **file = table_find(&parser->files, &question->request.object);
 	if (!file)
 		return -EBADF;
+	(*file)->last_request = parser->request_count;
 	if (question->request.type != WIRE_CLOSE)
 		return answer(*file, question, &parser->reply);
 	open_file_free(*file);
 	table_remove(&parser->files, &question->request.object);
 	return 0;
+}
+
+/* A request that runs out of memory is tried again, for as long as closing other files gives it more. */
+static int dispatch_within_budget(struct parser *parser, const struct question *question)
+{
+	int status;
+
+	parser->request_count++;
+	do {
+		struct question attempt = *question;
+		wire_rewind(&parser->reply, sizeof(struct wire_reply));
+		status = dispatch(parser, &attempt);
+	} while (status == -ENOMEM && shrink_to(parser, heap_used_bytes() / 2));
+
+	/* libdw ends the process when an allocation fails, so a quarter of the heap is kept free. */
+	if (question->request.type != WIRE_BLOCK || parser->request_count % RULES_BETWEEN_CHECKS == 0)
+		shrink_to(parser, parser->max_heap_bytes - parser->max_heap_bytes / 4);
+	return status;
 }
 
 static bool serve_one(struct parser *parser, int socket)
@@ -115,15 +148,24 @@ static bool serve_one(struct parser *parser, int socket)
 	if (!wire_take(&question.bytes, &question.request, sizeof(question.request)))
 		return false;
 
-	wire_rewind(&parser->reply, sizeof(head));
-	head.status = dispatch(parser, &question);
+	head.status = dispatch_within_budget(parser, &question);
 	memcpy(parser->reply.bytes, &head, sizeof(head));
 
-	/* Both before the reply, so that a hang is blamed on the right file. */
+	/* Before the reply, so that a hang is blamed on the right file. */
 	close_cleanup(&question.fd);
-	if (question.request.type != WIRE_BLOCK || ++parser->rule_requests % RULES_BETWEEN_CHECKS == 0)
-		drop_pages(parser);
 	return !wire_send(socket, parser->reply.bytes, parser->reply.size, -1);
+}
+
+static int keep_to_budget(struct parser *parser, const struct wire_start *start)
+{
+	size_t page_bytes = start->max_bytes ? MIN(start->max_bytes / 4, MAX_PAGE_BYTES) : MAX_PAGE_BYTES;
+	size_t heap_bytes =
+		start->max_bytes ? start->max_bytes - page_bytes : start->dwarf_bytes + HEAP_ALLOWANCE_BYTES;
+
+	parser->max_heap_bytes = heap_bytes;
+	parser->budget.max_bytes = start->max_bytes ? MIN(start->dwarf_bytes, heap_bytes / 2) : start->dwarf_bytes;
+	parser->options.max_table_bytes = heap_bytes - heap_bytes / 3;
+	return file_map_limit(page_bytes);
 }
 
 void parser_serve(int socket, const struct wire_start *start)
@@ -133,17 +175,19 @@ void parser_serve(int socket, const struct wire_start *start)
 		return;
 
 	parser->files = TABLE_OF(uint64_t, struct open_file *);
-	parser->budget = (struct names_budget){ .max_bytes = start->dwarf_bytes, .paced = start->paced };
-	parser->options =
-		(struct names_options){ .budget = &parser->budget, .lines = start->lines, .file_backed = true };
+	parser->budget = (struct names_budget){ .paced = start->paced };
+	parser->options = (struct names_options){ .budget = &parser->budget, .lines = start->lines };
 	parser->statm_fd = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
 	parser->keeper_bytes = read_keeper_bytes();
 	elf_version(EV_CURRENT);
 
-	int err = sandbox_seal(start->dwarf_bytes + HEAP_ALLOWANCE_BYTES);
-	if (err)
-		log_warning("the helper that reads ELF files runs without a system call filter: seccomp: %s",
-			    strerror(-err));
+	int err = keep_to_budget(parser, start) ?: sandbox_seal(parser->max_heap_bytes);
+	if (err) {
+		log_error(
+			"the helper that reads ELF files cannot confine itself, so it reads none: %s; allow seccomp filters",
+			strerror(-err));
+		return;
+	}
 #ifndef __SANITIZE_ADDRESS__
 	/* If this process hangs for good, it must not keep whoever reads our messages waiting. */
 	close(STDERR_FILENO);

@@ -7,10 +7,10 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include "base/cleanup.h"
+#include "helper/heap.h"
 
 #define NOBODY 65534
 
@@ -39,21 +39,10 @@ int sandbox_drop_privileges(void)
 	return 0;
 }
 
-static void limit_heap(UNUSED size_t max_bytes)
-{
-#ifndef __SANITIZE_ADDRESS__
-	struct rlimit limit;
-
-	if (getrlimit(RLIMIT_DATA, &limit) || limit.rlim_cur <= max_bytes)
-		return;
-	limit.rlim_cur = limit.rlim_max = max_bytes;
-	setrlimit(RLIMIT_DATA, &limit);
-#endif
-}
-
 int sandbox_seal(size_t max_heap_bytes)
 {
-	/* The rest fail rather than kill, because libdw looks for split DWARF by itself. */
+	/* Not fcntl(), which can have signals sent to others, nor newfstatat(), which can test any path. The rest fail
+	 * rather than kill, because libdw looks for split DWARF by itself. */
 	struct sock_filter filter[] = {
 		LOAD(arch),
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, HOST_AUDIT_ARCH, 1, 0),
@@ -64,9 +53,7 @@ int sandbox_seal(size_t max_heap_bytes)
 		ALLOW(pread64),
 		ALLOW(write),
 		ALLOW(close),
-		ALLOW(fcntl),
 		ALLOW(fstat),
-		ALLOW(newfstatat),
 		ALLOW(brk),
 		ALLOW(mmap),
 		ALLOW(munmap),
@@ -77,6 +64,7 @@ int sandbox_seal(size_t max_heap_bytes)
 		ALLOW(clock_gettime),
 		ALLOW(sysinfo),
 		ALLOW(rt_sigprocmask),
+		ALLOW(rt_sigreturn),
 		ALLOW(sigaltstack),
 		ALLOW(restart_syscall),
 		ALLOW(exit_group),
@@ -84,6 +72,6 @@ int sandbox_seal(size_t max_heap_bytes)
 	};
 	struct sock_fprog program = { .len = LENGTH(filter), .filter = filter };
 
-	limit_heap(max_heap_bytes);
+	heap_limit(max_heap_bytes);
 	return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program, 0, 0) ? -errno : 0;
 }

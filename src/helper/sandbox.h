@@ -8,6 +8,12 @@
 #endif
 #endif
 
+#ifdef __SANITIZE_ADDRESS__
+#define IS_SANITIZED 1
+#else
+#define IS_SANITIZED 0
+#endif
+
 #include <stddef.h>
 
 /* For the keeper: no capabilities, no core dumps, and the user nobody in place of root where that is allowed. */

@@ -12,6 +12,10 @@ static const struct {
 } note_texts[] = {
 	{ NAMES_NOTE_NO_SUPPLEMENT,
 	  "no inlines or lines, because the dwz file that its DWARF refers to is missing; put it in a directory given with --debug-dir" },
+	{ NAMES_NOTE_NO_SPLIT_FILE,
+	  "some inlines are missing, because a .dwo file of this build was not found; put it, or the .dwp file, beside the program or in a directory given with --debug-dir" },
+	{ NAMES_NOTE_SYMBOLS_TOO_LARGE,
+	  "names were left out, because its symbols are too large for the memory budget; raise --max-memory, or add them with `ebprof symbolize`" },
 	{ NAMES_NOTE_DWARF_TOO_LARGE,
 	  "inlines and lines were left out, because its DWARF is too large for the memory budget; `ebprof symbolize` adds them" },
 	{ NAMES_NOTE_DWARF_TOO_SLOW,
@@ -25,6 +29,8 @@ static const struct {
 	unsigned note;
 	const char *text;
 } causes[] = {
+	{ NAMES_NOTE_SYMBOLS_TOO_LARGE,
+	  "its symbols are too large for the memory budget; raise --max-memory, or add the names with `ebprof symbolize`" },
 	{ NAMES_NOTE_GO_UNREADABLE,
 	  "its Go table is damaged, 32-bit or older than Go 1.18; rebuild it without -ldflags=-s" },
 	{ NAMES_NOTE_DAMAGED, "its symbols are damaged; reinstall it, or " ADD_DEBUG_FILE },

@@ -13,7 +13,8 @@
 struct object_facts {
 	char build_id[2 * OBJECT_MAX_BUILD_ID_BYTES + 1]; /* in hexadecimal; empty if there is none */
 	char soname[OBJECT_MAX_SONAME];
-	uint16_t machine; /* EM_X86_64 and the like */
+	uint64_t member_offset; /* where it begins, if it is in an archive; offsets count from the archive's start */
+	uint16_t machine;       /* EM_X86_64 and the like */
 	bool is_64_bit;
 	bool is_go;
 };
@@ -57,4 +58,7 @@ enum names_note {
 	NAMES_NOTE_DWARF_UNREADABLE = 1 << 6,
 	NAMES_NOTE_GO_UNREADABLE = 1 << 7,
 	NAMES_NOTE_DAMAGED = 1 << 8,
+	NAMES_NOTE_SYMBOLS_TOO_LARGE = 1 << 9,
+	NAMES_NOTE_NO_SPLIT_FILE = 1 << 10,
+	NAMES_NOTE_WANTS_SPLIT_FILE = 1 << 11, /* only until it has been asked for */
 };

@@ -15,13 +15,19 @@
 /* The one request to the keeper: end the parser, and start another on the socket that comes with this. The reply is the
  * new one's pid_t, or a negative errno. */
 struct wire_start {
+	/* For all that the parser holds, on its heap and in pages of files; 0 for no limit. DWARF gets a part of it. */
+	uint64_t max_bytes;
 	uint64_t dwarf_bytes;
 	bool lines;
 	bool paced;
 };
 
+/* For WIRE_CANDIDATES and WIRE_ATTACH, beside enum names_role: the next .dwo or .dwp file that lookups have wanted. */
+#define WIRE_ROLE_SPLIT NAMES_ROLE_COUNT
+
+/* A parser closes files when its memory is short. A request about one of those has the status -EBADF. */
 enum wire_type {         /* argument, bytes -> reply */
-	WIRE_OPEN,       /* without_dwarf, a descriptor -> struct outline */
+	WIRE_OPEN,       /* without_dwarf, a descriptor, an offset in an archive's member -> struct outline */
 	WIRE_CLOSE,      /* */
 	WIRE_CANDIDATES, /* role, path -> paths */
 	WIRE_ATTACH,     /* role, a descriptor */

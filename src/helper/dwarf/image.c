@@ -52,16 +52,15 @@ static bool is_gnu_packed(const struct section *section)
 	return text_starts_with(section->name, ".zdebug");
 }
 
-/* Of size 0 if the section is absent or not needed. */
-static struct packed find_packed(Elf *elf, size_t number, bool lines)
+/* Of size 0 if the section is absent. */
+static struct packed find_packed(Elf *elf, const char *name)
 {
 	char gnu_name[MAX_NAME_BYTES + 1];
 	struct section section;
 	GElf_Chdr header;
 
-	snprintf(gnu_name, sizeof(gnu_name), ".z%s", wanted[number].name + 1);
-	if ((wanted[number].only_for_lines && !lines) ||
-	    (!sections_find(elf, wanted[number].name, &section) && !sections_find(elf, gnu_name, &section)))
+	snprintf(gnu_name, sizeof(gnu_name), ".z%s", name + 1);
+	if (!sections_find(elf, name, &section) && !sections_find(elf, gnu_name, &section))
 		return (struct packed){ 0 };
 
 	struct packed packed = { .bytes = sections_bytes(&section) };
@@ -79,6 +78,11 @@ static struct packed find_packed(Elf *elf, size_t number, bool lines)
 	return packed;
 }
 
+static struct packed find_wanted(Elf *elf, size_t number, bool lines)
+{
+	return wanted[number].only_for_lines && !lines ? (struct packed){ 0 } : find_packed(elf, wanted[number].name);
+}
+
 static bool has_packed_section(Elf *elf)
 {
 	for (struct section section = { 0 }; sections_next(elf, &section);)
@@ -94,7 +98,7 @@ uint64_t dwarf_image_bytes(Elf *elf, bool lines)
 	if (!has_packed_section(elf))
 		return 0;
 	for (size_t i = 0; i < LENGTH(wanted); i++)
-		bytes += find_packed(elf, i, lines).size;
+		bytes += find_wanted(elf, i, lines).size;
 	return bytes;
 }
 
@@ -124,6 +128,28 @@ static bool unpack(struct packed packed, uint8_t *ret_bytes)
 		return false;
 	memcpy(ret_bytes, bytes, size);
 	return true;
+}
+
+int dwarf_image_section(Elf *elf, const char *name, size_t max_bytes, struct reader *ret, void **ret_unpacked)
+{
+	struct packed packed = find_packed(elf, name);
+
+	if (packed.packing == PACKING_NONE) {
+		*ret = sections_read_in_place(elf, name);
+		return 0;
+	}
+	if (packed.size > max_bytes)
+		return -EFBIG;
+
+	/* The spare byte ends a last string that lacks its NUL. */
+	CLEANUP(free) uint8_t *bytes = calloc(1, packed.size + 1);
+	if (!bytes)
+		return -ENOMEM;
+	if (!unpack(packed, bytes))
+		return -EBADMSG;
+	*ret = reader_of(bytes, packed.size);
+	*ret_unpacked = TAKE(bytes);
+	return 0;
 }
 
 static void start_image(struct image *image)
@@ -163,7 +189,7 @@ int dwarf_image_build(Elf *elf, bool lines, struct debug_file *ret)
 
 	start_image(image);
 	for (size_t i = 0; i < LENGTH(wanted); i++) {
-		struct packed packed = find_packed(elf, i, lines);
+		struct packed packed = find_wanted(elf, i, lines);
 		if (!packed.size)
 			continue;
 		if (packed.size > size - offset || !unpack(packed, (uint8_t *)image + offset))

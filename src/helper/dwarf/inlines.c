@@ -20,11 +20,9 @@
 #define UNPACED_IMAGE_BYTES (12 * MIB)
 #define UNPACED_DECODED_BYTES (4 * MIB)
 #define MIN_CACHE_BYTES (4 * MIB)
-#define DROP_PAGES_EVERY_BYTES (8 * MIB)
-/* One fault maps the pages around it too. */
-#define RESIDENT_BYTES_PER_NAME (128 * KIB)
 /* What libdw keeps until its handle is closed, by estimate. */
 #define LIBDW_BYTES_PER_DECODED_UNIT (16 * KIB)
+#define LIBDW_BYTES_PER_SPLIT_UNIT (32 * KIB)
 #define LIBDW_BYTES_PER_LINE 64
 
 enum {
@@ -43,8 +41,13 @@ struct decoded_unit {
 	int err;
 	bool scopes_read;
 	bool has_namespaces;
+	bool has_split_scopes;
 	struct dwarf_scopes scopes;
-	Dwarf_Die entry; /* zeroed when libdw's handle is closed */
+	/* It is a skeleton, and the file with the rest has yet to be asked for. */
+	bool awaits_split_file;
+	/* These are zeroed when libdw's handle is closed. If there is a split unit, the scopes are of that. */
+	Dwarf_Die entry;
+	struct split_unit *split;
 };
 
 struct inlines {
@@ -54,7 +57,8 @@ struct inlines {
 	size_t image_bytes;
 	size_t charged_bytes;
 	uint64_t decoded_bytes; /* ever */
-	size_t resident_bytes;  /* of the file, since its pages were last dropped */
+	struct split_files split_files;
+	bool lacks_split_file;
 
 	struct table decoded; /* Dwarf_Off -> struct decoded_unit */
 	size_t scope_bytes;
@@ -74,21 +78,26 @@ static size_t cache_bytes(const struct inlines *inlines)
 static void update_charge(struct inlines *inlines)
 {
 	budget_charge(inlines->options.budget, &inlines->charged_bytes,
-		      inlines->image_bytes + dwarf_units_bytes(&inlines->units) + cache_bytes(inlines));
+		      inlines->image_bytes + split_files_bytes(&inlines->split_files) +
+			      dwarf_units_bytes(&inlines->units) + cache_bytes(inlines));
 }
 
 static void forget_units(struct inlines *inlines)
 {
-	TABLE_FOREACH(struct decoded_unit, unit, &inlines->decoded)
+	TABLE_FOREACH(struct decoded_unit, unit, &inlines->decoded) {
 		dwarf_scopes_release(&unit->scopes);
+		split_unit_free(unit->split);
+	}
 	table_release(&inlines->decoded);
 	inlines->scope_bytes = 0;
 }
 
 static void close_dwarf(struct inlines *inlines)
 {
-	TABLE_FOREACH(struct decoded_unit, unit, &inlines->decoded)
+	TABLE_FOREACH(struct decoded_unit, unit, &inlines->decoded) {
 		unit->entry = (Dwarf_Die){ 0 };
+		split_unit_free(TAKE(unit->split));
+	}
 	table_release(&inlines->function_names);
 	intern_release(&inlines->strings);
 	inlines->libdw_bytes = 0;
@@ -114,15 +123,6 @@ static int open_dwarf(struct inlines *inlines)
 	return 0;
 }
 
-static void drop_pages(struct inlines *inlines)
-{
-	if (inlines->options.file_backed)
-		sections_drop_pages(inlines->sources[SOURCE_MAIN].elf);
-	if (inlines->sources[SOURCE_SUPPLEMENT].elf)
-		sections_drop_pages(inlines->sources[SOURCE_SUPPLEMENT].elf);
-	inlines->resident_bytes = 0;
-}
-
 static int inflate_sources(struct inlines *inlines)
 {
 	uint64_t bytes[SOURCE_COUNT] = { 0 };
@@ -143,7 +143,6 @@ static int inflate_sources(struct inlines *inlines)
 			err = dwarf_image_build(inlines->sources[i].elf, inlines->options.lines,
 						&inlines->sources[i].image);
 	budget_spend_time(inlines->options.budget, started_ns);
-	drop_pages(inlines);
 	return err;
 }
 
@@ -163,7 +162,6 @@ int inlines_open(Elf *elf, Elf *supplement, const struct names_options *options,
 	if (err)
 		return err;
 
-	inlines->units.file_backed = options->file_backed && !inlines->sources[SOURCE_MAIN].image.elf;
 	update_charge(inlines);
 	*ret = TAKE(inlines);
 	return 0;
@@ -179,6 +177,7 @@ void inlines_free(struct inlines *inlines)
 	for (int i = 0; i < SOURCE_COUNT; i++)
 		debug_file_release(&inlines->sources[i].image);
 	dwarf_units_release(&inlines->units);
+	split_files_release(&inlines->split_files);
 	budget_charge(inlines->options.budget, &inlines->charged_bytes, 0);
 	free(inlines);
 }
@@ -194,23 +193,50 @@ static int read_scopes(struct inlines *inlines, struct dwarf_unit *unit, struct 
 	if (inlines->options.budget->paced && unit->size > MAX_PACED_UNIT_BYTES)
 		return -EFBIG;
 
-	inlines->resident_bytes += unit->size;
-	int err = dwarf_scopes_read(&decoded->scopes, &unit->entry);
+	Dwarf_Die *entry = decoded->split ? split_unit_entry(decoded->split) : &unit->entry;
+	int err = dwarf_scopes_read(&decoded->scopes, entry, decoded->split);
 	if (err) {
 		dwarf_scopes_release(&decoded->scopes);
 		return err;
 	}
 
 	decoded->scopes_read = true;
-	decoded->has_namespaces = has_namespaces(dwarf_srclang(&unit->entry));
+	decoded->has_namespaces = has_namespaces(dwarf_srclang(entry));
 	inlines->scope_bytes += dwarf_scopes_bytes(&decoded->scopes);
 	return 0;
+}
+
+/* Without its other half a skeleton still has its lines. */
+static int open_split_unit(struct inlines *inlines, struct dwarf_unit *unit, struct decoded_unit *decoded)
+{
+	struct split_sections sections;
+	struct split_link link;
+
+	if (!split_unit_link(&unit->entry, &link))
+		return 0;
+
+	int err = split_files_find(&inlines->split_files, &link, &sections);
+	decoded->awaits_split_file = err == -EAGAIN;
+	inlines->lacks_split_file |= err == -ENOLINK;
+	if (err)
+		return err == -EAGAIN || err == -ENOLINK ? 0 : err;
+
+	/* Until the file came, the scopes were read from the skeleton. */
+	if (!decoded->has_split_scopes && decoded->scopes_read) {
+		inlines->scope_bytes -= dwarf_scopes_bytes(&decoded->scopes);
+		dwarf_scopes_release(&decoded->scopes);
+		decoded->scopes_read = false;
+	}
+	decoded->has_split_scopes = true;
+	unit->size += sections.parts[SPLIT_INFO].size;
+	inlines->libdw_bytes += LIBDW_BYTES_PER_SPLIT_UNIT;
+	return split_unit_open(&sections, &unit->entry, link.id, &decoded->split);
 }
 
 static int decode_unit(struct inlines *inlines, Dwarf_Off offset, struct decoded_unit *decoded)
 {
 	struct dwarf_unit unit;
-	int err = dwarf_units_open(&inlines->units, offset, &unit);
+	int err = dwarf_units_open(&inlines->units, offset, &unit) ?: open_split_unit(inlines, &unit, decoded);
 	if (!err && !decoded->scopes_read)
 		err = read_scopes(inlines, &unit, decoded);
 	if (err)
@@ -251,7 +277,8 @@ static int find_unit(struct inlines *inlines, uint64_t address, struct decoded_u
 		return err;
 
 	struct decoded_unit *unit = table_find(&inlines->decoded, &offset);
-	if (!unit || (!unit->err && !unit->entry.addr)) {
+	bool has_had_answer = unit && unit->awaits_split_file && !split_files_has_wishes(&inlines->split_files);
+	if (!unit || (!unit->err && (!unit->entry.addr || has_had_answer))) {
 		bool may_decode =
 			inlines->decoded_bytes < UNPACED_DECODED_BYTES || budget_has_time(inlines->options.budget);
 		err = may_decode ? make_room(inlines) : -ETIME;
@@ -285,7 +312,6 @@ static int name_function(struct inlines *inlines, const struct decoded_unit *uni
 
 	char text[NAMES_MAX_TEXT];
 	if (!*name && dwarf_name_write(&origin, unit->has_namespaces, text, sizeof(text))) {
-		inlines->resident_bytes += RESIDENT_BYTES_PER_NAME;
 		*name = intern_string(&inlines->strings, text);
 		if (!*name)
 			return -ENOMEM;
@@ -321,9 +347,10 @@ static int read_frames(struct inlines *inlines, struct decoded_unit *unit, uint6
 		return place_frame(inlines, unit, place, ret->frames);
 	}
 
+	Dwarf *dwarf = unit->split ? dwarf_cu_getdwarf(split_unit_entry(unit->split)->cu) : inlines->units.dwarf;
 	for (;; scope = &unit->scopes.list.items[scope->caller]) {
 		Dwarf_Die entry;
-		if (!dwarf_offdie(inlines->units.dwarf, scope->entry, &entry))
+		if (!dwarf_offdie(dwarf, scope->entry, &entry))
 			return -EBADMSG;
 
 		if (scope->depth < NAMES_MAX_FRAMES) {
@@ -351,7 +378,15 @@ int inlines_lookup(struct inlines *inlines, uint64_t address, struct names_frame
 	ret->count = 0;
 	int err = find_unit(inlines, address, &unit) ?: read_frames(inlines, unit, address, ret);
 	update_charge(inlines);
-	if (inlines->resident_bytes >= DROP_PAGES_EVERY_BYTES)
-		drop_pages(inlines);
 	return err;
+}
+
+struct split_files *inlines_split_files(struct inlines *inlines)
+{
+	return &inlines->split_files;
+}
+
+bool inlines_lacks_split_file(const struct inlines *inlines)
+{
+	return inlines->lacks_split_file;
 }

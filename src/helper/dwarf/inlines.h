@@ -2,6 +2,7 @@
  * within a budget of memory and time. */
 #pragma once
 
+#include "helper/dwarf/split_files.h"
 #include "helper/names/names.h"
 
 struct inlines;
@@ -15,3 +16,9 @@ DEFINE_CLEANUP(struct inlines *, inlines_free)
 /* As names_lookup(), but the last frame's function may be NULL. Fails as inlines_open() does, and with -ENOENT
  * where DWARF says nothing. */
 int inlines_lookup(struct inlines *inlines, uint64_t address, struct names_frames *ret);
+
+/* A lookup in a unit whose .dwo file is not attached gives its line and no inlines, and adds the file to these. */
+struct split_files *inlines_split_files(struct inlines *inlines);
+
+/* Whether a lookup has needed such a file after it was asked for in vain. */
+bool inlines_lacks_split_file(const struct inlines *inlines);

@@ -27,7 +27,8 @@ size_t dwarf_scopes_bytes(const struct dwarf_scopes *scopes)
 }
 
 /* ret_scope is NO_SCOPE if the entry has no code. */
-static int add_scope(struct dwarf_scopes *scopes, Dwarf_Die *entry, uint32_t caller, uint32_t *ret_scope)
+static int add_scope(struct dwarf_scopes *scopes, const struct split_unit *split, Dwarf_Die *entry, uint32_t caller,
+		     uint32_t *ret_scope)
 {
 	size_t ranges_before = scopes->ranges.list.count;
 	Dwarf_Addr base = 0;
@@ -35,7 +36,8 @@ static int add_scope(struct dwarf_scopes *scopes, Dwarf_Die *entry, uint32_t cal
 	Dwarf_Addr end = 0;
 	ptrdiff_t next = 0;
 
-	while ((next = dwarf_ranges(entry, next, &base, &start, &end)) > 0) {
+	while ((next = split ? split_unit_ranges(split, entry, next, &base, &start, &end)
+			     : dwarf_ranges(entry, next, &base, &start, &end)) > 0) {
 		if (scopes->ranges.list.count >= MAX_RANGES)
 			return -EFBIG;
 		if (dwarf_scopes_is_discarded(start))
@@ -59,15 +61,15 @@ static int add_scope(struct dwarf_scopes *scopes, Dwarf_Die *entry, uint32_t cal
 	return ARRAY_PUSH(scopes->list, scope);
 }
 
-static int visit(struct dwarf_scopes *scopes, struct level *level, uint32_t enclosing)
+static int visit(struct dwarf_scopes *scopes, const struct split_unit *split, struct level *level, uint32_t enclosing)
 {
 	int tag = dwarf_tag(&level->entry);
 
 	level->scope = enclosing;
 	if (tag == DW_TAG_subprogram)
-		return add_scope(scopes, &level->entry, NO_SCOPE, &level->scope);
+		return add_scope(scopes, split, &level->entry, NO_SCOPE, &level->scope);
 	if (tag == DW_TAG_inlined_subroutine && enclosing != NO_SCOPE)
-		return add_scope(scopes, &level->entry, enclosing, &level->scope);
+		return add_scope(scopes, split, &level->entry, enclosing, &level->scope);
 	return 0;
 }
 
@@ -103,7 +105,7 @@ static const uint8_t *find_unit_end(Dwarf_Die *unit)
 	return (const uint8_t *)unit->addr + (end - offset);
 }
 
-int dwarf_scopes_read(struct dwarf_scopes *scopes, Dwarf_Die *unit)
+int dwarf_scopes_read(struct dwarf_scopes *scopes, Dwarf_Die *unit, const struct split_unit *split)
 {
 	struct level levels[MAX_NESTING];
 	const uint8_t *unit_end = find_unit_end(unit);
@@ -112,7 +114,7 @@ int dwarf_scopes_read(struct dwarf_scopes *scopes, Dwarf_Die *unit)
 	int depth = dwarf_child(unit, &levels[1].entry) ? 0 : 1;
 
 	while (depth > 0) {
-		int err = visit(scopes, &levels[depth], levels[depth - 1].scope);
+		int err = visit(scopes, split, &levels[depth], levels[depth - 1].scope);
 		if (err)
 			return err;
 

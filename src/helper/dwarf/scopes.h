@@ -4,6 +4,7 @@
 #include <elfutils/libdw.h>
 #include <stdbool.h>
 
+#include "helper/dwarf/split_unit.h"
 #include "helper/elf/ranges.h"
 
 struct dwarf_scope {
@@ -26,8 +27,9 @@ static inline bool dwarf_scopes_is_discarded(uint64_t start)
 	return start <= 1;
 }
 
-/* -EBADMSG if the unit is damaged, -EFBIG if it has too many ranges. Release the scopes in any case. */
-int dwarf_scopes_read(struct dwarf_scopes *scopes, Dwarf_Die *unit);
+/* -EBADMSG if the unit is damaged, -EFBIG if it has too many ranges. Release the scopes in any case. `split` is NULL
+ * unless the unit is its entry. */
+int dwarf_scopes_read(struct dwarf_scopes *scopes, Dwarf_Die *unit, const struct split_unit *split);
 void dwarf_scopes_release(struct dwarf_scopes *scopes);
 size_t dwarf_scopes_bytes(const struct dwarf_scopes *scopes);
 

@@ -8,7 +8,6 @@
 #define LIBDW_BYTES_PER_UNIT KIB
 #define MAX_UNITS 50000
 #define MAX_RANGES (1 << 20)
-#define DROP_PAGES_EVERY_BYTES (8 * MIB)
 #define ARANGES_VERSION 2
 
 void dwarf_units_release(struct dwarf_units *units)
@@ -61,7 +60,7 @@ static int read_listed_unit(struct dwarf_units *units, struct reader *list)
 	return 0;
 }
 
-/* Not dwarf_getaranges(), which visits every unit at once and so makes a large file resident. */
+/* Not dwarf_getaranges(), which visits every unit at once. */
 static int read_listed(struct dwarf_units *units)
 {
 	struct reader list = sections_read(dwarf_getelf(units->dwarf), ".debug_aranges");
@@ -86,7 +85,7 @@ static int open_known(struct dwarf_units *units, Dwarf_Off offset, struct dwarf_
 	return 0;
 }
 
-/* libdw reads the header of every earlier unit first. Leading it through them lets their pages go on the way. */
+/* libdw reads the header of every earlier unit first. Leading it through them lets its records be counted. */
 static int open_in_order(struct dwarf_units *units, Dwarf_Off offset, struct dwarf_unit *ret)
 {
 	while (units->known_end <= offset) {
@@ -97,8 +96,6 @@ static int open_in_order(struct dwarf_units *units, Dwarf_Off offset, struct dwa
 
 		units->known_end += ret->size;
 		units->known_count++;
-		if (units->file_backed && start / DROP_PAGES_EVERY_BYTES != units->known_end / DROP_PAGES_EVERY_BYTES)
-			sections_drop_pages(dwarf_getelf(units->dwarf));
 	}
 	return open_known(units, offset, ret);
 }

@@ -8,7 +8,6 @@
 
 struct dwarf_units {
 	Dwarf *dwarf;
-	bool file_backed;
 	struct ranges ranges; /* each with the offset of its unit's header */
 	bool listed_read;
 	bool all_read;

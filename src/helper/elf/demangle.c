@@ -23,6 +23,7 @@ static const char *const copy_marks[] = {
 struct output {
 	char text[MAX_DEMANGLED_BYTES];
 	size_t length;
+	bool is_rust;
 	jmp_buf full;
 };
 
@@ -156,7 +157,8 @@ static bool expand(const char *mangled, struct output *output)
 
 	/* Rust first, since its older mangling is also valid C++. */
 	output->length = 0;
-	if (rust_demangle_callback(mangled, DMGL_NO_OPTS, append, output))
+	output->is_rust = rust_demangle_callback(mangled, DMGL_NO_OPTS, append, output);
+	if (output->is_rust)
 		return output->length;
 
 	output->length = 0;
@@ -166,6 +168,18 @@ static bool expand(const char *mangled, struct output *output)
 	erase_abi_tags(output->text);
 	erase_inner_arguments(output->text);
 	return *output->text;
+}
+
+/* What the compiler split off from a C++ function, such as a parallel region (._omp_fn.0) or the body of a coroutine
+ * (.actor), is another function, as it is in C. libiberty drops that part with the arguments. A mere number is only
+ * there to make a name unique. */
+static void append_suffix(const char *mangled, struct output *output)
+{
+	const char *suffix = strchr(mangled, '.');
+	size_t length = strlen(output->text);
+
+	if (!output->is_rust && suffix && (suffix[1] == '_' || isalpha((unsigned char)suffix[1])))
+		snprintf(output->text + length, sizeof(output->text) - length, "%s", suffix);
 }
 
 static void copy_cut(const char *text, size_t length, char *ret_text, size_t size)
@@ -191,6 +205,7 @@ void demangle(const char *symbol, char *ret_text, size_t size)
 	if (!expand(mangled, &output))
 		return;
 
+	append_suffix(mangled, &output);
 	if (strlen(output.text) >= size)
 		erase_template_arguments(output.text);
 	copy_cut(output.text, strlen(output.text), ret_text, size);

@@ -88,6 +88,15 @@ int image_init(struct image *image, Elf *elf)
 	return 0;
 }
 
+void image_place_in_archive(struct image *image, uint64_t member_offset)
+{
+	image->bytes -= member_offset;
+	image->outline.file_bytes += member_offset;
+	image->outline.facts.member_offset = member_offset;
+	for (size_t i = 0; i < image->outline.segment_count; i++)
+		image->outline.segments[i].offset += member_offset;
+}
+
 struct reader image_read(const struct image *image, uint64_t address)
 {
 	const struct segment *segment = outline_at_address(&image->outline, address);

@@ -19,6 +19,9 @@ struct image {
 /* The Elf stays the caller's. -ENOEXEC if it is no program or library. */
 int image_init(struct image *image, Elf *elf);
 
+/* For a member of an archive that begins at that offset in it: makes every offset count from the archive's start. */
+void image_place_in_archive(struct image *image, uint64_t member_offset);
+
 /* From an address to the end of its segment. Empty if it is not in the file. */
 struct reader image_read(const struct image *image, uint64_t address);
 

@@ -9,6 +9,15 @@ void ranges_release(struct ranges *ranges)
 	*ranges = (struct ranges){ 0 };
 }
 
+int ranges_reserve(struct ranges *ranges, size_t count)
+{
+	if (!count)
+		return 0;
+	ranges->list.items = reallocarray(NULL, count, sizeof(struct range));
+	ranges->list.capacity = ranges->list.items ? count : 0;
+	return ranges->list.items ? 0 : -ENOMEM;
+}
+
 int ranges_add(struct ranges *ranges, uint64_t start, uint64_t end, uint64_t value)
 {
 	if (end <= start || end - start > UINT32_MAX)

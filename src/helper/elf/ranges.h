@@ -19,6 +19,9 @@ struct ranges {
 
 void ranges_release(struct ranges *ranges);
 
+/* Makes room for exactly so many in an empty one. */
+int ranges_reserve(struct ranges *ranges, size_t count);
+
 /* A range that is empty, wraps around or spans more than 4 GiB is no code, and is left out. */
 int ranges_add(struct ranges *ranges, uint64_t start, uint64_t end, uint64_t value);
 

@@ -2,7 +2,6 @@
 
 #include <elfutils/libdwelf.h>
 #include <string.h>
-#include <sys/mman.h>
 
 bool sections_next(Elf *elf, struct section *section)
 {
@@ -45,6 +44,18 @@ struct reader sections_read(Elf *elf, const char *name)
 {
 	struct section section;
 	return sections_find(elf, name, &section) ? sections_bytes(&section) : reader_of("", 0);
+}
+
+struct reader sections_read_in_place(Elf *elf, const char *name)
+{
+	size_t file_size = 0;
+	const char *file = elf_rawfile(elf, &file_size);
+	struct section section;
+
+	if (!file || !sections_find(elf, name, &section) || section.header.sh_offset > file_size ||
+	    section.header.sh_size > file_size - section.header.sh_offset)
+		return reader_of("", 0);
+	return reader_of(file + section.header.sh_offset, section.header.sh_size);
 }
 
 struct reader sections_read_at(Elf *elf, uint64_t address)
@@ -90,14 +101,4 @@ Elf64_Ehdr sections_new_header(void)
 		.e_phentsize = sizeof(Elf64_Phdr),
 		.e_shentsize = sizeof(Elf64_Shdr),
 	};
-}
-
-void sections_drop_pages(Elf *elf)
-{
-	size_t size = 0;
-	char *file = elf_rawfile(elf, &size);
-
-	/* Where libelf could not map the file it read it into the heap. That copy is not aligned, and is refused. */
-	if (file)
-		madvise(file, size, MADV_DONTNEED);
 }

@@ -24,6 +24,9 @@ bool sections_has(Elf *elf, const char *name);
 struct reader sections_bytes(const struct section *section);
 struct reader sections_read(Elf *elf, const char *name);
 
+/* As sections_read(), but the bytes are those of the file itself, and so outlive the Elf. */
+struct reader sections_read_in_place(Elf *elf, const char *name);
+
 /* From a virtual address to the end of its segment. */
 struct reader sections_read_at(Elf *elf, uint64_t address);
 
@@ -40,6 +43,3 @@ struct hex_id sections_hex_id(struct reader id);
 
 /* For a file made in memory, with no sections or segments yet. */
 Elf64_Ehdr sections_new_header(void);
-
-/* Lets go of the pages of the file that have been read, which count as resident. Only for a mapping of a file. */
-void sections_drop_pages(Elf *elf);

@@ -86,27 +86,46 @@ static bool is_function(const struct symbol_table *table, const GElf_Sym *entry)
 	return gelf_getshdr(elf_getscn(table->elf, entry->st_shndx), &section) && (section.sh_flags & SHF_EXECINSTR);
 }
 
-int symbols_index(struct symbols *symbols)
+static bool is_indexed(const struct symbol_table *table, const GElf_Sym *entry)
+{
+	/* With neither a size nor a type, it is only a label. */
+	return is_defined(entry) && (entry->st_size || GELF_ST_TYPE(entry->st_info) != STT_NOTYPE) &&
+	       is_function(table, entry);
+}
+
+/* The functions are counted first, so that the index takes no more than it needs. */
+static int reserve_index(struct symbols *symbols, size_t max_bytes)
+{
+	size_t sized = 0, unsized = 0;
+	GElf_Sym entry;
+
+	for (const struct symbol_table *table = symbols->tables; table < symbols->tables + symbols->table_count;
+	     table++)
+		for (int i = 0; read_entry(table, i, &entry); i++)
+			*(entry.st_size ? &sized : &unsized) += is_indexed(table, &entry);
+	if ((sized + unsized) * sizeof(struct range) > max_bytes)
+		return -EFBIG;
+	return ranges_reserve(&symbols->functions, sized) ?: ranges_reserve(&symbols->unsized, unsized);
+}
+
+int symbols_index(struct symbols *symbols, size_t max_bytes)
 {
 	release_index(symbols);
 
-	for (uint64_t number = 0; number < symbols->table_count; number++) {
+	int err = reserve_index(symbols, max_bytes);
+	for (uint64_t number = 0; !err && number < symbols->table_count; number++) {
 		const struct symbol_table *table = &symbols->tables[number];
 		GElf_Sym entry;
 
-		for (int i = 0; read_entry(table, i, &entry); i++) {
-			/* With neither a size nor a type, it is only a label. */
-			if (!is_defined(&entry) || (!entry.st_size && GELF_ST_TYPE(entry.st_info) == STT_NOTYPE) ||
-			    !is_function(table, &entry))
-				continue;
-			int err = ranges_add(entry.st_size ? &symbols->functions : &symbols->unsized, entry.st_value,
-					     entry.st_value + (entry.st_size ?: MAX_UNSIZED_BYTES),
-					     number << TABLE_SHIFT | i);
-			if (err) {
-				release_index(symbols);
-				return err;
-			}
-		}
+		for (int i = 0; !err && read_entry(table, i, &entry); i++)
+			if (is_indexed(table, &entry))
+				err = ranges_add(entry.st_size ? &symbols->functions : &symbols->unsized,
+						 entry.st_value, entry.st_value + (entry.st_size ?: MAX_UNSIZED_BYTES),
+						 number << TABLE_SHIFT | i);
+	}
+	if (err) {
+		release_index(symbols);
+		return err;
 	}
 
 	ranges_sort(&symbols->functions);

@@ -35,8 +35,9 @@ void symbols_release(struct symbols *symbols);
 /* type is SHT_DYNSYM, which comes first, or SHT_SYMTAB. False if the file has no such table. */
 bool symbols_add_table(struct symbols *symbols, Elf *elf, uint32_t type);
 
-/* Call after the last table is added and before symbols_at(). */
-int symbols_index(struct symbols *symbols);
+/* Call after the last table is added and before symbols_at(). -EFBIG if the index would take more than
+ * max_bytes. */
+int symbols_index(struct symbols *symbols, size_t max_bytes);
 
 /* The function whose size covers the address, under the best known of its names. */
 bool symbols_at(const struct symbols *symbols, uint64_t address, struct symbol *ret);

@@ -13,7 +13,6 @@
 #define MAX_UNPACKED_BYTES (32 * MIB)
 #define MAX_DECODER_BYTES (80 * MIB) /* what xz -9 asks for; only the part that the output fills is touched */
 #define UNPACK_STEP_BYTES (64 * KIB)
-#define CHECKSUM_STEP_BYTES (8 * MIB)
 
 /* How one file refers to another. Any part may be empty. */
 struct link {
@@ -25,6 +24,7 @@ struct link {
 void debug_file_release(struct debug_file *file)
 {
 	elf_end(file->elf);
+	file_map_release(&file->map);
 	free(file->image);
 	*file = (struct debug_file){ 0 };
 }
@@ -61,7 +61,7 @@ bool debug_file_needs_supplement(Elf *elf)
 	return sections_has(elf, ".gnu_debugaltlink") || sections_has(elf, ".debug_sup");
 }
 
-PRINTF(2) static void add_candidate(struct names_candidates *candidates, const char *format, ...)
+void debug_file_add_candidate(struct names_candidates *candidates, const char *format, ...)
 {
 	if (candidates->count == NAMES_MAX_CANDIDATES)
 		return;
@@ -79,7 +79,7 @@ static void add_by_build_id(struct names_candidates *candidates, struct reader i
 	struct hex_id hex = sections_hex_id(id);
 
 	if (*hex.text)
-		add_candidate(candidates, ".build-id/%.2s/%s.debug", hex.text, hex.text + 2);
+		debug_file_add_candidate(candidates, ".build-id/%.2s/%s.debug", hex.text, hex.text + 2);
 }
 
 /* With its last slash. */
@@ -95,18 +95,18 @@ static void add_debug_candidates(struct names_candidates *candidates, struct lin
 
 	add_by_build_id(candidates, link.id);
 	if (link.path && *path == '/') {
-		add_candidate(candidates, "%.*s%s", length, path, link.path);
-		add_candidate(candidates, "%.*s.debug/%s", length, path, link.path);
-		add_candidate(candidates, "%.*s%s", length - 1, path + 1, link.path);
+		debug_file_add_candidate(candidates, "%.*s%s", length, path, link.path);
+		debug_file_add_candidate(candidates, "%.*s.debug/%s", length, path, link.path);
+		debug_file_add_candidate(candidates, "%.*s%s", length - 1, path + 1, link.path);
 	}
 	if (link.path)
-		add_candidate(candidates, "%s", link.path);
+		debug_file_add_candidate(candidates, "%s", link.path);
 	else if (link.id.size)
-		add_candidate(candidates, "%s.debug", text_base_name(path));
+		debug_file_add_candidate(candidates, "%s.debug", text_base_name(path));
 
 	/* The unstripped build itself. */
 	if (link.id.size)
-		add_candidate(candidates, "%s", text_base_name(path));
+		debug_file_add_candidate(candidates, "%s", text_base_name(path));
 }
 
 static void add_supplement_candidates(struct names_candidates *candidates, struct link link, const char *path)
@@ -119,15 +119,15 @@ static void add_supplement_candidates(struct names_candidates *candidates, struc
 	/* Debian's links are absolute and Fedora's relative, and both lead into .dwz/ of the debug directory. */
 	const char *shared = strstr(link.path, ".dwz/");
 	if (shared)
-		add_candidate(candidates, "%s", shared);
+		debug_file_add_candidate(candidates, "%s", shared);
 
 	if (*link.path == '/') {
-		add_candidate(candidates, "%s", link.path);
+		debug_file_add_candidate(candidates, "%s", link.path);
 	} else if (*path == '/') {
-		add_candidate(candidates, "%.*s%s", directory_length(path), path, link.path);
-		add_candidate(candidates, "%.*s.debug/%s", directory_length(path), path, link.path);
+		debug_file_add_candidate(candidates, "%.*s%s", directory_length(path), path, link.path);
+		debug_file_add_candidate(candidates, "%.*s.debug/%s", directory_length(path), path, link.path);
 	}
-	add_candidate(candidates, "%s", text_base_name(link.path));
+	debug_file_add_candidate(candidates, "%s", text_base_name(link.path));
 }
 
 void debug_file_candidates(Elf *owner, enum names_role role, const char *path, struct names_candidates *ret)
@@ -143,13 +143,8 @@ static uint32_t checksum_file(Elf *elf)
 {
 	size_t size = 0;
 	const uint8_t *bytes = (const uint8_t *)elf_rawfile(elf, &size);
-	uint32_t checksum = 0;
 
-	for (size_t done = 0; bytes && done < size; done += CHECKSUM_STEP_BYTES) {
-		checksum = crc32_z(checksum, bytes + done, MIN(size - done, CHECKSUM_STEP_BYTES));
-		sections_drop_pages(elf);
-	}
-	return checksum;
+	return bytes ? crc32_z(0, bytes, size) : 0;
 }
 
 static bool belongs(Elf *elf, struct link link)
@@ -170,8 +165,13 @@ static bool adds_to(Elf *elf, Elf *owner)
 
 int debug_file_open(Elf *owner, enum names_role role, int fd, struct debug_file *ret)
 {
-	CLEANUP(elf_end) Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
-	if (!elf || elf_kind(elf) != ELF_K_ELF || elf_cntl(elf, ELF_C_FDREAD))
+	CLEANUP(file_map_release) struct file_map map = { 0 };
+	int err = file_map_open(fd, &map);
+	if (err)
+		return err;
+
+	CLEANUP(elf_end) Elf *elf = elf_memory(map.bytes, map.size);
+	if (!elf || elf_kind(elf) != ELF_K_ELF)
 		return -ENOEXEC;
 
 	if (role == NAMES_ROLE_DEBUG && !adds_to(elf, owner))
@@ -179,19 +179,19 @@ int debug_file_open(Elf *owner, enum names_role role, int fd, struct debug_file 
 	if (!belongs(elf, role == NAMES_ROLE_DEBUG ? read_debug_link(owner) : read_supplement_link(owner)))
 		return -ESTALE;
 
-	*ret = (struct debug_file){ .elf = TAKE(elf) };
+	*ret = (struct debug_file){ .elf = TAKE(elf), .map = TAKE_OR(map, (struct file_map){ 0 }) };
 	return 0;
 }
 
-static int unpack_xz(struct reader packed, void **ret_bytes, size_t *ret_size)
+static int unpack_xz(struct reader packed, size_t max_bytes, void **ret_bytes, size_t *ret_size)
 {
 	__attribute__((cleanup(lzma_end))) lzma_stream stream = { .next_in = packed.bytes, .avail_in = packed.size };
 	CLEANUP(free) uint8_t *bytes = NULL;
 	size_t capacity = 0;
 
-	lzma_ret status = lzma_stream_decoder(&stream, MAX_DECODER_BYTES, 0);
+	lzma_ret status = lzma_stream_decoder(&stream, MIN(MAX_DECODER_BYTES, max_bytes), 0);
 	while (status == LZMA_OK) {
-		if (stream.total_out >= MAX_UNPACKED_BYTES)
+		if (stream.total_out >= MIN(MAX_UNPACKED_BYTES, max_bytes / 2))
 			return -EFBIG;
 		if (array_grow(&bytes, &capacity, stream.total_out + UNPACK_STEP_BYTES, 1))
 			return -ENOMEM;
@@ -199,6 +199,8 @@ static int unpack_xz(struct reader packed, void **ret_bytes, size_t *ret_size)
 		stream.avail_out = UNPACK_STEP_BYTES;
 		status = lzma_code(&stream, LZMA_FINISH);
 	}
+	if (status == LZMA_MEMLIMIT_ERROR)
+		return -EFBIG;
 	if (status != LZMA_STREAM_END)
 		return status == LZMA_MEM_ERROR ? -ENOMEM : -EBADMSG;
 
@@ -207,7 +209,7 @@ static int unpack_xz(struct reader packed, void **ret_bytes, size_t *ret_size)
 	return 0;
 }
 
-int debug_file_unpack(Elf *owner, struct debug_file *ret)
+int debug_file_unpack(Elf *owner, size_t max_bytes, struct debug_file *ret)
 {
 	struct reader packed = sections_read(owner, ".gnu_debugdata");
 	CLEANUP(free) void *image = NULL;
@@ -216,7 +218,7 @@ int debug_file_unpack(Elf *owner, struct debug_file *ret)
 	if (!packed.size)
 		return -ENOENT;
 
-	int err = unpack_xz(packed, &image, &size);
+	int err = unpack_xz(packed, max_bytes, &image, &size);
 	if (err)
 		return err;
 

@@ -116,6 +116,11 @@ const struct go_table *names_go_table(struct names *names)
 	return names->go;
 }
 
+static size_t max_table_bytes(const struct names *names)
+{
+	return names->options.max_table_bytes ? names->options.max_table_bytes : SIZE_MAX;
+}
+
 static int add_symbol_tables(struct names *names)
 {
 	if (names->tables_tried)
@@ -128,11 +133,11 @@ static int add_symbol_tables(struct names *names)
 		symbols_add_table(&names->symbols, names->elf, SHT_SYMTAB);
 
 	if (!complete) {
-		int err = debug_file_unpack(names->elf, &names->embedded);
+		int err = debug_file_unpack(names->elf, max_table_bytes(names), &names->embedded);
 		if (err == -ENOMEM)
 			return err;
 		if (err && err != -ENOENT)
-			names->notes |= NAMES_NOTE_DAMAGED;
+			names->notes |= err == -EFBIG ? NAMES_NOTE_SYMBOLS_TOO_LARGE : NAMES_NOTE_DAMAGED;
 		complete = !err && symbols_add_table(&names->symbols, names->embedded.elf, SHT_SYMTAB);
 	}
 
@@ -147,7 +152,13 @@ static int index_symbols(struct names *names)
 	if (names->symbols_indexed)
 		return 0;
 
-	int err = add_symbol_tables(names) ?: symbols_index(&names->symbols);
+	int err = add_symbol_tables(names) ?: symbols_index(&names->symbols, max_table_bytes(names));
+
+	/* The exported functions may still fit. */
+	for (; err == -EFBIG; err = symbols_index(&names->symbols, max_table_bytes(names))) {
+		names->notes |= NAMES_NOTE_SYMBOLS_TOO_LARGE;
+		names->symbols.table_count--;
+	}
 	if (err)
 		return err;
 
@@ -161,21 +172,19 @@ static int open_inlines(struct names *names)
 {
 	Elf *holder = dwarf_holder(names);
 	Elf *supplement = names->attached[NAMES_ROLE_SUPPLEMENT].elf;
-	struct names_options options = names->options;
 
 	if (names->inlines_tried)
 		return names->inlines ? 0 : -ENOENT;
 
 	names->inlines_tried = true;
-	if (!options.budget || !debug_file_has_dwarf(holder))
+	if (!names->options.budget || !debug_file_has_dwarf(holder))
 		return -ENOENT;
 	if (!supplement && debug_file_needs_supplement(holder)) {
 		names->notes |= NAMES_NOTE_NO_SUPPLEMENT;
 		return -ENOENT;
 	}
 
-	options.file_backed |= holder != names->elf;
-	int err = inlines_open(holder, supplement, &options, &names->inlines);
+	int err = inlines_open(holder, supplement, &names->options, &names->inlines);
 	names->inlines_tried = err != -ETIME;
 	return err;
 }
@@ -311,5 +320,28 @@ int names_find_variable(struct names *names, uint64_t address, char *ret_name, s
 
 unsigned names_notes(const struct names *names)
 {
-	return names->notes;
+	if (!names->inlines)
+		return names->notes;
+	return names->notes | (inlines_lacks_split_file(names->inlines) ? NAMES_NOTE_NO_SPLIT_FILE : 0) |
+	       (split_files_has_wishes(inlines_split_files(names->inlines)) ? NAMES_NOTE_WANTS_SPLIT_FILE : 0);
+}
+
+void names_split_candidates(struct names *names, const char *path, struct names_candidates *ret)
+{
+	ret->count = 0;
+	if (names->inlines)
+		split_files_ask(inlines_split_files(names->inlines), path, ret);
+}
+
+int names_attach_split(struct names *names, int fd)
+{
+	if (!names->inlines)
+		return -ENODATA;
+
+	const struct names_budget *budget = names->options.budget;
+	size_t room = (budget->max_bytes - MIN(budget->used_bytes, budget->max_bytes)) / 2;
+	int err = split_files_attach(inlines_split_files(names->inlines), fd, room);
+	if (err == -EFBIG)
+		names->notes |= NAMES_NOTE_DWARF_TOO_LARGE;
+	return err;
 }

@@ -29,7 +29,7 @@ struct names_budget {
 struct names_options {
 	struct names_budget *budget; /* outlives the names; NULL leaves DWARF unread */
 	bool lines;
-	bool file_backed; /* the Elf is an unchanged mapping of a file, so pages that were read may be dropped */
+	size_t max_table_bytes; /* for the index of one file's symbols; 0 for no limit */
 };
 
 struct names;
@@ -45,6 +45,11 @@ void names_candidates(const struct names *names, enum names_role role, const cha
 /* Maps the file and checks that it belongs; the descriptor stays the caller's and may be closed at once.
  * -ESTALE: it is of another build. -ENOEXEC: it is not ELF. -ENODATA: it has nothing to add. */
 int names_attach(struct names *names, enum names_role role, int fd);
+
+/* While the notes have NAMES_NOTE_WANTS_SPLIT_FILE: where the next .dwo or .dwp file that lookups have wanted may be.
+ * Attach it before asking for the next, and look the addresses up again after the last. */
+void names_split_candidates(struct names *names, const char *path, struct names_candidates *ret);
+int names_attach_split(struct names *names, int fd);
 
 /* The attached debug file, which may hold a .debug_frame, or NULL. */
 Elf *names_debug_elf(const struct names *names);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/units.h"
+#include "helper/dwarf/image.h"
 #include "helper/elf/sections.h"
 
 #define MAX_DEBUG_FRAME_BYTES (16 * MIB)
@@ -23,7 +24,7 @@ struct frame_file {
 	uint8_t frame_bytes[];
 };
 
-static void fill_frame_file(struct frame_file *file, const GElf_Ehdr *original, const Elf_Data *data)
+static void fill_frame_file(struct frame_file *file, const GElf_Ehdr *original, struct reader section)
 {
 	file->header = (Elf64_Ehdr){
 		.e_type = ET_DYN,
@@ -45,40 +46,29 @@ static void fill_frame_file(struct frame_file *file, const GElf_Ehdr *original, 
 		.sh_name = sizeof("\0.shstrtab"),
 		.sh_type = SHT_PROGBITS,
 		.sh_offset = offsetof(struct frame_file, frame_bytes),
-		.sh_size = data->d_size,
+		.sh_size = section.size,
 	};
 	memcpy(file->header.e_ident, original->e_ident, EI_NIDENT);
 	memcpy(file->name_bytes, SECTION_NAMES, sizeof(SECTION_NAMES));
-	memcpy(file->frame_bytes, data->d_buf, data->d_size);
-}
-
-static Elf_Data *read_debug_frame(Elf *elf)
-{
-	struct section section;
-	GElf_Chdr packed;
-
-	if (!sections_find(elf, ".debug_frame", &section) || section.header.sh_size > MAX_DEBUG_FRAME_BYTES)
-		return NULL;
-	if (section.header.sh_flags & SHF_COMPRESSED &&
-	    (!gelf_getchdr(section.handle, &packed) || packed.ch_size > MAX_DEBUG_FRAME_BYTES ||
-	     elf_compress(section.handle, 0, 0) < 0))
-		return NULL;
-	return elf_getdata(section.handle, NULL);
+	memcpy(file->frame_bytes, section.bytes, section.size);
 }
 
 void cfi_open_debug_frame(struct cfi *cfi, Elf *elf)
 {
+	CLEANUP(free) void *unpacked = NULL;
+	struct reader section;
 	GElf_Ehdr header;
 
-	Elf_Data *data = gelf_getclass(elf) == ELFCLASS64 && gelf_getehdr(elf, &header) ? read_debug_frame(elf) : NULL;
-	if (!data || !data->d_buf)
+	if (gelf_getclass(elf) != ELFCLASS64 || !gelf_getehdr(elf, &header) ||
+	    dwarf_image_section(elf, ".debug_frame", MAX_DEBUG_FRAME_BYTES, &section, &unpacked) || !section.size ||
+	    section.size > MAX_DEBUG_FRAME_BYTES)
 		return;
 
-	size_t size = sizeof(struct frame_file) + data->d_size;
+	size_t size = sizeof(struct frame_file) + section.size;
 	cfi->bytes = calloc(1, size);
 	if (!cfi->bytes)
 		return;
-	fill_frame_file(cfi->bytes, &header, data);
+	fill_frame_file(cfi->bytes, &header, section);
 	cfi->elf = elf_memory(cfi->bytes, size);
 	cfi->dwarf = cfi->elf ? dwarf_begin_elf(cfi->elf, DWARF_C_READ, NULL) : NULL;
 	cfi->table = dwarf_getcfi(cfi->dwarf);

@@ -27,6 +27,9 @@ TEST(drops_versions_and_the_marks_on_a_copy)
 TEST(keeps_dots_that_belong_to_the_name)
 {
 	expect("work._omp_fn.0", "work._omp_fn.0");
+	expect("_ZN3app5solveEl._omp_fn.1", "app::solve._omp_fn.1");
+	expect("_ZN3app5solveEl._omp_fn.1.cold", "app::solve._omp_fn.1");
+	expect("_ZN3app5solveEl.17", "app::solve");
 	expect("net/http.(*conn).serve", "net/http.(*conn).serve");
 	expect("main.partition", "main.partition");
 	expect(".cold", ".cold");

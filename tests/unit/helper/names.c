@@ -40,7 +40,7 @@ static struct file *file_open(const char *path, size_t budget_bytes)
 	CLEANUP(close) int fd = open(path, O_RDONLY | O_CLOEXEC);
 	assert_true(file && fd >= 0);
 
-	struct names_options options = { .budget = &file->budget, .lines = true, .file_backed = true };
+	struct names_options options = { .budget = &file->budget, .lines = true };
 	file->budget.max_bytes = budget_bytes;
 	file->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
 	assert_int_equal(names_open(file->elf, &options, &file->names), 0);

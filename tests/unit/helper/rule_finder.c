@@ -92,7 +92,7 @@ static void compare_with_table(const char *path, enum rule_kind at_entry)
 	CLEANUP(open_file_free) struct open_file *file = NULL;
 	size_t functions = 0, differences = 0;
 
-	assert_int_equal(open_file_new(fd, &(struct names_options){ 0 }, &file), 0);
+	assert_int_equal(open_file_new(fd, 0, &(struct names_options){ 0 }, &file), 0);
 	assert_int_equal(rule_finder_new(&file->image, file->names, &file->finder), 0);
 	for (struct fde_range function = { 0 }; fde_index_from(rule_finder_fdes(file->finder), function.end, &function);
 	     functions++)
