@@ -63,6 +63,11 @@ static void count_stacks(struct kind_figures *figures, const struct charge *char
 		*blamed += charge->stacks;
 }
 
+static const char *name_of(const struct stack_table *stacks, uint32_t place)
+{
+	return profile_frame(stacks->names, stack_table_place_names(stacks, place).frames[0]).name;
+}
+
 static bool make_entry(struct window_weights *weights, const struct charge *charge, struct entry *ret)
 {
 	const struct origin *origin = charge->origin;
@@ -73,7 +78,11 @@ static bool make_entry(struct window_weights *weights, const struct charge *char
 	if (charge->trace->is_lost || (waker && waker->is_lost))
 		return false;
 
-	memcpy(owner.thread_name, origin->thread_name, NAME_BYTES - 1);
+	if (charge->trace->thread == NO_PLACE)
+		memcpy(owner.thread_name, origin->thread_name, NAME_BYTES - 1);
+	else
+		strncpy(owner.thread_name, name_of(weights->stacks, charge->trace->thread),
+			sizeof(owner.thread_name) - 1);
 	memcpy(owner.process_name, origin->process_name, NAME_BYTES - 1);
 	*ret = (struct entry){
 		.user = charge->trace->user,

@@ -12,7 +12,7 @@ struct owner {
 	uint32_t pid;
 	uint32_t tid;
 	uint64_t cgroup_id;
-	char thread_name[NAME_BYTES];
+	char thread_name[RUNTIME_THREAD_NAME_BYTES];
 	char process_name[NAME_BYTES];
 };
 

@@ -133,6 +133,7 @@ static struct runtime_sample sample_of(const struct lookup *lookup, const struct
 
 	return (struct runtime_sample){
 		.process = lookup->process,
+		.tid = record->origin.tid,
 		.first_ns = first_time_of(record),
 		.time_ns = record->time_ns,
 		.input = input,
@@ -218,6 +219,9 @@ static int trace_user(struct lookup *lookup, struct stack_table *stacks, const s
 		err = spliced.frames.count
 			      ? add_runtime_frame(lookup, stacks, &spliced.frames.items[count], &lookup->places[count])
 			      : add_frame(lookup, stacks, &result->frames[count], &lookup->places[count]);
+
+	if (!err && spliced.thread_name[0])
+		err = stack_table_add_named(stacks, &(struct frame){ .name = spliced.thread_name }, &trace->thread);
 
 	enum unwind_end end = spliced.has_own_root ? UNWIND_END_ROOT : result->end;
 	trace->end = end == UNWIND_END_ROOT && spliced.blame ? END_INTERPRETER : end;

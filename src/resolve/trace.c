@@ -16,7 +16,7 @@ void trace_give_up(struct trace *trace, struct stack_table *stacks)
 struct trace trace_copy(const struct trace *trace, const struct stack_table *from, struct stack_table *to)
 {
 	struct trace copy = *trace;
-	uint32_t *places[] = { &copy.name, &copy.blame, &copy.lock };
+	uint32_t *places[] = { &copy.name, &copy.blame, &copy.lock, &copy.thread };
 
 	if (to == from || trace->is_lost)
 		return copy;

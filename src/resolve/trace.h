@@ -30,14 +30,17 @@ struct trace {
 	uint32_t blame;
 	/* The lock that was waited for, or NO_PLACE. */
 	uint32_t lock;
+	/* What its runtime calls the thread, or NO_PLACE. */
+	uint32_t thread;
 	uint8_t route;
 	uint8_t end;
 	/* There was no memory for it. */
 	bool is_lost;
 };
 
-#define TRACE_EMPTY ((struct trace){ .name = NO_PLACE, .blame = NO_PLACE, .lock = NO_PLACE })
-#define TRACE_LOST ((struct trace){ .name = NO_PLACE, .blame = NO_PLACE, .lock = NO_PLACE, .is_lost = true })
+#define TRACE_EMPTY ((struct trace){ .name = NO_PLACE, .blame = NO_PLACE, .lock = NO_PLACE, .thread = NO_PLACE })
+#define TRACE_LOST                                                                                                     \
+	((struct trace){ .name = NO_PLACE, .blame = NO_PLACE, .lock = NO_PLACE, .thread = NO_PLACE, .is_lost = true })
 
 struct stack_table;
 

@@ -81,6 +81,11 @@ struct runtime_ops {
 	void (*name)(struct runtime_instance *instance, const struct runtime_key *key, const void *context,
 		     struct runtime_namer *namer);
 
+	/* The runtime's own name for sample->tid, in UTF-8. Asked after splice(), and for each thread at most once a
+	 * second. -EAGAIN: this sample does not tell, so ask at the next. After any other error the old name stands. */
+	int (*thread_name)(struct runtime_instance *instance, const struct runtime_sample *sample,
+			   char ret[RUNTIME_THREAD_NAME_BYTES]);
+
 	/* A last try at JIT code that splice() left, when its window ends. Returns as runtime_stack_add_key(). */
 	int (*name_late)(struct runtime_instance *instance, uint64_t address, uint64_t time_ns,
 			 struct runtime_stack *ret);

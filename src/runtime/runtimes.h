@@ -54,6 +54,7 @@ bool runtimes_need_stack(const struct runtimes *runtimes, const struct process *
 
 struct runtime_sample {
 	struct process *process;
+	uint32_t tid;
 	/* A count in the kernel stands for samples from first_ns to time_ns. Otherwise the two are equal. */
 	uint64_t first_ns;
 	uint64_t time_ns;
@@ -100,6 +101,7 @@ static inline bool runtime_frame_is_native(const struct runtime_frame *frame)
 }
 
 #define RUNTIME_MAX_FRAMES (2 * UNWIND_MAX_FRAMES)
+#define RUNTIME_THREAD_NAME_BYTES 64
 
 /* A zeroed one is empty. It points into the sample's native frames, and owns all else. */
 struct runtime_stack {
@@ -110,6 +112,8 @@ struct runtime_stack {
 	const char *blame;
 	/* The last frame begins a fiber, so the stack is whole however the native walk ended. */
 	bool has_own_root;
+	/* What a runtime calls the thread, if one does. It may be set when there are no frames. */
+	char thread_name[RUNTIME_THREAD_NAME_BYTES];
 };
 
 void runtime_stack_release(struct runtime_stack *stack);

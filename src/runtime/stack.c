@@ -126,10 +126,10 @@ int runtimes_see_stack(struct runtimes *runtimes, const struct runtime_sample *s
 		result = result < 0 ? result : splice(instance, sample, &stack);
 		is_plain &= !result;
 	}
-	registry_leave(owner);
-
 	if (result >= 0 && !is_plain)
 		*ret = TAKE_OR(stack, (struct runtime_stack){ 0 });
+	thread_names_find(owner, sample, ret->thread_name);
+	registry_leave(owner);
 	return MIN(result, 0);
 }
 

@@ -1,12 +1,14 @@
 /* The input is a Python process's memory: it is walked, and the record spliced and decoded. It is then tried as a
- * record and as a line table itself. */
+ * record, as an object with attributes, and as a line table. */
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "runtime/python/attributes.h"
 #include "runtime/python/lines.h"
 #include "runtime/python/splice.h"
 
 struct memory {
+	struct target_reader reader;
 	const uint8_t *bytes;
 	size_t size;
 	uint8_t *output;
@@ -20,6 +22,11 @@ static int read_memory(const struct memory *memory, void *ret, size_t size, uint
 	for (size_t i = 0; i < size; i++)
 		((uint8_t *)ret)[i] = memory->bytes[(address + i) % memory->size];
 	return address % UINT8_MAX == 1;
+}
+
+static bool read_target(struct target_reader *reader, uint64_t address, void *ret, size_t size)
+{
+	return !read_memory((const struct memory *)reader, ret, size, address);
 }
 
 #define PYTHON_READ(walk, destination, size, address) read_memory(MEMORY(walk), destination, size, address)
@@ -67,7 +74,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		return 0;
 
 	const struct python_version *version = &python_versions[data[0] % python_version_count];
-	struct memory memory = { data, size, output };
+	struct memory memory = { { .read = read_target }, data, size, output };
 	struct python_walk walk = { .process.layout = version->layout, .context = (uintptr_t)&memory };
 	read_memory(&memory, &walk.process.code_type, sizeof(walk.process.code_type), sizeof(uint64_t));
 
@@ -80,6 +87,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	use_record(python_record_of(output, python_finish(&walk)), version->layout.style, data[1]);
 	use_record(python_record_of(data, size), version->layout.style, data[1]);
+	struct python_text text;
+	python_read_text_attribute(&memory.reader, &walk.process, version, walk.process.code_type, "", &text);
 	python_lines_find(version->line_format, reader_of(data, size), data[0], data[1]);
 	return 0;
 }

@@ -6,6 +6,9 @@
 #include <internal/pycore_interp.h>
 #include <internal/pycore_runtime.h>
 #include <stddef.h>
+#if PY_MINOR_VERSION >= 11
+#include <internal/pycore_dict.h>
+#endif
 #if PY_MINOR_VERSION >= 14
 #include <internal/pycore_interpframe_structs.h>
 #elif PY_MINOR_VERSION >= 11
@@ -32,6 +35,9 @@ void describe(void)
 	VALUE(string_wide_text, sizeof(PyCompactUnicodeObject));
 	FIELD(bytes_size, PyVarObject, ob_size);
 	FIELD(bytes_text, PyBytesObject, ob_sval);
+	FIELD(type_flags, PyTypeObject, tp_flags);
+	FIELD(dict_keys, PyDictObject, ma_keys);
+	FIELD(dict_values, PyDictObject, ma_values);
 
 #if PY_MINOR_VERSION == 9
 	FIELD(code_lines, PyCodeObject, co_lnotab);
@@ -47,11 +53,11 @@ void describe(void)
 	FIELD(frame_instruction, PyFrameObject, f_lasti);
 	FIELD(frame_locals, PyFrameObject, f_localsplus);
 	FIELD(code_name, PyCodeObject, co_name);
-	FIELD(type_flags, PyTypeObject, tp_flags);
 	FIELD(type_dict, PyTypeObject, tp_dict);
 	FIELD(type_mro, PyTypeObject, tp_mro);
 	FIELD(tuple_items, PyTupleObject, ob_item);
-	FIELD(dict_keys, PyDictObject, ma_keys);
+	FIELD(type_dict_offset, PyTypeObject, tp_dictoffset);
+	FIELD(frame_arguments, PyFrameObject, f_localsplus);
 	FIELD(function_code, PyFunctionObject, func_code);
 	FIELD(function_name, PyFunctionObject, func_qualname);
 #else
@@ -59,6 +65,14 @@ void describe(void)
 	FIELD(frame_previous, _PyInterpreterFrame, previous);
 	FIELD(code_name, PyCodeObject, co_qualname);
 	FIELD(code_instructions, PyCodeObject, co_code_adaptive);
+	FIELD(frame_arguments, _PyInterpreterFrame, localsplus);
+	FIELD(type_basic_size, PyTypeObject, tp_basicsize);
+	FIELD(type_cached_keys, PyHeapTypeObject, ht_cached_keys);
+	FIELD(keys_index_bits, PyDictKeysObject, dk_log2_index_bytes);
+	FIELD(keys_kind, PyDictKeysObject, dk_kind);
+	FIELD(keys_entry_count, PyDictKeysObject, dk_nentries);
+	FIELD(keys_index, PyDictKeysObject, dk_indices);
+	FIELD(values_items, PyDictValues, values);
 #endif
 
 #if PY_MINOR_VERSION == 10

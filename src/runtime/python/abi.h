@@ -30,7 +30,8 @@ struct python_layout {
 	__u16 frame_instruction;
 	__u16 frame_entry;
 	__u16 frame_locals; /* only where code has no qualified name */
-	__u16 entry_owner;  /* not an offset: the least value at frame_entry that makes an entry frame */
+	__u16 frame_arguments;
+	__u16 entry_owner; /* not an offset: the least value at frame_entry that makes an entry frame */
 	__u16 object_type;
 	__u16 code_name;
 	__u16 code_file;
@@ -41,7 +42,7 @@ struct python_layout {
 	__u16 string_kind_bit; /* not an offset: where in the state `kind`, `compact` and `ascii` begin */
 	__u16 string_ascii_text;
 	__u16 string_wide_text;
-	__u16 unused[2];
+	__u16 unused;
 };
 
 /* How far pthread_self() may lie below the thread pointer. On arm64 that is a struct pthread, whose size depends on the
@@ -121,6 +122,8 @@ struct python_call_item {
 struct python_stack {
 	__u32 item_bytes;
 	__u32 end;
+	/* With PYTHON_END_ROOT, the first argument of the outermost frame, if that has any. */
+	__u64 root_argument;
 };
 
 #define PYTHON_MAX_STACK_BYTES RUNTIME_MAX_RECORD_BYTES
@@ -139,6 +142,7 @@ struct python_walk {
 	__u64 thread;
 	__u64 call;
 	__u64 frame;
+	__u64 added_frame; /* the one that was recorded last */
 
 	/* While the innermost call may be only half linked: the frame that made it. */
 	__u64 outer_frame;

@@ -10,4 +10,6 @@ struct python_interpreter {
 	uint64_t found_ns;
 	struct python_threads threads;
 	struct python_snapshot *snapshot;
+	/* Of the stack that was spliced last; see runtime/python/thread_name.h. */
+	uint64_t thread_object;
 };

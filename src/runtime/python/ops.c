@@ -5,6 +5,7 @@
 #include "runtime/python/interpreter.h"
 #include "runtime/python/names.h"
 #include "runtime/python/splice.h"
+#include "runtime/python/thread_name.h"
 #include "runtime/python/waits.h"
 
 #define FIRST_SNAPSHOT_NS (100 * NS_PER_MS)
@@ -169,11 +170,12 @@ static int write_stack(struct runtime_instance *instance, const struct splice *s
 static int splice_frames(struct runtime_instance *instance, const struct runtime_sample *sample,
 			 const struct runtime_stack *stack, struct runtime_stack *ret)
 {
-	const struct python_interpreter *interpreter = instance->state;
+	struct python_interpreter *interpreter = instance->state;
 	CLEANUP(python_splice_release)
 	struct splice splice = { .native_is_whole = sample->native->end == UNWIND_END_ROOT };
 	CLEANUP(free) struct sleeper_job *sleeper = NULL;
 
+	interpreter->thread_object = 0;
 	int evaluators = describe_native(&splice, &interpreter->file, stack);
 	if (evaluators < 0)
 		return evaluators;
@@ -195,8 +197,11 @@ static int splice_frames(struct runtime_instance *instance, const struct runtime
 	if (!evaluators && !record.items.size)
 		return 0;
 
-	return greenlet_splice(&splice, interpreter->file.process.layout.style, record, stack, &ret->has_own_root)
-		       ?: write_stack(instance, &splice, &record, stack, ret);
+	int err = greenlet_splice(&splice, interpreter->file.process.layout.style, record, stack, &ret->has_own_root);
+	if (!err && splice.frames.count)
+		interpreter->thread_object =
+			python_thread_object(&record, splice.frames.items[splice.frames.count - 1]);
+	return err ?: write_stack(instance, &splice, &record, stack, ret);
 }
 
 const struct runtime_ops python_runtime = {
@@ -209,6 +214,7 @@ const struct runtime_ops python_runtime = {
 	.detach = detach,
 	.splice = splice_frames,
 	.name = python_names_find,
+	.thread_name = python_thread_name,
 	.reason_of_futex = python_reason_of_futex,
 	.reason_of_frames = python_reason_of_frames,
 	.tick = take_snapshot,

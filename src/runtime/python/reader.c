@@ -175,7 +175,7 @@ int python_read_line_table(struct target_reader *memory, const struct python_pro
 	return 0;
 }
 
-static bool read_string(struct target_reader *memory, const struct python_process *process, uint64_t string,
+bool python_read_string(struct target_reader *memory, const struct python_process *process, uint64_t string,
 			struct python_text *ret)
 {
 	uint64_t output[CODE_RECORD_BYTES / sizeof(uint64_t)];
@@ -186,15 +186,6 @@ static bool read_string(struct target_reader *memory, const struct python_proces
 	struct python_record record = finish_record(&walk);
 	return python_record_text(&record, at, ret);
 }
-
-/* These two are not in CPython's installed headers, and are the same in 3.9 and 3.10. An index table lies between. */
-struct dict_keys {
-	uint64_t references;
-	uint64_t slots;
-	uint64_t lookup;
-	uint64_t usable;
-	uint64_t entry_count;
-};
 
 struct dict_entry {
 	uint64_t hash;
@@ -208,15 +199,14 @@ static uint64_t find_in_class(struct target_reader *memory, const struct python_
 {
 	uint64_t address =
 		target_read_word(memory, target_read_word(memory, type + version->type_dict) + version->dict_keys);
-	struct dict_keys keys;
+	struct python_old_dict_keys keys;
 	if (!target_read(memory, address, &keys, sizeof(keys)) || !keys.entry_count ||
 	    keys.entry_count > MAX_ATTRIBUTES)
 		return 0;
 
-	size_t index_bytes = keys.slots * (keys.slots <= UINT8_MAX ? sizeof(uint8_t) : sizeof(uint16_t));
 	CLEANUP(free) struct dict_entry *entries = calloc(keys.entry_count, sizeof(*entries));
-	if (!entries ||
-	    !target_read(memory, address + sizeof(keys) + index_bytes, entries, keys.entry_count * sizeof(*entries)))
+	if (!entries || !target_read(memory, address + python_old_entries_offset(&keys), entries,
+				     keys.entry_count * sizeof(*entries)))
 		return 0;
 
 	/* Names are interned, so the key is the code's own name. */
@@ -258,6 +248,6 @@ bool python_read_method_name(struct target_reader *memory, const struct python_p
 		function = find_in_bases(memory, version, code->item.argument, code->item.address);
 
 	return function &&
-	       read_string(memory, process, target_read_word(memory, function + version->function_name), ret) &&
+	       python_read_string(memory, process, target_read_word(memory, function + version->function_name), ret) &&
 	       text_ends_with(ret->utf8, code->name.utf8) && is_still_there(memory, process, code);
 }

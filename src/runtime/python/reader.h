@@ -28,6 +28,23 @@ void python_read_threads(struct target_reader *memory, const struct python_proce
 size_t python_read_state(struct target_reader *memory, const struct python_process *process,
 			 struct python_thread thread, void *output);
 
+bool python_read_string(struct target_reader *memory, const struct python_process *process, uint64_t string,
+			struct python_text *ret);
+
+/* The keys of a dictionary in 3.9 and 3.10, whose installed headers lack it. An index follows, and then the entries. */
+struct python_old_dict_keys {
+	uint64_t references;
+	uint64_t slots;
+	uint64_t lookup;
+	uint64_t usable;
+	uint64_t entry_count;
+};
+
+static inline uint64_t python_old_entries_offset(const struct python_old_dict_keys *keys)
+{
+	return sizeof(*keys) + keys->slots * (keys->slots <= UINT8_MAX ? sizeof(uint8_t) : sizeof(uint16_t));
+}
+
 /* A code object as a record saw it, which may since have been freed. */
 struct python_code {
 	struct python_code_item item;

@@ -20,7 +20,8 @@ struct python_record python_record_of(const void *bytes, size_t size)
 	if (size < sizeof(stack) || stack.item_bytes > size - sizeof(stack) || stack.end > PYTHON_END_UNREADABLE)
 		return (struct python_record){ .end = PYTHON_END_UNREADABLE };
 
-	return (struct python_record){ stack.end, reader_of((const char *)bytes + sizeof(stack), stack.item_bytes) };
+	return (struct python_record){ stack.end, reader_of((const char *)bytes + sizeof(stack), stack.item_bytes),
+				       stack.end == PYTHON_END_ROOT ? stack.root_argument : 0 };
 }
 
 /* Copies the item at that offset, and leaves the reader after it. False if there is none of that type. */

@@ -12,6 +12,7 @@ struct python_text {
 struct python_record {
 	enum python_end end;
 	struct reader items;
+	uint64_t root_argument;
 };
 
 struct python_entry {

@@ -13,6 +13,14 @@ enum python_line_format {
 	PYTHON_LINES_LOCATIONS, /* since 3.11 */
 };
 
+/* Where an instance's attributes are. Since 3.11 it has no dictionary until one is asked for. */
+enum python_attributes {
+	PYTHON_ATTRIBUTES_IN_DICT,        /* 3.9, 3.10 */
+	PYTHON_ATTRIBUTES_BEFORE_DICT,    /* 3.11: a pointer to the values lies before that to the dictionary */
+	PYTHON_ATTRIBUTES_DICT_OR_VALUES, /* 3.12: one pointer is either, and is odd for the values */
+	PYTHON_ATTRIBUTES_INLINE,         /* since 3.13: the values follow the object */
+};
+
 struct python_version {
 	unsigned minor;
 	bool free_threaded;
@@ -30,6 +38,19 @@ struct python_version {
 	uint16_t dict_keys;
 	uint16_t function_code;
 	uint16_t function_name;
+
+	/* For the names of threads. */
+	enum python_attributes attributes;
+	uint16_t dict_before_object; /* how far before an instance the pointer to its dictionary is */
+	uint16_t dict_values;
+	uint16_t type_dict_offset;
+	uint16_t type_basic_size;
+	uint16_t type_cached_keys;
+	uint16_t keys_index_bits;
+	uint16_t keys_kind;
+	uint16_t keys_entry_count;
+	uint16_t keys_index;
+	uint16_t values_items;
 
 	/* Since 3.13 _PyRuntime begins with a list of offsets. These are where it has those that a patch release or a
 	 * build option may move. */

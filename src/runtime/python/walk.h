@@ -161,6 +161,7 @@ PYTHON_INLINE bool python_add_frame(struct python_walk *walk, __u64 code, __u32 
 	*item = (struct python_frame_item){ PYTHON_ITEM_FRAME, .code = code_item };
 	item->instruction = (__s32)(start ? instruction - (code + start) : instruction);
 	python_commit(walk, sizeof(*item));
+	walk->added_frame = walk->frame;
 	return true;
 }
 
@@ -235,7 +236,12 @@ PYTHON_PART int python_frame_step(struct python_walk *walk)
 
 	walk->is_unsure &= !ends_call;
 	walk->frame = previous;
-	return previous ? true : python_stop(walk, ends_call ? PYTHON_END_ROOT : PYTHON_END_UNREADABLE);
+	if (previous)
+		return true;
+
+	walk->stack.root_argument =
+		python_pointer(walk, walk->added_frame + layout->frame_arguments) & ~(__u64)PYTHON_POINTER_TAGS;
+	return python_stop(walk, ends_call ? PYTHON_END_ROOT : PYTHON_END_UNREADABLE);
 }
 
 /* Whether walk->thread is the state of our thread and has frames; if so, walk->frame is the leaf. A state without

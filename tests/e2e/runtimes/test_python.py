@@ -66,6 +66,19 @@ def test_one_stack_runs_from_python_through_c_into_the_kernel(play):
     assert cpu.where(py("Shop.restock")).share(py("Shop.restock"), NATIVE, KERNEL) > 0.5
 
 
+@each_python
+def test_threads_have_python_s_names(play):
+    daemon = play("staff", "--cpu", "--offcpu", "--group-by", "thread", seconds=2)
+
+    def names(kind, function):
+        return set(daemon.folded(kind).where(py(function)).roots)
+
+    assert names("offcpu", "hibernate") == {"the night watch, who sleeps"}
+    assert names("cpu", "seller") == {"Verkäuferin " + "ü" * 25}
+    assert names("cpu", "Clerk.run") == {"clerk with a dictionary", "clerk with an odd key"}
+    assert all(name.startswith("python") for name in names("offcpu", "staff"))
+
+
 @pytest.mark.guest
 @each_python
 def test_each_thread_has_its_own_frames_with_or_without_the_gil(play):

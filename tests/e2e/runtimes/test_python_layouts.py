@@ -9,8 +9,8 @@ from interpreters import each_python
 ROOT = Path(__file__).parents[3]
 ARM64_HEADERS = Path("/usr/aarch64-linux-gnu/include")
 
-# No constant expression gives these. A wrong one fails every test in test_python.py.
-NOT_IN_HEADERS = {"style", "string_kind_bit"}
+# No constant expression gives these. A wrong one fails tests in test_python.py.
+NOT_IN_HEADERS = {"style", "string_kind_bit", "dict_before_object"}
 
 
 def read_headers(python, compiler):

@@ -121,6 +121,24 @@ def threads():
         thread.join()
 
 
+class Clerk(threading.Thread):
+    """vars() gives it a real dictionary, and one key that is no string gives that another layout."""
+
+    def run(self):
+        vars(self)[self.name.count("odd") or "even"] = None
+        repeat(count, SECONDS / 4)
+
+
+def staff():
+    threading.Thread(target=hibernate, name="the night watch, who sleeps", daemon=True).start()
+    members = [threading.Thread(target=seller, name="Verkäuferin " + "ü" * 40), Clerk(name="clerk with a dictionary"),
+               Clerk(name="clerk with an odd key")]
+    for member in members:
+        member.start()
+    for member in members:
+        member.join()
+
+
 def generated():
     """Each function's code is freed before the next is made, most often at the same address."""
     numbers = itertools.count()
