@@ -12,6 +12,7 @@ static const struct diff_basis_info bases[] = {
 	[DIFF_PER_WORK] = { "per_work", "Comparing absolute weight per unit of work completed.", "/unit" },
 	[DIFF_SHARE] = { "share", "Comparing normalized shares of each side's total, which hides a uniform slowdown.",
 			 "" },
+	[DIFF_LEVEL] = { "total", "Comparing the memory in use at the end of each side.", "" },
 };
 
 const struct diff_basis_info *diff_basis_info(enum diff_basis basis)
@@ -52,10 +53,18 @@ static bool is_service_window(const struct description *description)
 int diff_choose_basis(const struct profile *const *profiles, size_t count, enum diff_basis requested,
 		      enum diff_basis *ret, struct problem *problem)
 {
-	bool all_windows = true;
+	bool all_windows = true, all_timed = true, any_excerpt = false;
 
+	for (size_t i = 0; i < count && requested != DIFF_PER_WORK && requested != DIFF_SHARE; i++) {
+		if (profile_description(profiles[i])->is_level) {
+			*ret = DIFF_LEVEL;
+			return 0;
+		}
+	}
 	for (size_t i = 0; i < count; i++) {
 		all_windows &= is_service_window(profile_description(profiles[i]));
+		all_timed &= profile_description(profiles[i])->duration_ns > 0;
+		any_excerpt |= profile_description(profiles[i])->is_excerpt;
 		if (requested == DIFF_PER_SECOND && !profile_description(profiles[i])->duration_ns)
 			return problem_set(
 				problem, -EINVAL,
@@ -63,7 +72,7 @@ int diff_choose_basis(const struct profile *const *profiles, size_t count, enum 
 		if (requested == DIFF_SHARE && !profile_total(profiles[i]))
 			return problem_set(problem, -EINVAL, "cannot compare shares: a profile has no samples");
 	}
-	*ret = requested ? requested : all_windows ? DIFF_PER_SECOND : DIFF_TOTAL;
+	*ret = requested ? requested : all_windows || (all_timed && any_excerpt) ? DIFF_PER_SECOND : DIFF_TOTAL;
 	return 0;
 }
 

@@ -6,12 +6,14 @@
 #include "profile/profile.h"
 
 enum diff_basis {
-	/* Per second if all are windows of a service, else totals. */
+	/* Per second if all are windows of a service, or one is cut out of a longer run; else totals. */
 	DIFF_AUTOMATIC,
 	DIFF_TOTAL,
 	DIFF_PER_SECOND,
 	DIFF_PER_WORK,
 	DIFF_SHARE,
+	/* What totals and rates become for a level, which does not grow with the time recorded. */
+	DIFF_LEVEL,
 };
 
 /* A zeroed one is automatic. */

@@ -48,6 +48,15 @@ void timeline_release_cleanup(struct timeline *timeline)
 	free(timeline->points.items);
 }
 
+/* A window takes the place of an earlier one. Windows of the same time are of different targets, and add up. */
+static void set_level(struct timeline_point *point, struct period window, double weight)
+{
+	if (window.end_ns + PERIOD_SLACK_NS < point->level_ns)
+		return;
+	point->weight = weight + (window.start_ns + PERIOD_SLACK_NS < point->level_ns ? point->weight : 0);
+	point->level_ns = window.end_ns;
+}
+
 static void spread(struct timeline *timeline, struct period period, double weight, bool covers)
 {
 	if (!timeline->points.count || period.end_ns <= period.start_ns)
@@ -58,7 +67,10 @@ static void spread(struct timeline *timeline, struct period period, double weigh
 	     i < timeline->points.count && timeline->points.items[i].start_ns < period.end_ns; i++) {
 		struct timeline_point *point = &timeline->points.items[i];
 		uint64_t overlap_ns = MIN(point->end_ns, period.end_ns) - MAX(point->start_ns, period.start_ns);
-		point->weight += weight * ((double)overlap_ns / (double)(period.end_ns - period.start_ns));
+		if (timeline->description.is_level)
+			set_level(point, period, weight);
+		else
+			point->weight += weight * ((double)overlap_ns / (double)(period.end_ns - period.start_ns));
 		if (covers)
 			point->covered_ns = MIN(point->covered_ns + overlap_ns, timeline->step_ns);
 	}
@@ -105,6 +117,8 @@ int timeline_add(struct timeline *timeline, const struct profile *profile, struc
 	const struct sample *samples = profile_samples(profile);
 	double factor = 1;
 
+	if (description->is_level)
+		return timeline_add_total(timeline, description, profile_total(profile), problem);
 	int err = admit(timeline, description, profile_total(profile), &factor, problem);
 	if (err)
 		return err;
@@ -116,6 +130,8 @@ int timeline_add(struct timeline *timeline, const struct profile *profile, struc
 
 double timeline_rate(const struct timeline_point *point)
 {
+	if (point->level_ns)
+		return point->weight;
 	return point->covered_ns ? point->weight * (double)NS_PER_SECOND / (double)point->covered_ns : 0;
 }
 
@@ -160,6 +176,7 @@ int timeline_finish(struct timeline *timeline)
 	double deviation = DEVIATIONS_PER_MAD * statistics_median(values, count);
 
 	ARRAY_FOREACH(point, timeline->points)
-		point->spike = count >= MIN_POINTS_FOR_SPIKES && is_spike(timeline, point, deviation);
+		point->spike = !timeline->description.is_level && count >= MIN_POINTS_FOR_SPIKES &&
+			       is_spike(timeline, point, deviation);
 	return 0;
 }

@@ -13,7 +13,9 @@ struct timeline_point {
 	uint64_t end_ns;
 	/* How much of the step was recorded. 0 is a gap, which is not the same as a weight of 0. */
 	uint64_t covered_ns;
+	/* Of a level: that of the last window in the step, which ended at level_ns. */
 	double weight;
+	uint64_t level_ns;
 	bool spike;
 };
 
@@ -47,7 +49,7 @@ int timeline_add_total(struct timeline *timeline, const struct description *desc
 /* Drops the gaps at both ends and marks the spikes. */
 int timeline_finish(struct timeline *timeline);
 
-/* Weight per second recorded, so that a step that is only partly covered is comparable. */
+/* Weight per second recorded, so that a step that is only partly covered is comparable. A level stays as it is. */
 double timeline_rate(const struct timeline_point *point);
 
 /* Bars for a terminal, then the options that select each spike. */

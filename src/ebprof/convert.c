@@ -1,9 +1,31 @@
 #include "ebprof/convert.h"
 
+#include <inttypes.h>
+
 #include "ebprof/input.h"
 #include "ebprof/output.h"
 #include "format/format.h"
 #include "format/pprof.h"
+#include "profile/rescale.h"
+
+/* Folded text does not say what it counts, so the user is told where that is not what its readers would assume. */
+static int settle_folded_unit(struct profile *profile)
+{
+	const struct description *description = profile_description(profile);
+	bool had_several_rates = description->shortest_period_ns;
+
+	int err = profile_use_highest_rate(profile);
+	if (had_several_rates)
+		log_warning(
+			"the samples were taken at several rates, and are written as samples at the highest, %" PRIu32
+			" Hz; read them with --rate %" PRIu32,
+			description->rate_hz, description->rate_hz);
+	else if (description->unit == UNIT_NANOSECONDS ||
+		 (description->unit == UNIT_MICROSECONDS && !description->kind))
+		log_info("the counts are %s; read them with --unit %s", unit_name(description->unit),
+			 unit_name(description->unit));
+	return err;
+}
 
 int convert_with(const struct invocation *invocation, convert_loader *load)
 {
@@ -19,9 +41,10 @@ int convert_with(const struct invocation *invocation, convert_loader *load)
 		return STATUS_FAILED;
 
 	const struct description *description = profile_description(profile);
+	int err = format->write == folded_write ? settle_folded_unit(profile) : 0;
 	if (keeps_everything && description->decimals && description_ns_per_weight(description) < 1)
 		log_warning("pprof holds only whole numbers, so the counts were rounded; their total is kept");
-	return output_finish(&output, format_write(format, profile, output.stream));
+	return output_finish(&output, err ?: format_write(format, profile, output.stream));
 }
 
 static int run_convert(const struct invocation *invocation)

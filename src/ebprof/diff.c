@@ -80,7 +80,12 @@ static int run_diff(const struct invocation *invocation)
 		return STATUS_WRONG_CALL;
 	}
 
-	if (load_side(invocation, false, at_ns, &before) || load_side(invocation, true, at_ns, &after))
+	if (load_side(invocation, false, at_ns, &before))
+		return STATUS_FAILED;
+	/* A second that the first side was widened to must not count for both. */
+	if (at_ns && profile_description(before)->duration_ns)
+		at_ns = MAX(at_ns, profile_description(before)->end_ns);
+	if (load_side(invocation, true, at_ns, &after))
 		return STATUS_FAILED;
 	if (!profile_total(before) && !profile_total(after)) {
 		log_error("neither side has samples, so there is nothing to compare");

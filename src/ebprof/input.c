@@ -13,6 +13,7 @@
 #include "format/format.h"
 #include "profile/grouping.h"
 #include "profile/labels.h"
+#include "profile/levels.h"
 #include "store/store.h"
 
 #define MAX_METADATA_BYTES (16 * MIB)
@@ -22,6 +23,7 @@ struct loader {
 	struct profile_filter filter;
 	bool keeps_sites;
 	struct profile *sum;
+	struct levels levels;
 	struct problem problem;
 };
 
@@ -149,7 +151,7 @@ static struct description describe_window(const char *path, const struct stem_pa
 		return (struct description){ .kind = parts->kind, .unit = kind_info(parts->kind)->unit };
 	}
 	struct description description = metadata_describe(metadata, parts->kind);
-	description.group_by[0] = '\0';
+	grouping_mark_applied(&description);
 	return description;
 }
 
@@ -209,6 +211,24 @@ static int select_activity(struct loader *loader, struct profile *profile, const
 	return err;
 }
 
+/* Takes over the profile, to which the filter has been applied. */
+static int add_level_or_sum(struct loader *loader, struct profile *profile)
+{
+	if (profile_description(profile)->is_level)
+		return levels_add(&loader->levels, profile);
+	return profile_absorb(&loader->sum, profile, NULL, &loader->problem);
+}
+
+static int add_file(struct loader *loader, struct profile *profile)
+{
+	CLEANUP(profile_free) struct profile *level = NULL;
+
+	if (!profile_description(profile)->is_level)
+		return profile_absorb(&loader->sum, profile, &loader->filter, &loader->problem);
+	return profile_absorb(&level, profile, &loader->filter, &loader->problem)
+		       ?: add_level_or_sum(loader, TAKE(level));
+}
+
 static int load_file(struct loader *loader, const char *path, const char *name)
 {
 	struct format_result file = { 0 };
@@ -230,25 +250,30 @@ static int load_file(struct loader *loader, const char *path, const char *name)
 		log_warning("%s: skipped %" PRIu64 " %s not \"frame;frame COUNT\"; the first is line %" PRIu64, name,
 			    file.skipped.count, file.skipped.count == 1 ? "line that is" : "lines that are",
 			    file.skipped.first_line);
+	if (file.warning.text[0])
+		log_warning("%s: %s", name, file.warning.text);
 	if (is_window && file.folded && !description->decimals)
 		*description = describe_window(path, &parts);
+	else if (is_window && parts.kind == KIND_ALLOC)
+		description->is_level |= describe_window(path, &parts).is_level;
 	describe_bare_counts(loader->selection, description);
 	keep_sites(loader, description->kind);
 	err = select_activity(loader, profile, is_window ? cpu.text : NULL) ?: check_selection(loader, &file);
-	return err ? err : profile_absorb(&loader->sum, TAKE(profile), &loader->filter, &loader->problem);
+	return err ? err : add_file(loader, TAKE(profile));
 }
 
 static int load_directory(struct loader *loader, const char *path)
 {
 	CLEANUP(store_free) struct store *store = NULL;
+	CLEANUP(profile_free) struct profile *sum = NULL;
 
 	keep_sites(loader, selection_kind(loader->selection));
 	int err = check_labels(loader, NULL);
 	if (!err)
 		err = store_open(path, &store, &loader->problem);
-	return err ? err
-		   : store_sum(store, selection_kind(loader->selection), &loader->filter, &loader->sum,
-			       &loader->problem);
+	if (!err)
+		err = store_sum(store, selection_kind(loader->selection), &loader->filter, &sum, &loader->problem);
+	return err || !sum ? err : add_level_or_sum(loader, TAKE(sum));
 }
 
 static int load_one(struct loader *loader, const char *path)
@@ -279,6 +304,36 @@ static void warn_of_twins(const char *const *paths, size_t count)
 	}
 }
 
+static void warn_of_repeats(const char *const *paths, size_t count)
+{
+	struct intern seen = { 0 };
+	uint32_t known = 0, id = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		struct stat status;
+		if (stat(paths[i], &status) ||
+		    intern_add(&seen, (uint64_t[]){ status.st_dev, status.st_ino }, 2 * sizeof(uint64_t), &id))
+			continue;
+		if (id < known) {
+			log_warning("%s is given more than once, so its samples count more than once", paths[i]);
+			break;
+		}
+		known++;
+	}
+	intern_release(&seen);
+}
+
+static void warn_of_widening(const struct description *description)
+{
+	if (description->is_widened && description->is_level)
+		log_warning("memory in use is known only at the end of each window, so this is the level at %s",
+			    description_format_time(description->end_ns).text);
+	else if (description->is_widened)
+		log_warning("the samples are not timed that finely, so the period was widened: from %s to %s",
+			    description_format_time(description->start_ns).text,
+			    description_format_time(description->end_ns).text);
+}
+
 static bool narrows(const struct profile_filter *filter)
 {
 	return filter->since_ns || filter->until_ns || profile_filter_narrows(filter);
@@ -291,9 +346,14 @@ int input_load(const struct selection *selection, const char *const *paths, size
 	int err = 0;
 
 	warn_of_twins(paths, count);
+	warn_of_repeats(paths, count);
+	loader.filter.until_ns = period_default_end(loader.filter.since_ns, loader.filter.until_ns, clock_wall_ns());
 	loader.filter.flatten = loader.filter.drop_time = flags & INPUT_FLAT;
 	for (size_t i = 0; i < count && !err; i++)
 		err = load_one(&loader, paths[i]);
+	if (!err && (err = levels_finish(&loader.levels, &loader.sum, &loader.problem)))
+		log_error("%s", loader.problem.text);
+	levels_release_cleanup(&loader.levels);
 	CLEANUP(profile_free) struct profile *sum = loader.sum;
 	if (err || !sum)
 		return err ? err : -ENODATA;
@@ -307,6 +367,7 @@ int input_load(const struct selection *selection, const char *const *paths, size
 		if (!(flags & INPUT_MAY_BE_EMPTY))
 			return -ENODATA;
 	}
+	warn_of_widening(profile_description(sum));
 	profile_compact(sum);
 	*ret = TAKE(sum);
 	return 0;

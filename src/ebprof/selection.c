@@ -88,7 +88,10 @@ int selection_parse_moment(const struct invocation *invocation, const char *name
 {
 	const char *text = invocation_value(invocation, name);
 
-	if (!text || !moment_parse(text, clock_wall_ns(), value_ns))
+	/* "10m" asks for no particular fraction of a second, so it gets one at which samples can be cut. */
+	uint64_t now_ns = (strcmp(name, "until") == 0 ? period_second_after : period_second_before)(clock_wall_ns());
+
+	if (!text || !moment_parse(text, now_ns, value_ns))
 		return 0;
 	log_error("--%s %s: not a time; give " MOMENT_FORMS, name, text);
 	return -EINVAL;

@@ -152,6 +152,7 @@ static int run_timeline(const struct invocation *invocation)
 		.max_points = page ? MAX_PAGE_POINTS : MAX_TEXT_POINTS,
 	};
 
+	survey.filter.until_ns = period_default_end(survey.filter.since_ns, survey.filter.until_ns, clock_wall_ns());
 	if (!page && !output_is_text(invocation))
 		return output_refuse_suffix(invocation, ".html or .txt");
 	if (invocation_duration(invocation, "step", &survey.step_ns))

@@ -28,6 +28,11 @@ static void add_kind(struct summary *summary, enum kind kind, const struct windo
 	const struct profile *profile = window->profiles[kind];
 	const struct kind_metadata *figures = &window->metadata->kinds[kind];
 
+	/* A level takes the place of the one before it. */
+	if (profile_description(profile)->is_level) {
+		profile_free(TAKE(own->profile));
+		own->whole_weight = own->named_weight = own->total = own->lost = 0;
+	}
 	own->description = *profile_description(profile);
 	own->total += profile_total(profile);
 	own->lost += counts_sum(&figures->lost);
@@ -120,8 +125,9 @@ static void print_kind(const struct kind_summary *own, enum kind kind)
 	uint64_t count = kind == KIND_CPU ? own->total : own->stacks;
 
 	if (own->total)
-		fprintf(stderr, "%s: %s in %" PRIu64 " %s%s; %.1f%% whole stacks, %.1f%% named frames, %.1f%% lost\n",
-			name, description_format_weight(&own->description, total).text, count,
+		fprintf(stderr, "%s: %s %s %" PRIu64 " %s%s; %.1f%% whole stacks, %.1f%% named frames, %.1f%% lost\n",
+			name, description_format_weight(&own->description, total).text,
+			own->description.is_level ? "in use at the end, from" : "in", count,
 			kind == KIND_CPU ? "sample" : "stack", count == 1 ? "" : "s", 100 * own->whole_weight / total,
 			100 * own->named_weight / total, 100 * (double)own->lost / total);
 	else

@@ -4,6 +4,7 @@
 
 #include "format/folded.h"
 #include "format/stack_parser.h"
+#include "profile/grouping.h"
 
 /* So many always fit 64 bits. */
 #define MAX_COUNT_DIGITS 19
@@ -147,7 +148,7 @@ int folded_sum_add(struct folded_sum *sum, FILE *stream, const struct descriptio
 	sum->total += total;
 	sum->described = true;
 	*so_far = combined;
-	so_far->group_by[0] = '\0';
+	grouping_mark_applied(so_far);
 	return 0;
 }
 

@@ -172,6 +172,8 @@ static struct measure main_measure(const struct description *description)
 	}
 	if (!is_time && (description->unit == UNIT_SAMPLES || description->unit == UNIT_UNKNOWN))
 		type = "samples";
+	else if (description->is_level && description->kind)
+		type = "inuse_space";
 	else if (description->event[0] && (description->kind == KIND_EVENT || !description->kind))
 		type = description->event;
 	else if (!is_time && !description->kind)
@@ -224,6 +226,12 @@ int pprof_encoder_start(struct pprof_encoder *encoder, const struct profile *pro
 			       .duration_nanos = (int64_t)description->duration_ns,
 			       .period_type = &type,
 			       .period = (int64_t)MAX(description->period_events, 1) };
+	Pb__ValueType space;
+	if (description->is_level && description->kind) {
+		/* As in Go's heap profiles, by which stores of profiles know the kind. */
+		space = value_type(encoder, "space", "bytes");
+		header.period_type = &space;
+	}
 	if (has_sample_counts_too(description)) {
 		Pb__ValueType counts = value_type(encoder, "samples", "count");
 		emit(encoder, &(Pb__Profile){ .n_sample_type = 1, .sample_type = &(Pb__ValueType *){ &counts } });

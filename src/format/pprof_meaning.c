@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "format/pprof_terms.h"
 
 #define MAX_TYPES_OFFERED 16
@@ -124,6 +125,7 @@ static void describe_foreign(const struct pprof_tables *tables, struct pprof_val
 	description->kind = kind_of_type(tables, counts_samples ? tables->period_type : type);
 	if (!description->kind && !counts_samples)
 		description_set_text(description->event, text_at(tables, type.type));
+	description->is_level = text_starts_with(text_at(tables, type.type), "inuse_");
 	if (periodic && tables->period > 1 && (uint64_t)tables->period <= MAX_PERIOD_NS / period_unit.multiplier) {
 		description->period_ns = tables->period * period_unit.multiplier;
 		description->rate_hz =

@@ -109,7 +109,7 @@ int speedscope_write(const struct profile *profile, struct sink *sink)
 	if (put_frames(flat, sink))
 		return -ENOMEM;
 	put(sink, "]},\n\"profiles\":[{\"type\":\"sampled\",\"name\":");
-	if (put_string(sink, kind_info(description->kind)->title, ""))
+	if (put_string(sink, description_title(description), ""))
 		return -ENOMEM;
 	put(sink, ",\"unit\":\"");
 	put(sink, speedscope_unit(description));

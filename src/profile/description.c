@@ -59,6 +59,11 @@ void description_set_text(char field[DESCRIPTION_TEXT_SIZE], const char *text)
 	text_make_printable(field);
 }
 
+const char *description_title(const struct description *description)
+{
+	return description->is_level ? "Memory in use" : kinds[description->kind].title;
+}
+
 static long double ns_per_unit(const struct description *description)
 {
 	if (description->unit == UNIT_NANOSECONDS)
@@ -157,6 +162,32 @@ static double shown_percent(double share)
 	return share < ALL_BUT_ROUNDING ? MIN(100 * share, 99.9) : 100;
 }
 
+struct quantity description_format_time(uint64_t time_ns)
+{
+	time_t seconds = (time_t)(time_ns / NS_PER_SECOND);
+	unsigned milliseconds = time_ns % NS_PER_SECOND / NS_PER_MS;
+	struct quantity date = { 0 };
+	struct tm fields;
+
+	size_t length = strftime(date.text, sizeof(date.text), "%Y-%m-%d %H:%M:%S", gmtime_r(&seconds, &fields));
+	if (milliseconds)
+		snprintf(date.text + length, sizeof(date.text) - length, ".%03u UTC", milliseconds);
+	else
+		snprintf(date.text + length, sizeof(date.text) - length, " UTC");
+	return date;
+}
+
+struct description_line description_format_growth(const struct description *description)
+{
+	struct description_line line = { 0 };
+
+	if (description->growth_since_ns)
+		add_part(&line, "%c%s in the %s before", description->growth < 0 ? '-' : '+',
+			 description_format_weight(description, fabs(description->growth)).text,
+			 units_duration(description->end_ns - description->growth_since_ns).text);
+	return line;
+}
+
 struct description_line description_summary(const struct description *description)
 {
 	struct description_line line = { 0 };
@@ -167,10 +198,14 @@ struct description_line description_summary(const struct description *descriptio
 	add_sampling(&line, description);
 	if (start && gmtime_r(&start, &fields))
 		strftime(date.text, sizeof(date.text), "from %Y-%m-%d %H:%M:%S UTC", &fields);
-	if (description->duration_ns)
+	if (description->is_level && description->end_ns)
+		add_part(&line, "at %s", description_format_time(description->end_ns).text);
+	else if (description->duration_ns)
 		add_part(&line, "%s%s%s", units_duration(description->duration_ns).text, start ? " " : "", date.text);
 	else if (start)
 		add_part(&line, "%s", date.text);
+	if (description->growth_since_ns)
+		add_part(&line, "%s", description_format_growth(description).text);
 	if (description->host[0])
 		add_part(&line, "host %s", description->host);
 	if (description->target[0] && strcmp(description->target_type, "host") != 0)
@@ -187,10 +222,17 @@ static bool accepts_bare_counts(const struct description *description)
 	return description->unit == UNIT_SAMPLES || description->unit == UNIT_OCCURRENCES;
 }
 
+static uint64_t shortest_period_ns(const struct description *description)
+{
+	return description->unit == UNIT_SAMPLES ? (uint64_t)ns_per_unit(description) : description->shortest_period_ns;
+}
+
 static int combine_units(const struct description *first, const struct description *second, struct description *sum)
 {
 	long double first_ns = ns_per_unit(first), second_ns = ns_per_unit(second);
 
+	if (first->unit == UNIT_NANOSECONDS || first_ns != second_ns)
+		sum->shortest_period_ns = MIN(shortest_period_ns(first), shortest_period_ns(second));
 	if (first->unit == second->unit && first_ns == second_ns)
 		return first->unit == UNIT_SAMPLES && first->period_events != second->period_events ? -EINVAL : 0;
 
@@ -222,6 +264,12 @@ static void combine_circumstances(struct description *sum, const struct descript
 		sum->start_ns = second->start_ns;
 	sum->end_ns = MAX(sum->end_ns, second->end_ns);
 	sum->duration_ns = both_timed ? sum->duration_ns + second->duration_ns : 0;
+	sum->is_excerpt |= second->is_excerpt;
+	sum->is_widened |= second->is_widened;
+	sum->is_level |= second->is_level;
+	sum->growth += second->growth;
+	if (!sum->growth_since_ns || (second->growth_since_ns && second->growth_since_ns < sum->growth_since_ns))
+		sum->growth_since_ns = second->growth_since_ns;
 	sum->has_quality &= second->has_quality;
 	sum->whole_share += (second->whole_share - sum->whole_share) * second_share;
 	sum->named_share += (second->named_share - sum->named_share) * second_share;
@@ -247,6 +295,11 @@ int description_combine(const struct description *first, uint64_t first_total, c
 	if (named_by_event && first->event[0] && second->event[0] && strcmp(first->event, second->event) != 0)
 		return problem_set(problem, -EINVAL, "cannot mix %s with %s; give profiles of one event", first->event,
 				   second->event);
+
+	/* A bare folded file has no time, and may hold either. */
+	if (first->is_level != second->is_level && first->start_ns && second->start_ns)
+		return problem_set(problem, -EINVAL,
+				   "cannot mix memory in use (--alloc=live) with memory allocated (--alloc)");
 
 	sum.kind = first->kind ? first->kind : second->kind;
 	sum.decimals = MAX(first->decimals, second->decimals);

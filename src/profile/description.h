@@ -56,6 +56,17 @@ struct description {
 	uint64_t end_ns;
 	/* The time observed: less than end - start when windows are missing, more when hosts are summed. */
 	uint64_t duration_ns;
+	/* --since or --until cut this out of a longer recording, so its length says nothing of the work done. */
+	bool is_excerpt;
+	/* It covers more than the period that was asked for, since its samples are not timed that finely. */
+	bool is_widened;
+	/* The weights are a state at end_ns, as memory in use is, and not a sum over the period. */
+	bool is_level;
+	/* Of a level: how much its total has risen since that time, if an earlier level was read. */
+	double growth;
+	uint64_t growth_since_ns;
+	/* Of nanoseconds that were summed from samples of several rates: the shortest of their periods. */
+	uint64_t shortest_period_ns;
 	/* Shares of the weight, 0 to 1, with a whole stack and with named frames. */
 	bool has_quality;
 	double whole_share;
@@ -69,10 +80,15 @@ struct description {
 	char target[DESCRIPTION_TEXT_SIZE];
 	/* Labels that become root frames, as in "process,thread". */
 	char group_by[DESCRIPTION_TEXT_SIZE];
+	/* Once they have become frames, as in folded text: how many there are. */
+	uint32_t label_frames;
 };
 
 /* Copies into one of the texts above, cut to fit and made printable. NULL empties it. */
 void description_set_text(char field[DESCRIPTION_TEXT_SIZE], const char *text);
+
+/* "On-CPU time", "Memory in use". */
+const char *description_title(const struct description *description);
 
 /* 10 to the power of `decimals`. */
 uint64_t description_weight_per_unit(const struct description *description);
@@ -90,6 +106,12 @@ struct quantity description_format_count(double count);
 struct description_line {
 	char text[4 * DESCRIPTION_TEXT_SIZE];
 };
+
+/* "2026-12-25 07:40:00 UTC", with milliseconds if they are not 0. */
+struct quantity description_format_time(uint64_t time_ns);
+
+/* "+1.5 MiB in the 2 min before", or "" if no growth is known. */
+struct description_line description_format_growth(const struct description *description);
 
 /* What is known of event, rate, period, host and stack quality, in one line. May be empty. */
 struct description_line description_summary(const struct description *description);

@@ -20,6 +20,15 @@ int grouping_parse(const char *list, struct grouping *ret)
 	return 0;
 }
 
+void grouping_mark_applied(struct description *description)
+{
+	struct grouping grouping;
+
+	if (description->group_by[0] && !grouping_parse(description->group_by, &grouping))
+		description->label_frames = grouping.count;
+	description->group_by[0] = '\0';
+}
+
 size_t grouping_frames(const struct grouping *grouping, const struct profile *profile, uint32_t labels,
 		       struct frame ret[GROUPING_MAX_KEYS])
 {

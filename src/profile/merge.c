@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "profile/grouping.h"
 #include "profile/labels.h"
+#include "profile/quality.h"
 
 /* What is known of a frame or label set of the source. Worked out when a sample first needs it. */
 struct copy {
@@ -31,6 +32,9 @@ struct merger {
 	uint32_t *group_frames;
 	ARRAY(uint32_t) stack;
 	ARRAY(char) text;
+	/* Of what was kept, where that may be only a part. */
+	bool measures_quality;
+	struct quality quality;
 };
 
 static void merger_release_cleanup(struct merger *merger)
@@ -40,6 +44,7 @@ static void merger_release_cleanup(struct merger *merger)
 	free(merger->group_frames);
 	free(merger->stack.items);
 	free(merger->text.items);
+	quality_release(&merger->quality);
 }
 
 /* The name as reports show it, followed by `suffix`. Valid until the next call; NULL when out of memory. */
@@ -257,6 +262,8 @@ static int copy_samples(struct merger *merger, long double factor)
 				err = copy_stack(merger, sample, &copy.stack);
 			copy.labels = merger->label_sets[sample->labels].id;
 		}
+		if (!err && wanted && merger->measures_quality)
+			err = quality_add(&merger->quality, merger->from, sample->stack, weight);
 		if (!err && wanted) {
 			total += weight;
 			copy.weight = factor == 1 ? weight : (uint64_t)(total * factor + 0.5L) - scaled_total;
@@ -311,6 +318,9 @@ static int merge(struct merger *merger, struct description part, struct problem 
 	size_t label_sets = profile_label_set_count(merger->from);
 
 	merger->lines = part.lines;
+	merger->measures_quality =
+		part.has_quality && (profile_filter_narrows(merger->filter) ||
+				     part.duration_ns < profile_description(merger->from)->duration_ns);
 	if (grouping_parse(part.group_by, &merger->grouping))
 		return problem_set(problem, -EINVAL, "cannot group by more than %d labels", GROUPING_MAX_KEYS);
 	merger->frames = calloc(profile_frame_count(merger->from) + 1, sizeof(struct copy));
@@ -334,13 +344,14 @@ static int merge(struct merger *merger, struct description part, struct problem 
 	}
 	*description = sum;
 	if (merger->filter->flatten)
-		description->group_by[0] = '\0';
+		grouping_mark_applied(description);
 
 	long double factor = description_factor(&part, &sum);
 	if (factor != 1 && profile_total(merger->from) * factor + 1 >= UINT64_MAX)
 		return -EOVERFLOW;
 	uint64_t earlier_total = profile_total(merger->into);
 	int err = copy_samples(merger, factor);
+	quality_describe(&merger->quality, merger->from, &part);
 	weigh_quality(merger->into, &earlier, earlier_total, &part);
 	return err;
 }
@@ -348,11 +359,13 @@ static int merge(struct merger *merger, struct description part, struct problem 
 int profile_merge(struct profile *into, const struct profile *from, const struct profile_filter *filter,
 		  struct problem *problem)
 {
-	static const struct profile_filter everything;
-	CLEANUP(merger_release)
-	struct merger merger = { .into = into, .from = from, .filter = filter ? filter : &everything };
+	struct profile_filter widened = filter ? *filter : (struct profile_filter){ 0 };
+	CLEANUP(merger_release) struct merger merger = { .into = into, .from = from, .filter = &widened };
+	bool is_widened = period_widen(from, &widened.since_ns, &widened.until_ns);
+	struct description part = filtered_description(from, &widened);
 
-	int err = merge(&merger, filtered_description(from, merger.filter), problem);
+	part.is_widened |= is_widened;
+	int err = merge(&merger, part, problem);
 	if (err == -EOVERFLOW)
 		return problem_set(problem, err, "the weights add up to more than 64 bits hold; scale the counts down");
 	return err && err != -EINVAL ? problem_set(problem, err, "%s", strerror(-err)) : err;

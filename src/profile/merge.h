@@ -7,7 +7,8 @@
 
 /* A zeroed one keeps everything. */
 struct profile_filter {
-	/* Unix time; 0 leaves that end open. A sample that straddles an end gives its overlapping share. */
+	/* Unix time; 0 leaves that end open. The ends move outwards as period_widen() says, and a wait that straddles
+	 * one gives its overlapping share. */
 	uint64_t since_ns;
 	uint64_t until_ns;
 	/* A sample must match every key that is named, by any of the values given for that key. */

@@ -1,6 +1,7 @@
 /* Stored ranges as flame graphs, diffs and files. */
 #include "format/format.h"
 #include "format/pprof.h"
+#include "profile/rescale.h"
 #include "render/picture/flame.h"
 #include "serve/routes.h"
 
@@ -79,5 +80,7 @@ int serve_stored_profile(struct request *request)
 	query.filter.drop_time = true;
 	query.filter.flatten = format->write != pprof_write;
 	err = request_sum(request, query.kind, &query.filter, &profile);
+	if (!err && format->write == folded_write)
+		err = profile_use_highest_rate(profile);
 	return err ? err : format_write(format, profile, request->body);
 }

@@ -13,8 +13,7 @@
 #define CUT_RETRY_NS (100 * NS_PER_MS)
 #define WINDOW_TIMEOUT_NS (15 * NS_PER_SECOND)
 #define WINDOW_POLL_NS (10 * NS_PER_MS)
-/* A second cut that comes later than this is trimmed. Samples know only their second, so trimming takes a share of
- * the last one, and whole windows are the more exact. */
+/* A second cut that comes later than this is trimmed, to the end of the second in which it was due. */
 #define CUT_TOLERANCE_NS (25 * NS_PER_MS)
 
 static const char *path_of(enum kind kind)

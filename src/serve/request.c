@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cli/moment.h"
+#include "store/level.h"
 
 #define TURN_POLL_NS (10 * NS_PER_MS)
 
@@ -53,6 +54,7 @@ static int read_range(struct request *request, const char *since_key, const char
 	}
 	if (*until_ns && *since_ns >= *until_ns)
 		return problem_set(&request->problem, -EINVAL, "%s must be earlier than %s", since_key, until_key);
+	*until_ns = period_default_end(*since_ns, *until_ns, now_ns);
 	return 0;
 }
 
@@ -176,7 +178,9 @@ int request_sum(struct request *request, enum kind kind, const struct profile_fi
 {
 	CLEANUP(folded_sum_free) struct folded_sum *folded = NULL;
 
-	int err = request_take_turn(request);
+	int err = request_take_turn(request) ?: store_read_level(request->store, kind, filter, into, &request->problem);
+	if (err > 0)
+		return request_check_budget(request, *into, &request->problem);
 	if (!err && !filter->focus && !filter->ignore)
 		err = folded_sum_new(&folded);
 	if (!err)
@@ -184,5 +188,7 @@ int request_sum(struct request *request, enum kind kind, const struct profile_fi
 				  &(struct summing){ request, kind, filter, into, folded }, &request->problem);
 	if (!err && folded)
 		err = folded_sum_finish(folded, into, filter, &request->problem);
+	if (!err)
+		store_mark_excerpt(request->store, filter, *into);
 	return err ? err : request_check_budget(request, *into, &request->problem);
 }

@@ -95,7 +95,14 @@ int metadata_merge(const struct metadata *earlier, const struct metadata *later,
 	double later_share = share_of(metadata_length_ns(later), metadata_length_ns(earlier));
 	CLEANUP(metadata_free) struct metadata *sum = NULL;
 
-	int err = metadata_copy(earlier, &sum) ?: schema_merge(metadata_schema(), sum, later, later_share, &sum->texts);
+	int err = metadata_copy(earlier, &sum);
+	if (err)
+		return err;
+	/* Only the later of two levels is kept. */
+	struct kind_metadata *allocations = &sum->kinds[KIND_ALLOC];
+	if (allocations->live && later->kinds[KIND_ALLOC].is_on)
+		allocations->total = allocations->taken = allocations->lost.count = 0;
+	err = schema_merge(metadata_schema(), sum, later, later_share, &sum->texts);
 	if (err)
 		return err;
 
@@ -133,6 +140,7 @@ struct description metadata_describe(const struct metadata *metadata, enum kind 
 		.has_quality = own->has_quality,
 		.whole_share = own->whole_share,
 		.named_share = own->named_share,
+		.is_level = own->live,
 		.lines = metadata->lines,
 	};
 

@@ -7,6 +7,7 @@
 #include "analysis/activity/selected.h"
 #include "base/clock.h"
 #include "format/format.h"
+#include "profile/grouping.h"
 #include "store/listing.h"
 #include "store/window.h"
 
@@ -252,8 +253,10 @@ static int read_file(const struct store *store, uint64_t stem, const struct meta
 	if (result.folded) {
 		struct description *description = profile_edit_description(profile);
 		*description = metadata_describe(metadata, kind);
-		description->group_by[0] = '\0';
+		grouping_mark_applied(description);
 	}
+	/* The pprof files of release 0.1 do not say so themselves. */
+	profile_edit_description(profile)->is_level = metadata->kinds[kind].live;
 	*ret = TAKE(profile);
 	return 0;
 }

@@ -56,6 +56,9 @@ typedef int store_visitor(const struct store *store, uint64_t stem, const struct
 int store_visit(const struct store *store, enum kind kind, uint64_t since_ns, uint64_t until_ns, store_visitor *visitor,
 		void *context, struct problem *problem);
 
-/* store_read_profile() for each window in the filter's range of time. */
+/* Sets is_excerpt in a sum of whole windows, if its command was also recorded just before or after them. */
+void store_mark_excerpt(const struct store *store, const struct profile_filter *filter, struct profile *sum);
+
+/* store_read_profile() for each window in the filter's range of time; or of a level, store_read_level(). */
 int store_sum(const struct store *store, enum kind kind, const struct profile_filter *filter, struct profile **into,
 	      struct problem *problem);

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/thread.h"
-#include "store/store.h"
+#include "store/level.h"
 
 #define MAX_WARNINGS 5
 /* Each part of a sum holds its own copy of the stacks. */
@@ -172,6 +172,27 @@ static int collect_part(struct part *part, int err, struct visit *whole, struct 
 	return part->err || !sum ? part->err : profile_absorb(into, TAKE(sum), NULL, cause);
 }
 
+static int ignore_window(UNUSED const struct store *store, UNUSED uint64_t stem, UNUSED const struct metadata *metadata,
+			 UNUSED void *context, UNUSED struct problem *problem)
+{
+	return 0;
+}
+
+static bool was_recording(const struct store *store, uint64_t time_ns)
+{
+	return !store_visit(store, KIND_UNKNOWN, time_ns, time_ns + 1, ignore_window, NULL, NULL);
+}
+
+void store_mark_excerpt(const struct store *store, const struct profile_filter *filter, struct profile *sum)
+{
+	struct description *description = sum ? profile_edit_description(sum) : NULL;
+
+	/* The windows of a service are compared by the second in any case. */
+	if (description && (filter->since_ns || filter->until_ns) && strcmp(description->target_type, "command") == 0)
+		description->is_excerpt |= was_recording(store, description->start_ns - PERIOD_SLACK_NS) ||
+					   was_recording(store, description->end_ns + PERIOD_SLACK_NS);
+}
+
 int store_sum(const struct store *store, enum kind kind, const struct profile_filter *filter, struct profile **into,
 	      struct problem *problem)
 {
@@ -181,7 +202,11 @@ int store_sum(const struct store *store, enum kind kind, const struct profile_fi
 	struct problem cause = { "" };
 	store_stems stems = { 0 };
 
-	int err = store_list(store, whole.since_ns, whole.until_ns, &stems, &cause);
+	int err = store_read_level(store, kind, wanted, into, problem);
+	if (err)
+		return MIN(err, 0);
+
+	err = store_list(store, whole.since_ns, whole.until_ns, &stems, &cause);
 	size_t count = err || !stems.count ? 0 : count_parts(stems.count);
 	for (size_t i = 0; i < count; i++) {
 		size_t first = stems.count * i / count, end = stems.count * (i + 1) / count;
@@ -197,5 +222,7 @@ int store_sum(const struct store *store, enum kind kind, const struct profile_fi
 	for (size_t i = 0; i < count; i++)
 		err = collect_part(&parts[i], err, &whole, into, &cause);
 	free(stems.items);
+	if (!err)
+		store_mark_excerpt(store, wanted, *into);
 	return conclude(store, &whole, err, &cause, problem);
 }

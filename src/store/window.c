@@ -47,7 +47,8 @@ static bool measure_alike(const struct profile *first, const struct profile *sec
 
 	const struct description *one = profile_description(first), *other = profile_description(second);
 	return one->rate_hz == other->rate_hz && one->period_ns == other->period_ns &&
-	       one->period_events == other->period_events && !strcmp(one->event, other->event);
+	       one->period_events == other->period_events && one->is_level == other->is_level &&
+	       !strcmp(one->event, other->event);
 }
 
 bool window_can_merge(const struct window *earlier, const struct window *later)
@@ -69,10 +70,18 @@ static int merge_profiles(const struct profile *earlier, const struct profile *l
 	if (!earlier || !later)
 		return 0;
 
-	int err = profile_new(NULL, ret) ?: profile_merge(*ret, earlier, NULL, NULL) ?: profile_merge(*ret, later, NULL, NULL);
-	if (!err)
-		profile_compact(*ret);
-	return err;
+	const struct description *first = profile_description(earlier);
+	int err = profile_new(NULL, ret) ?: first->is_level ? 0 : profile_merge(*ret, earlier, NULL, NULL);
+	err = err ?: profile_merge(*ret, later, NULL, NULL);
+	if (err)
+		return err;
+	/* Only the later of two levels is kept, and it now ends the longer window. */
+	if (first->is_level) {
+		profile_edit_description(*ret)->start_ns = first->start_ns;
+		profile_edit_description(*ret)->duration_ns += first->duration_ns;
+	}
+	profile_compact(*ret);
+	return 0;
 }
 
 int window_merge(struct window *into, struct window *later)

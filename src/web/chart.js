@@ -78,9 +78,14 @@ export class Chart {
     return index < 0 ? this.points.length - 1 : index;
   }
 
-  /** @param {number} weight For each second. */
+  /** @param {Point} point */
+  height(point) {
+    return this.data?.level ? point.weight : perSecond(point);
+  }
+
+  /** @param {number} weight For each second, unless it is a level. */
   formatRate(weight) {
-    return this.data ? `${formatWeight(weight, this.data.unit)}/s` : "";
+    return this.data ? `${formatWeight(weight, this.data.unit)}${this.data.level ? "" : "/s"}` : "";
   }
 
   /**
@@ -107,7 +112,7 @@ export class Chart {
       this.draw(this.span(this.reach.anchor, this.indexAt(event)));
 
     const text =
-      point.covered > 0 ? this.formatRate(perSecond(point)) + (point.spike ? ", a spike" : "") : "Not recorded";
+      point.covered > 0 ? this.formatRate(this.height(point)) + (point.spike ? ", a spike" : "") : "Not recorded";
     this.tooltip.replaceChildren(html("b", {}, text), html("br"), html("small", {}, formatSpan(point)));
     placeTooltip(this.tooltip, event);
   }
@@ -139,7 +144,7 @@ export class Chart {
     /** @param {string} name */
     const ink = (name) => (context.fillStyle = style.getPropertyValue(name));
     const { factor, measure } = this.data.unit;
-    const peak = this.points.reduce((most, point) => Math.max(most, perSecond(point)), 0) * factor || 1;
+    const peak = this.points.reduce((most, point) => Math.max(most, this.height(point)), 0) * factor || 1;
     const step = measure === "bytes" ? 1024 ** Math.floor(Math.log2(peak) / 10) : 1;
     const ceiling = (roundUp(peak / step) * step) / factor;
     const floor = height - PLOT.bottom;
@@ -210,7 +215,7 @@ export class Chart {
         const left = Math.round(this.x(point.start));
         const room = Math.max(1, Math.round(this.x(point.end)) - left);
         const width = room > 3 && point.covered > 0 ? room - 1 : room;
-        const top = point.covered > 0 ? y(perSecond(point)) : PLOT.top;
+        const top = point.covered > 0 ? y(this.height(point)) : PLOT.top;
         context.fillRect(left, top, width, floor - top);
         if (!point.spike) continue;
         context.beginPath();

@@ -80,7 +80,7 @@ class TimelinePage {
     }
 
     const weight = this.data.points.reduce(
-      (sum, point) => (point.start >= start && point.end <= end ? sum + point.weight : sum),
+      (sum, point) => (point.start >= start && point.end <= end ? (this.data.level ? 0 : sum) + point.weight : sum),
       0,
     );
     const { unit, command } = this.data;

@@ -54,6 +54,7 @@
  * @property {Fact[]} facts
  * @property {Unit} unit
  * @property {Point[]} points In order of time.
+ * @property {boolean} [level] A weight is a state, such as memory in use, and not a sum over its point's time.
  * @property {string} command What draws a range, less its --since and --until.
  */
 

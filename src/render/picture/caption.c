@@ -38,7 +38,7 @@ void caption_init(struct caption *caption, const struct description *description
 	double ns_per_weight = description_ns_per_weight(description);
 
 	*caption = (struct caption){ .factor = 1 / (double)description_weight_per_unit(description), .counted = "" };
-	snprintf(caption->title, sizeof(caption->title), "%s", title ? title : kind_info(description->kind)->title);
+	snprintf(caption->title, sizeof(caption->title), "%s", title ? title : description_title(description));
 	text_make_printable(caption->title);
 
 	if (ns_per_weight > 0) {
@@ -98,9 +98,20 @@ static void tell_period(const struct description *description, struct fact *fact
 
 	if (start && gmtime_r(&start, &fields))
 		strftime(date.text, sizeof(date.text), "from %Y-%m-%d %H:%M:%S UTC", &fields);
-	snprintf(fact->value, sizeof(fact->value), "%s%s%s",
+	if (description->is_level && description->end_ns) {
+		snprintf(fact->value, sizeof(fact->value), "at %s", description_format_time(description->end_ns).text);
+		return;
+	}
+	fact->warning = description->is_widened;
+	snprintf(fact->value, sizeof(fact->value), "%s%s%s%s",
 		 description->duration_ns ? units_duration(description->duration_ns).text : "",
-		 description->duration_ns && date.text[0] ? " " : "", date.text);
+		 description->duration_ns && date.text[0] ? " " : "", date.text,
+		 description->is_widened ? ", widened to where samples can be cut" : "");
+}
+
+static void tell_growth(const struct description *description, struct fact *fact)
+{
+	description_set_text(fact->value, description_format_growth(description).text);
 }
 
 static void tell_host(const struct description *description, struct fact *fact)
@@ -139,9 +150,13 @@ void caption_add_origin(struct caption *caption, const struct description *befor
 		/* In the list of what is not known; NULL if it is not missed. */
 		const char *missing;
 	} origins[] = {
-		{ "Event", tell_event, "event" },    { "Rate", tell_rate, "rate" },
-		{ "Period", tell_period, "period" }, { "Host", tell_host, "host" },
-		{ "Target", tell_target, NULL },     { "Stacks", tell_quality, "stack quality" },
+		{ "Event", tell_event, "event" },
+		{ "Rate", tell_rate, "rate" },
+		{ "Period", tell_period, "period" },
+		{ "Growth", tell_growth, NULL },
+		{ "Host", tell_host, "host" },
+		{ "Target", tell_target, NULL },
+		{ "Stacks", tell_quality, "stack quality" },
 	};
 	char missing[DESCRIPTION_TEXT_SIZE] = "";
 

@@ -95,7 +95,7 @@ int flame_write_diff(const struct diff *diff, const struct flame_options *option
 	double after = (double)profile_total(diff->after) * diff->after_factor;
 	char title[CAPTION_TEXT_SIZE];
 
-	snprintf(title, sizeof(title), "%s, before and after", kind_info(diff->description.kind)->title);
+	snprintf(title, sizeof(title), "%s, before and after", description_title(&diff->description));
 	caption_init(caption, &diff->description, options->title ? options->title : title);
 	caption->counted = "";
 	strncat(caption->suffix, diff->suffix, sizeof(caption->suffix) - strlen(caption->suffix) - 1);

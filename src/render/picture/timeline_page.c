@@ -10,14 +10,17 @@
 static void describe(const struct timeline *timeline, struct caption *caption)
 {
 	char title[CAPTION_TEXT_SIZE];
+	bool is_level = timeline->description.is_level;
 	double total = 0;
 
 	ARRAY_FOREACH(point, timeline->points)
-		total += point->weight;
-	snprintf(title, sizeof(title), "%s per second", kind_info(timeline->description.kind)->title);
+		total = point->weight + (is_level ? 0 : total);
+	snprintf(title, sizeof(title), "%s%s", description_title(&timeline->description),
+		 is_level ? "" : " per second");
 	caption_init(caption, &timeline->description, title);
-	caption_add_fact(caption, "Total", false, "%s", caption_format_weight(caption, total).text);
-	caption_add_fact(caption, "Median", false, "%s/s", caption_format_weight(caption, timeline->usual_rate).text);
+	caption_add_fact(caption, is_level ? "Last" : "Total", false, "%s", caption_format_weight(caption, total).text);
+	caption_add_fact(caption, "Median", false, "%s%s", caption_format_weight(caption, timeline->usual_rate).text,
+			 is_level ? "" : "/s");
 	caption_add_fact(caption, "Each bar", false, "%s", units_duration(timeline->step_ns).text);
 	caption_add_origin(caption, NULL, &timeline->description);
 }
@@ -30,6 +33,8 @@ static int write_data(const struct timeline *timeline, const struct caption *cap
 	fputc('{', stream);
 	if (!head || markup_json_write_members(&json, head))
 		return -ENOMEM;
+	if (timeline->description.is_level)
+		fputs(",\n\"level\":true", stream);
 	fputs(",\n\"command\":\"", stream);
 	markup_json_write_characters(&json, command);
 

@@ -216,7 +216,7 @@ static int write_calls(const struct graph *graph, const struct graph_options *op
 	}
 
 	const struct description *description = profile_description(graph->tally.profile);
-	fprintf(stream, "  label=\"%s: %s\\n", kind_info(description->kind)->title,
+	fprintf(stream, "  label=\"%s: %s\\n", description_title(description),
 		sheet_describe_total(graph->tally.profile).text);
 	write_label(description_summary(description).text, SIZE_MAX, SIZE_MAX, stream);
 	fprintf(stream,

@@ -118,7 +118,7 @@ void sheet_write_heading_of_threads(const struct profile *profile, size_t thread
 	const struct description *description = profile_description(profile);
 	struct description_line summary = description_summary(description);
 
-	fprintf(stream, "%s: %s", kind_info(description->kind)->title, sheet_describe_total(profile).text);
+	fprintf(stream, "%s: %s", description_title(description), sheet_describe_total(profile).text);
 	if (threads)
 		fprintf(stream, " in %s thread%s", description_format_count((double)threads).text,
 			threads == 1 ? "" : "s");

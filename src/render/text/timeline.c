@@ -25,9 +25,23 @@ static double highest_rate(const struct timeline *timeline)
 	double highest = 0;
 
 	ARRAY_FOREACH(point, timeline->points)
-		highest = MAX(highest, point->weight * (double)NS_PER_SECOND /
-					       (double)MAX(point->covered_ns, NS_PER_SECOND / 2));
+		highest = MAX(highest, point->level_ns ? point->weight
+						       : point->weight * (double)NS_PER_SECOND /
+								 (double)MAX(point->covered_ns, NS_PER_SECOND / 2));
 	return highest;
+}
+
+/* Beside a sum stands its rate, and beside a level its change since the step before. */
+static struct quantity second_column(const struct timeline *timeline, const struct timeline_point *point)
+{
+	if (!point->level_ns)
+		return description_format_weight(&timeline->description, timeline_rate(point));
+	if (point == timeline->points.items || !point[-1].level_ns || point->weight == point[-1].weight)
+		return (struct quantity){ "" };
+
+	double growth = point->weight - point[-1].weight;
+	return sheet_cell("%c%s", growth < 0 ? '-' : '+',
+			  description_format_weight(&timeline->description, fabs(growth)).text);
 }
 
 static void write_point(const struct timeline *timeline, const struct timeline_point *point, double highest,
@@ -40,8 +54,8 @@ static void write_point(const struct timeline *timeline, const struct timeline_p
 
 	memset(bar, '#', length);
 	fprintf(stream, "%s  %10s  %10s  %s%s", format_time(point->start_ns).text,
-		description_format_weight(description, point->weight).text,
-		description_format_weight(description, rate).text, bar, point->spike ? " <- spike" : "");
+		description_format_weight(description, point->weight).text, second_column(timeline, point).text, bar,
+		point->spike ? " <- spike" : "");
 	if (point->covered_ns < timeline->step_ns)
 		fprintf(stream, " (%s recorded)", units_duration(point->covered_ns).text);
 	fputc('\n', stream);
@@ -82,11 +96,12 @@ void timeline_write_text(const struct timeline *timeline, FILE *stream)
 	const struct description *description = &timeline->description;
 	double highest = highest_rate(timeline);
 
-	fprintf(stream, "%s in steps of %s; usually %s a second\n%s\n\n", kind_info(description->kind)->title,
+	fprintf(stream, "%s in steps of %s; usually %s%s\n%s\n\n", description_title(description),
 		units_duration(timeline->step_ns).text,
 		description_format_weight(description, timeline->usual_rate).text,
-		description_summary(description).text);
-	fprintf(stream, "%-20s  %10s  %10s\n", "FROM", "WEIGHT", "A SECOND");
+		description->is_level ? "" : " a second", description_summary(description).text);
+	fprintf(stream, "%-20s  %10s  %10s\n", "FROM", description->is_level ? "IN USE" : "WEIGHT",
+		description->is_level ? "GROWTH" : "A SECOND");
 	for (size_t i = 0; i < timeline->points.count;) {
 		const struct timeline_point *point = &timeline->points.items[i];
 		size_t end = point->covered_ns ? i + 1 : end_of_run(timeline, i);

@@ -144,11 +144,9 @@ def test_stack_quality_is_averaged_by_weight_and_never_rounded_up_to_all(tmp_pat
 
 def test_stack_quality_is_weighed_by_what_a_filter_keeps(tmp_path):
     paths = []
-    for start, kept, dropped, named in (NOON, 30, 1, 1.0), (NOON + 60, 10, 900, 0.2):
-        samples = [(start, {"process": "db"}, "kept", kept), (start, {"process": "db"}, "dropped", dropped)]
-        path = write_window(tmp_path, start, start + 60, cpu=samples)
-        path.write_text(path.read_text().replace("0.95", str(named)))
-        paths.append(path.with_suffix(".cpu.folded"))
+    for start, stack, kept, dropped in (NOON, "kept", 30, 1), (NOON + 60, "kept" + ";[db+0x10]" * 4, 10, 900):
+        samples = [(start, {"process": "db"}, stack, kept), (start, {"process": "db"}, "dropped", dropped)]
+        paths.append(write_window(tmp_path, start, start + 60, cpu=samples).with_suffix(".cpu.folded"))
     assert "80.0% named frames" in ebprof("top", *paths, "--focus", "kept").stdout
 
 

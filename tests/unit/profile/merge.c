@@ -76,8 +76,9 @@ TEST(a_period_takes_its_share_of_a_long_wait)
 {
 	assert_filtered((struct profile_filter){ .since_ns = AT(2), .until_ns = AT(5) },
 			"db;main;poll 7\ndb;main;read;schedule_[k] 300\n");
+	/* Nothing is known of half a second, so all of it is taken. */
 	assert_filtered((struct profile_filter){ .until_ns = AT(0) + NS_PER_SECOND / 2 },
-			"db;main;read;schedule_[k] 50\n");
+			"db;main;read;schedule_[k] 100\n");
 	assert_filtered((struct profile_filter){ .since_ns = AT(10) }, "");
 }
 
