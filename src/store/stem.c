@@ -16,7 +16,7 @@
 
 static const char *const suffixes[STEM_FILE_COUNT] = {
 	[STEM_METADATA] = ".json",         [STEM_RUNNING] = ".running.gz", [STEM_FOLDED] = ".folded",
-	[STEM_FOLDED_GZIP] = ".folded.gz", [STEM_PPROF] = ".pb.gz",
+	[STEM_FOLDED_GZIP] = ".folded.gz", [STEM_PPROF] = ".pb.gz",        [STEM_EVENTS] = ".events",
 };
 
 const char *stem_suffix(enum stem_file file)

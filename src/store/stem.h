@@ -15,6 +15,7 @@ enum stem_file {
 	/* The running profile. It is gzipped pprof, but named so that a pattern for the kinds' files does not find it.
 	 */
 	STEM_RUNNING,
+	STEM_EVENTS,
 	/* From here on, each kind has its own. */
 	STEM_FOLDED,
 	STEM_FOLDED_GZIP,

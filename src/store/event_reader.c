@@ -1,0 +1,131 @@
+#include "store/event_reader.h"
+
+#include <string.h>
+
+#include "analysis/activity/activity.h"
+#include "base/file.h"
+#include "events/merge.h"
+#include "store/listing.h"
+
+#define MAX_WARNINGS 5
+/* How far the list may outgrow the longest that are wanted before it is cut back. */
+#define LONGEST_SLACK 4
+
+struct reading {
+	const struct event_selection *selection;
+	struct event_query query;
+	struct events *into;
+	size_t damaged;
+};
+
+static int explain(const struct store *store, uint64_t stem, int err, const char *cause, struct problem *problem)
+{
+	return problem_set(problem, err, "cannot read %s/%s%s: %s", store_path(store), stem_path(stem).text,
+			   stem_suffix(STEM_EVENTS), cause ?: strerror(-err));
+}
+
+int store_read_event_file(const struct store *store, uint64_t stem, struct event_file *ret, struct problem *problem)
+{
+	struct stem_name name = stem_file_name(stem, KIND_UNKNOWN, STEM_EVENTS);
+	struct stat status = { 0 };
+	CLEANUP(close) int directory_fd = open(store_path(store), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	CLEANUP(close) int day_fd = directory_fd < 0 ? -errno : listing_open_day(directory_fd, stem);
+	CLEANUP(close) int fd = day_fd < 0 ? day_fd : file_open_regular(day_fd, name.text, O_NOFOLLOW, &status);
+
+	if (fd == -ENOENT)
+		return problem_set(problem, -ENODATA, "the window has no events");
+	if (fd == FILE_NOT_REGULAR || fd == -ELOOP || (uint64_t)status.st_size > EVENT_FILE_MAX_BYTES)
+		return explain(store, stem, -EBADMSG, "it is not a file that ebprofd wrote", problem);
+	if (fd < 0)
+		return explain(store, stem, fd, NULL, problem);
+
+	CLEANUP(free) uint8_t *bytes = malloc(status.st_size + 1);
+	if (!bytes)
+		return explain(store, stem, -ENOMEM, NULL, problem);
+	ssize_t size = read(fd, bytes, status.st_size);
+	if (size < 0)
+		return explain(store, stem, -EBADMSG, strerror(errno), problem);
+	*ret = (struct event_file){ TAKE(bytes), size };
+	return 0;
+}
+
+static int overrule(struct profile *profile, const struct profile_filter *filter)
+{
+	return filter->idle_in || filter->busy_in ? activity_overrule(profile, filter->idle_in, filter->busy_in) : 0;
+}
+
+static int decode_window(const struct store *store, uint64_t stem, const struct event_query *query, struct events *into,
+			 struct problem *problem)
+{
+	CLEANUP(event_file_release) struct event_file file = { 0 };
+	struct problem cause;
+
+	int err = store_read_event_file(store, stem, &file, problem);
+	if (err)
+		return err;
+	err = event_file_decode(&file, query, into, &cause);
+	return err ? explain(store, stem, err, cause.text, problem) : 0;
+}
+
+/* What is shorter than the longest so far need not be read from later windows. A later piece of a wait is longer than
+ * the earlier one, so the pieces that are kept still find their ends. */
+static int raise_minimum(struct reading *reading)
+{
+	size_t wanted = reading->selection->longest;
+
+	if (!wanted || reading->into->list.count / LONGEST_SLACK <= wanted)
+		return 0;
+	if (events_finish(reading->into))
+		return -ENOMEM;
+
+	/* Ties at the threshold are dropped, so there is room for them. */
+	int64_t threshold_ns = events_keep_longest(reading->into, 2 * wanted);
+	if (threshold_ns < 0)
+		return (int)threshold_ns;
+	reading->query.min_ns = MAX(reading->query.min_ns, (uint64_t)threshold_ns);
+	return 0;
+}
+
+static int add_window(const struct store *store, uint64_t stem, const struct metadata *metadata, void *context,
+		      struct problem *problem)
+{
+	struct reading *reading = context;
+	const struct event_selection *selection = reading->selection;
+	CLEANUP(events_free) struct events *events = NULL;
+	struct problem cause = { "" };
+
+	int err = events_new(&events) ?: decode_window(store, stem, &reading->query, events, &cause);
+	if (err == -EBADMSG && reading->damaged++ < MAX_WARNINGS)
+		log_warning("%s; that window's events are left out", cause.text);
+	if (err == -EBADMSG || err == -ENODATA)
+		return ARRAY_PUSH(reading->into->coverage, (struct event_coverage){ .start_ns = metadata->start_ns,
+										    .end_ns = metadata->end_ns });
+	if (err)
+		return problem_set(problem, err, "%s", cause.text);
+
+	description_set_text(profile_edit_description(events->profile)->host, metadata->host);
+	err = events_merge(reading->into, events, selection->filter, overrule) ?: raise_minimum(reading);
+	return err || !selection->after_window ? err
+					       : selection->after_window(reading->into, selection->context, problem);
+}
+
+int store_read_events(const struct store *store, const struct event_selection *selection, struct events *into,
+		      struct problem *problem)
+{
+	struct reading reading = { .selection = selection, .query = selection->query, .into = into };
+	struct event_query *query = &reading.query;
+	const struct profile_filter *filter = selection->filter;
+
+	if (filter) {
+		query->since_ns = MAX(query->since_ns, filter->since_ns);
+		query->until_ns = MIN(query->until_ns ?: filter->until_ns, filter->until_ns ?: query->until_ns);
+	}
+	struct event_query range = *query;
+	if (selection->takes_whole_windows)
+		query->since_ns = query->until_ns = 0;
+
+	int err = store_visit(store, KIND_UNKNOWN, range.since_ns, range.until_ns, add_window, &reading, problem);
+	if (reading.damaged > MAX_WARNINGS)
+		log_warning("the events of %zu windows are damaged in all", reading.damaged);
+	return err;
+}
