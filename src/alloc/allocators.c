@@ -276,13 +276,12 @@ static bool check(struct allocators *allocators, struct followed *followed)
 	return true;
 }
 
-void allocators_follow(struct allocators *allocators, uint32_t pid, uint32_t tid)
+void allocators_follow(struct allocators *allocators, uint32_t pid)
 {
 	ARRAY_FOREACH(followed, allocators->followed)
 		if (followed->pid == pid)
 			return;
 
-	resolver_preload(allocators->resolver, pid, tid, false);
 	if (!ARRAY_PUSH(allocators->followed, (struct followed){ .pid = pid }))
 		check(allocators, &allocators->followed.items[allocators->followed.count - 1]);
 }

@@ -14,7 +14,7 @@ void allocators_free(struct allocators *allocators);
 void allocators_prepare_command(struct allocators *allocators, pid_t pid, const char *program);
 
 /* Probes what the process has mapped, and goes on doing so as it maps more. */
-void allocators_follow(struct allocators *allocators, uint32_t pid, uint32_t tid);
+void allocators_follow(struct allocators *allocators, uint32_t pid);
 
 /* Call it after the history has caught up. */
 void allocators_refresh(struct allocators *allocators);

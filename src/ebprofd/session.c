@@ -28,6 +28,7 @@ struct session {
 	struct options *options;
 	struct exit_watch exits;
 	struct delivery delivery;
+	struct recorder_parts shared;
 	struct recorder *recorder;
 	int signal_fd;
 
@@ -80,7 +81,7 @@ static void reload(struct session *session)
 
 	notify_reloading();
 	if (read_options_again(session, &options, &problem) ||
-	    recorder_new(options, (struct pending_command){ 0 }, delivery_take, &session->delivery, &other, &problem) ||
+	    recorder_new(options, (struct pending_command){ 0 }, &session->shared, &other, &problem) ||
 	    recorder_start(other, &problem)) {
 		log_error("not reloaded, going on as before: %s", problem.text);
 	} else {
@@ -281,8 +282,12 @@ static int set_up(struct session *session, struct problem *problem)
 	if (session->signal_fd < 0)
 		return problem_set(problem, -errno, "cannot watch for signals: %m; raise `ulimit -n`");
 
+	session->shared = (struct recorder_parts){ .deliver = delivery_take, .context = &session->delivery };
+	if (keeper_new(&session->shared.keeper))
+		return problem_set(problem, -ENOMEM, "out of memory");
+
 	struct pending_command command = { session->exits.command_pid, session->exits.program };
-	err = recorder_new(session->options, command, delivery_take, &session->delivery, &session->recorder, problem);
+	err = recorder_new(session->options, command, &session->shared, &session->recorder, problem);
 	if (!err)
 		err = delivery_open(&session->delivery, session->options, problem);
 	if (!err)
@@ -304,6 +309,7 @@ int session_run(struct options *options, int argc, char *const *argv)
 		status_erase();
 	}
 	recorder_free(session.recorder);
+	keeper_free(session.shared.keeper);
 	if (!err)
 		err = delivery_finish(&session.delivery, session.options, &problem);
 	if (err)

@@ -127,7 +127,7 @@ static int find_labels(struct builder *builder, const struct entry *entry, uint3
 
 	if (*known == NOT_YET) {
 		const struct owner *owner = intern_get(&builder->weights->owners, entry->owner);
-		struct cgroup_labels cgroup = cgroups_find(builder->input->cgroups, owner->cgroup_id);
+		struct cgroup_labels cgroup = cgroup_snapshot_find(builder->input->cgroups, owner->cgroup_id);
 		bool has_state = entry->state != STATE_ON_CPU || entry->kind == KIND_WALL;
 		char pid[NUMBER_BYTES], tid[NUMBER_BYTES];
 		snprintf(pid, sizeof(pid), "%" PRIu32, owner->pid);
@@ -281,8 +281,6 @@ void export_window(const struct export_input *input, struct window *window)
 
 	weights->max_bytes = SIZE_MAX;
 	window_weights_spread_running(weights);
-	/* A place that is left without a name costs the stacks through it, as [lost]. */
-	stack_table_name_all(weights->stacks);
 	blame_init(&blame, input->jit_adviser, weights->stacks);
 	for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
 		if (!window->metadata->kinds[kind].is_on)

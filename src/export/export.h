@@ -2,16 +2,17 @@
 #pragma once
 
 #include "account/window_weights.h"
-#include "cgroup/cgroup.h"
+#include "cgroup/snapshot.h"
 #include "export/blame.h"
 #include "kernel/map_dump.h"
 #include "store/window.h"
 
 struct export_input {
+	/* Its places must have been named. */
 	struct window_weights *weights;
 	/* What the kernel counted in that window. */
 	const struct map_dump *dump;
-	struct cgroups *cgroups;
+	const struct cgroup_snapshot *cgroups;
 	struct jit_adviser jit_adviser;
 	/* -d: a "-" frame between the user's and the kernel's. */
 	bool is_delimited;

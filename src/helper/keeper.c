@@ -1,4 +1,4 @@
-/* The helper is two processes. The keeper reads no file, and only replaces the parser, which reads them all.
+/* The helper is a keeper and its parsers. The keeper reads no file, and only starts and ends the parsers, which do.
  * The owner could not do that itself: it may lack the right to kill another user's process, and a program that it
  * started would close its descriptors, of which one may be the very file that hangs. */
 
@@ -8,28 +8,42 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "base/array.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "helper/keeper.h"
 #include "helper/parser.h"
 #include "helper/sandbox.h"
+#include "wire/keeper.h"
 
 #define CONTROL_FD STDIN_FILENO
 #define EXIT_POLL_NS (200 * NS_PER_US)
-#define EXIT_POLLS 1000
+#define EXIT_POLLS 400
+
+/* The parsers that have not been collected, whose PIDs can therefore be no other process's. */
+typedef ARRAY(pid_t) pid_list;
+
+static bool has_parser(pid_list *parsers, pid_t wanted)
+{
+	for (pid_t ended; (ended = waitpid(-1, NULL, WNOHANG)) > 0;)
+		ARRAY_FOREACH(parser, *parsers)
+			if (*parser == ended)
+				*parser = parsers->items[--parsers->count];
+	ARRAY_FOREACH(parser, *parsers)
+		if (*parser == wanted)
+			return true;
+	return false;
+}
 
 /* One that waits for a FUSE server cannot even be killed. It is left behind, and collected after a later one. */
-static void end_parser(pid_t parser)
+static void end_parser(pid_list *parsers, pid_t parser)
 {
 	struct timespec pause = clock_to_timespec(EXIT_POLL_NS);
 
-	if (parser <= 0)
-		return;
-	kill(parser, SIGKILL);
-	for (int polls = 0; polls < EXIT_POLLS && !waitpid(parser, NULL, WNOHANG); polls++)
+	if (has_parser(parsers, parser))
+		kill(parser, SIGKILL);
+	for (int polls = 0; polls < EXIT_POLLS && has_parser(parsers, parser); polls++)
 		nanosleep(&pause, NULL);
-	while (waitpid(-1, NULL, WNOHANG) > 0)
-		continue;
 }
 
 static pid_t start_parser(int socket, const struct wire_start *start)
@@ -60,14 +74,19 @@ void helper_run_if_asked(int argc, char **argv)
 	clearenv();
 	prctl(PR_SET_NAME, "ebprofd-keeper", 0, 0, 0);
 
-	for (pid_t parser = 0;;) {
+	for (pid_list parsers = { 0 };;) {
 		CLEANUP(close) int socket = -1;
-		struct wire_start start;
-		ssize_t size = wire_receive(CONTROL_FD, &start, sizeof(start), &socket);
-		end_parser(parser);
-		if (size != sizeof(start))
+		struct wire_keeper_request request;
+		pid_t reply = 0;
+
+		if (wire_receive(CONTROL_FD, &request, sizeof(request), &socket) != sizeof(request))
 			_exit(EXIT_SUCCESS);
-		parser = start_parser(socket, &start);
-		wire_send(CONTROL_FD, &parser, sizeof(parser), -1);
+		if (socket < 0)
+			end_parser(&parsers, request.parser_to_end);
+		else if (ARRAY_RESERVE(parsers, 1))
+			reply = -ENOMEM;
+		else if ((reply = start_parser(socket, &request.start)) > 0)
+			parsers.items[parsers.count++] = reply;
+		wire_send(CONTROL_FD, &reply, sizeof(reply), -1);
 	}
 }

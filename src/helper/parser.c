@@ -22,31 +22,10 @@ struct parser {
 	struct names_budget budget;
 	struct names_options options;
 	size_t max_heap_bytes;
-	int statm_fd;
-	size_t keeper_bytes;
 	uint64_t request_count;
 	struct wire_buffer request;
 	struct wire_buffer reply;
 };
-
-static size_t read_resident_bytes(int statm_fd)
-{
-	char text[128] = "", *next = text;
-
-	if (pread(statm_fd, text, sizeof(text) - 1, 0) < 0)
-		return 0;
-	strtoul(next, &next, 10);
-	return strtoul(next, NULL, 10) * getpagesize();
-}
-
-static size_t read_keeper_bytes(void)
-{
-	char path[sizeof("/proc/4294967295/statm")];
-
-	snprintf(path, sizeof(path), "/proc/%d/statm", getppid());
-	CLEANUP(close) int fd = open(path, O_RDONLY | O_CLOEXEC);
-	return read_resident_bytes(fd);
-}
 
 /* Closes the file that was used longest ago, but never the one of this request. The owner opens it again if need be. */
 static bool close_oldest(struct parser *parser)
@@ -101,11 +80,9 @@ static int dispatch(struct parser *parser, struct question *question)
 {
 	if (question->request.type == WIRE_OPEN)
 		return open_file(parser, question);
-	if (question->request.type == WIRE_RESIDENT) {
+	if (question->request.type == WIRE_TRIM) {
 		malloc_trim(0);
 		file_map_drop_pages();
-		uint64_t bytes = read_resident_bytes(parser->statm_fd) + parser->keeper_bytes;
-		wire_put(&parser->reply, &bytes, sizeof(bytes));
 		return 0;
 	}
 
@@ -177,8 +154,6 @@ void parser_serve(int socket, const struct wire_start *start)
 	parser->files = TABLE_OF(uint64_t, struct open_file *);
 	parser->budget = (struct names_budget){ .paced = start->paced };
 	parser->options = (struct names_options){ .budget = &parser->budget, .lines = start->lines };
-	parser->statm_fd = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
-	parser->keeper_bytes = read_keeper_bytes();
 	elf_version(EV_CURRENT);
 
 	int err = keep_to_budget(parser, start) ?: sandbox_seal(parser->max_heap_bytes);

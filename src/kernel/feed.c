@@ -18,13 +18,6 @@
 #define EVENTFUL_POLL_MS 10
 #define FULL_POLL_MS 10
 #define MAX_READY_EVENTS 16
-/* A buffer that a burst has grown past this is given back. */
-#define KEPT_BUFFER_BYTES (2 * MIB)
-
-struct entry {
-	size_t record_bytes;
-	void *message;
-};
 
 struct feed {
 	int epoll_fd;
@@ -39,41 +32,32 @@ struct feed {
 
 	pthread_mutex_t lock;
 	pthread_cond_t has_news;
-	byte_buffer queued;
+	struct feed_batch queued;
 	size_t limit_bytes;
 	bool has_changes;
+	/* There has been news since feed_wait() last returned. */
+	bool is_announced;
 	bool is_stopping;
-
-	byte_buffer batch;
-	size_t batch_position;
 };
 
 /* The most that one more record and a message after it can need. */
 static const size_t headroom_bytes = 64 * KIB;
-
-static void append(struct feed *feed, const void *record, size_t size, void *message)
-{
-	uint8_t *at = feed->queued.items + feed->queued.count;
-
-	memcpy(at, &(struct entry){ size, message }, sizeof(struct entry));
-	if (size)
-		memcpy(at + sizeof(struct entry), record, size);
-	feed->queued.count += sizeof(struct entry) + record_aligned(size);
-}
 
 /* A record is gone from the ring once this is called, so the room for it was made beforehand. */
 static int take_record(void *context, void *record, size_t size)
 {
 	struct feed *feed = context;
 
-	append(feed, record, size, NULL);
-	return feed->queued.count >= feed->limit_bytes || ARRAY_RESERVE(feed->queued, headroom_bytes) ? -ENOBUFS : 0;
+	feed_batch_append(&feed->queued, record, size, NULL);
+	return feed->queued.bytes.count >= feed->limit_bytes || ARRAY_RESERVE(feed->queued.bytes, headroom_bytes)
+		       ? -ENOBUFS
+		       : 0;
 }
 
 /* Returns whether the ring was emptied. */
 static bool drain_ring(struct feed *feed, size_t limit_bytes)
 {
-	if (feed->queued.count >= limit_bytes || ARRAY_RESERVE(feed->queued, headroom_bytes))
+	if (feed->queued.bytes.count >= limit_bytes || ARRAY_RESERVE(feed->queued.bytes, headroom_bytes))
 		return false;
 	feed->limit_bytes = limit_bytes;
 	return ring_buffer__consume(feed->ring) >= 0;
@@ -107,7 +91,8 @@ static void *drain(void *argument)
 		pthread_mutex_lock(&feed->lock);
 		is_full = !drain_ring(feed, feed->max_queued_bytes);
 		feed->has_changes |= has_changes;
-		bool has_news = feed->queued.count || has_changes;
+		bool has_news = feed->queued.bytes.count || has_changes;
+		feed->is_announced |= has_news;
 		is_stopping = feed->is_stopping;
 		pthread_mutex_unlock(&feed->lock);
 		pause_ms = next_pause_ms(feed, woken_ns, has_changes);
@@ -170,8 +155,7 @@ void feed_free(struct feed *feed)
 	ring_buffer__free(feed->ring);
 	close_cleanup(&feed->epoll_fd);
 	close_cleanup(&feed->stop_fd);
-	free(feed->queued.items);
-	free(feed->batch.items);
+	free(feed->queued.bytes.items);
 	free(feed);
 }
 
@@ -183,9 +167,9 @@ struct sideband *feed_sideband(struct feed *feed)
 static int flush_locked(struct feed *feed)
 {
 	/* Entries are a little larger here than in the ring. */
-	size_t limit_bytes = feed->queued.count + feed->ring_bytes + feed->ring_bytes / 2;
+	size_t limit_bytes = feed->queued.bytes.count + feed->ring_bytes + feed->ring_bytes / 2;
 
-	return drain_ring(feed, limit_bytes) || feed->queued.count >= limit_bytes ? 0 : -ENOMEM;
+	return drain_ring(feed, limit_bytes) || feed->queued.bytes.count >= limit_bytes ? 0 : -ENOMEM;
 }
 
 int feed_flush(struct feed *feed)
@@ -199,11 +183,11 @@ int feed_flush(struct feed *feed)
 int feed_post(struct feed *feed, void *message)
 {
 	pthread_mutex_lock(&feed->lock);
-	int err = flush_locked(feed) ?: ARRAY_RESERVE(feed->queued, sizeof(struct entry));
+	int err = flush_locked(feed) ?: ARRAY_RESERVE(feed->queued.bytes, feed_batch_room(0));
 	if (!err)
-		append(feed, NULL, 0, message);
+		feed_batch_append(&feed->queued, NULL, 0, message);
 	pthread_mutex_unlock(&feed->lock);
-	pthread_cond_signal(&feed->has_news);
+	feed_wake(feed);
 	return err;
 }
 
@@ -212,46 +196,39 @@ void feed_wait(struct feed *feed, uint64_t timeout_ns)
 	struct timespec deadline = clock_deadline(clock_monotonic_ns() + timeout_ns);
 
 	pthread_mutex_lock(&feed->lock);
-	while (!feed->queued.count && !feed->has_changes && feed->batch_position == feed->batch.count &&
+	while (!feed->is_announced &&
 	       pthread_cond_clockwait(&feed->has_news, &feed->lock, CLOCK_MONOTONIC, &deadline) == 0)
 		continue;
+	feed->is_announced = false;
+	pthread_mutex_unlock(&feed->lock);
+}
+
+void feed_wake(struct feed *feed)
+{
+	pthread_mutex_lock(&feed->lock);
+	feed->is_announced = true;
+	pthread_mutex_unlock(&feed->lock);
+	pthread_cond_signal(&feed->has_news);
+}
+
+bool feed_is_pressed(struct feed *feed)
+{
+	pthread_mutex_lock(&feed->lock);
+	bool is_pressed = feed->queued.bytes.count > feed->max_queued_bytes / 2;
+	pthread_mutex_unlock(&feed->lock);
+	return is_pressed;
+}
+
+bool feed_take(struct feed *feed, struct feed_batch *batch)
+{
+	pthread_mutex_lock(&feed->lock);
+	bool has_news = feed->queued.bytes.count || feed->has_changes;
+	if (feed->queued.bytes.count) {
+		struct feed_batch spare = *batch;
+		*batch = feed->queued;
+		feed->queued = spare;
+	}
 	feed->has_changes = false;
 	pthread_mutex_unlock(&feed->lock);
-}
-
-bool feed_is_batch_done(const struct feed *feed)
-{
-	return feed->batch_position == feed->batch.count;
-}
-
-bool feed_take_batch(struct feed *feed)
-{
-	if (!feed_is_batch_done(feed))
-		return true;
-
-	byte_buffer spare = feed->batch;
-	if (spare.capacity > KEPT_BUFFER_BYTES) {
-		free(spare.items);
-		spare = (byte_buffer){ 0 };
-	}
-	spare.count = 0;
-
-	pthread_mutex_lock(&feed->lock);
-	feed->batch = TAKE_OR(feed->queued, spare);
-	pthread_mutex_unlock(&feed->lock);
-	feed->batch_position = 0;
-	return feed->batch.count;
-}
-
-bool feed_next(struct feed *feed, bool with_messages, struct feed_item *ret)
-{
-	if (feed->batch_position == feed->batch.count)
-		return false;
-
-	const struct entry *entry = (const struct entry *)(feed->batch.items + feed->batch_position);
-	if (entry->message && !with_messages)
-		return false;
-	*ret = (struct feed_item){ entry->message ? NULL : entry + 1, entry->message };
-	feed->batch_position += sizeof(*entry) + record_aligned(entry->record_bytes);
-	return true;
+	return has_news;
 }

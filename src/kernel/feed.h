@@ -4,6 +4,7 @@
 
 #include <stddef.h>
 
+#include "kernel/feed_batch.h"
 #include "kernel/programs.h"
 #include "kernel/sideband.h"
 
@@ -23,21 +24,12 @@ int feed_flush(struct feed *feed);
 /* Queues a pointer, behind every record that the kernel has sent so far; or fails likewise. */
 int feed_post(struct feed *feed, void *message);
 
-/* The rest is for the one thread that consumes. */
-struct feed_item {
-	/* One of these is set. A record is valid until the next call of feed_next(). */
-	const void *record;
-	void *message;
-};
-
-/* Waits until something is queued or a process has changed, for at most timeout_ns. */
+/* Waits until something is queued, a process has changed or feed_wake() is called, for at most timeout_ns. */
 void feed_wait(struct feed *feed, uint64_t timeout_ns);
+void feed_wake(struct feed *feed);
 
-/* Moves what is queued to the consumer's side, if it has finished the last batch. Returns whether it has any to read.
- */
-bool feed_take_batch(struct feed *feed);
+/* Whether the queue is half way to the point at which the ring is left to fill. */
+bool feed_is_pressed(struct feed *feed);
 
-bool feed_is_batch_done(const struct feed *feed);
-
-/* False at the end of the batch. Unless `with_messages`, also at a message, which stays where it is. */
-bool feed_next(struct feed *feed, bool with_messages, struct feed_item *ret);
+/* Moves all that is queued into `batch`, which must be empty. Returns whether that or any process has news. */
+bool feed_take(struct feed *feed, struct feed_batch *batch);

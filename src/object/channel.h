@@ -1,18 +1,29 @@
-/* The owner's end of the helper: starts it, asks it, and gives up on it. */
+/* The owner's end of one parser: starts it, asks it, and gives up on it. The caller holds the turn, which any call here
+ * may give up, and makes sure that nobody else uses the channel meanwhile. */
 #pragma once
 
-#include "base/log.h"
+#include "base/array.h"
+#include "base/turn.h"
+#include "object/keeper.h"
 #include "wire/wire.h"
 
-struct channel {
+struct channel_settings {
+	struct keeper *keeper;
+	struct turn *turn;
 	struct wire_start start;
+	/* For a request to make no progress. */
 	uint64_t deadline_ns;
+};
 
-	pid_t keeper;
-	int keeper_fd;
+struct channel {
+	const struct channel_settings *settings;
+
+	pid_t parser;
 	int parser_fd; /* -1 while there is no parser */
 	clockid_t parser_clock;
 	uint64_t retry_ns;
+	/* Of files that the parser has open and nobody wants any more. */
+	ARRAY(uint64_t) unwanted_ids;
 
 	uint64_t generation; /* of parsers, from 1; each begins with no file open */
 	uint64_t request_count;
@@ -23,8 +34,7 @@ struct channel {
 	struct wire_buffer reply;
 };
 
-void channel_init(struct channel *channel, const struct wire_start *start, uint64_t deadline_ns);
-void channel_release(struct channel *channel);
+void channel_init(struct channel *channel, const struct channel_settings *settings);
 
 /* Starts a parser unless there is one. */
 int channel_start(struct channel *channel);
@@ -36,12 +46,17 @@ struct call {
 	size_t size;
 	const int *fd;
 
-	/* The reply's bytes are valid until the next call. */
+	/* The reply's bytes are valid until the turn is next given up, or the channel is used again. */
 	int status;
 	struct reader reply;
 };
 
-/* Fails with -ETIMEDOUT if the parser hung and -EPIPE if it died, and then there is no parser. */
+/* Fails with -ETIMEDOUT if the parser hung, -EPIPE if it died and -ECHILD if the turn is ending, and then there is no
+ * parser. */
 int channel_call(struct channel *channel, struct call *call);
 
+/* Has the parser close the files of unwanted_ids. */
+void channel_close_unwanted(struct channel *channel);
+
+/* This one never waits, and may be called while another uses the channel. */
 uint64_t channel_cpu_ns(struct channel *channel);

@@ -3,59 +3,52 @@
 
 #include "base/intern.h"
 #include "base/table.h"
-#include "object/channel.h"
 #include "object/object.h"
+#include "object/parsers.h"
 #include "wire/outline.h"
 
-struct cached_row {
-	uint16_t start;
-	uint16_t end;
-	uint32_t rule;
-};
-
-/* Keyed by object and offset, so every process that maps a file shares its entries. */
+/* One file's unwind rules, which every process that maps it shares. */
 struct rule_cache {
+	/* Each distinct rule. They stay until the object is freed, so that a pointer to one does too. */
 	struct intern rules;
 	struct table blocks;
-	ARRAY(struct cached_row) rows;
 	struct table answers;
-	size_t stale_entries; /* at most so many are those of freed objects */
 };
 
-void rule_cache_init(struct rule_cache *cache);
+void rule_cache_init(struct object *object);
+void rule_cache_release(struct object *object);
 
-/* It can be used again. */
-void rule_cache_release(struct rule_cache *cache);
-size_t rule_cache_bytes(const struct rule_cache *cache);
-
-/* What the last object_lookup() returned. */
-struct places {
-	ARRAY(struct object_place) places;
-	ARRAY(struct object_frame) frames;
-	ARRAY(void *) replies;
-};
-
-void places_release(struct places *places);
+/* Evicts the entries of all files that have been unused longest, until they take no more than this. */
+void rule_cache_evict(struct objects *objects, size_t max_bytes);
 
 struct objects {
 	struct objects_options options;
 	uint64_t last_id;
-	struct rule_cache cache;
+	struct object *first;
+	/* Of the caches' blocks and answers; and a count of those ever added, which dates their uses. */
+	size_t cache_bytes;
+	uint64_t cache_time;
+	bool is_frozen;
+	/* What the last object_lookup() returned. */
 	struct places places;
-	struct channel channel;
+	/* NULL if the options named one. */
+	struct keeper *own_keeper;
+	struct parsers parsers;
 };
 
 struct object {
 	struct objects *objects;
-	uint64_t id; /* never used again */
+	struct object *next;
+	struct object **link;
+	struct parser_seat seat;
 	char *name;
 	int fd;
 	int debug_fds[NAMES_ROLE_COUNT];
-	uint64_t generation; /* of the parser that has it open */
+	bool has_outline;
 	bool without_dwarf;
 	int failure;
 	unsigned notes;
-	size_t cached_entries;
+	struct rule_cache cache;
 	struct outline outline;
 };
 

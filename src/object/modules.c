@@ -88,6 +88,26 @@ struct module *modules_find(const struct modules *modules, uint64_t id)
 	return module ? *module : NULL;
 }
 
+struct module *modules_use(const struct modules *modules, uint64_t id)
+{
+	struct module *module = modules_find(modules, id);
+	uint64_t now_ns = turn_now_ns(target_io_turn(modules->io));
+
+	if (module && __atomic_load_n(&module->used_ns, __ATOMIC_RELAXED) != now_ns)
+		__atomic_store_n(&module->used_ns, now_ns, __ATOMIC_RELAXED);
+	return module;
+}
+
+/* Another thread may be half way through opening it. */
+static struct module *use_when_open(const struct modules *modules, uint64_t id)
+{
+	struct module *module = modules_use(modules, id);
+
+	while (module && module->is_opening)
+		turn_wait(target_io_turn(modules->io), RETRY_NS);
+	return module;
+}
+
 size_t modules_count(const struct modules *modules)
 {
 	return modules->by_id.count;
@@ -99,14 +119,14 @@ static struct module *find_or_add(struct modules *modules, struct identity ident
 	identity.name_hash = hash_bytes(name, strlen(name));
 
 	uint64_t *id = table_insert(&modules->by_identity, &identity, NULL);
-	struct module *module = id ? modules_find(modules, *id) : NULL;
-	if (module || !id)
-		return module;
+	if (!id || modules_find(modules, *id))
+		return id ? use_when_open(modules, *id) : NULL;
 
-	module = calloc(1, sizeof(*module));
+	struct module *module = calloc(1, sizeof(*module));
 	if (!module)
 		return NULL;
 	module->id = *id = ++modules->last_id;
+	module->used_ns = turn_now_ns(target_io_turn(modules->io));
 	module->path = strdup(path);
 
 	struct module **slot = module->path ? table_insert(&modules->by_id, &module->id, NULL) : NULL;
@@ -142,7 +162,7 @@ static int open_debug_file(const char *path, size_t directory, void *context)
 /* A shortage or a stall may pass; a file that is gone or damaged stays so. */
 static bool may_pass(int err)
 {
-	return err == -ETIMEDOUT || err == -EMFILE || err == -ENFILE || err == -ENOMEM;
+	return err == -ETIMEDOUT || err == -EMFILE || err == -ENFILE || err == -ENOMEM || err == -ECHILD;
 }
 
 static void read_file(struct modules *modules, const struct process *process, const struct mapping *mapping,
@@ -151,9 +171,12 @@ static void read_file(struct modules *modules, const struct process *process, co
 	struct debug_search search = { modules, process, mapping };
 	struct debug_opener opener = { open_debug_file, modules->directory_count + 2, &search };
 
+	module->is_opening = true;
 	module->error = object_open(modules->objects, fd, module->path, &module->object);
 	if (!module->error)
 		object_attach_debug(module->object, module->path, &opener);
+	module->is_opening = false;
+	turn_announce(target_io_turn(modules->io));
 	/* A file that hung the helper would do so again, at the cost of a deadline each time. */
 	module->retry_ns = may_pass(module->error) && module->error != -ETIMEDOUT ? clock_monotonic_ns() + RETRY_NS : 0;
 }
@@ -211,7 +234,7 @@ static struct module *find_or_open_file(struct modules *modules, const struct pr
 {
 	struct alias alias = { mapping->file, hash_bytes(mapping->path, strlen(mapping->path)) };
 	uint64_t *id = table_find(&modules->by_alias, &alias);
-	struct module *module = id ? modules_find(modules, *id) : NULL;
+	struct module *module = id ? use_when_open(modules, *id) : NULL;
 
 	if (module && !module->retry_ns && files_is_mapped(modules->io, &module->file, mapping))
 		return module;
@@ -236,15 +259,20 @@ struct module *modules_open(struct modules *modules, const struct process *proce
 	if (!mapping->path[0])
 		return NULL;
 
-	struct module *module = modules_find(modules, mapping->module_id);
+	struct module *module = use_when_open(modules, mapping->module_id);
 	if (!module || is_due(module))
 		module = mapping->path[0] == '/' ? find_or_open_file(modules, process, mapping)
 						 : open_vdso(modules, process, mapping);
-	if (module) {
+	if (module)
 		mapping->module_id = module->id;
-		module->is_used = true;
-	}
 	return module;
+}
+
+struct module *modules_opened(const struct modules *modules, const struct mapping *mapping)
+{
+	struct module *module = modules_use(modules, mapping->module_id);
+
+	return module && !module->is_opening && !is_due(module) ? module : NULL;
 }
 
 static void mark_mapping(struct mapping *mapping, void *context)
@@ -261,12 +289,19 @@ static void mark_process(struct process *process, void *context)
 	process_visit_mappings(process, mark_mapping, context);
 }
 
-static bool sweep_module(UNUSED const void *key, void *value, UNUSED void *context)
-{
-	struct module *module = *(struct module **)value;
-	bool is_mapped = TAKE_OR(module->is_mapped, false), is_used = TAKE_OR(module->is_used, false);
+struct sweep {
+	uint64_t idle_ns;
+	uint64_t held_ns;
+};
 
-	if (is_mapped && is_used)
+static bool sweep_module(UNUSED const void *key, void *value, void *context)
+{
+	const struct sweep *sweep = context;
+	struct module *module = *(struct module **)value;
+	bool is_wanted = module->is_mapped && module->used_ns >= sweep->idle_ns;
+
+	module->is_mapped = false;
+	if (is_wanted || module->used_ns >= sweep->held_ns)
 		return false;
 	module_free(module);
 	return true;
@@ -277,10 +312,36 @@ static bool has_no_module(UNUSED const void *key, void *id, void *modules)
 	return !modules_find(modules, *(uint64_t *)id);
 }
 
-void modules_sweep(struct modules *modules, struct processes *processes)
+static void remove_modules(struct modules *modules, struct sweep sweep)
+{
+	table_remove_if(&modules->by_id, sweep_module, &sweep);
+	table_remove_if(&modules->by_identity, has_no_module, modules);
+	table_remove_if(&modules->by_alias, has_no_module, modules);
+}
+
+void modules_sweep(struct modules *modules, struct processes *processes, uint64_t idle_ns, uint64_t held_ns)
 {
 	processes_visit(processes, mark_process, modules);
-	table_remove_if(&modules->by_id, sweep_module, NULL);
-	table_remove_if(&modules->by_identity, has_no_module, modules);
-	table_release(&modules->by_alias);
+	remove_modules(modules, (struct sweep){ idle_ns, held_ns });
+}
+
+static int compare_times(const void *left, const void *right)
+{
+	uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+
+	return (a > b) - (a < b);
+}
+
+void modules_trim(struct modules *modules, size_t max_count, uint64_t held_ns)
+{
+	size_t count = 0;
+	CLEANUP(free)
+	uint64_t *times = modules_count(modules) > max_count ? calloc(modules_count(modules), sizeof(*times)) : NULL;
+
+	if (!times)
+		return;
+	TABLE_FOREACH(struct module *, module, &modules->by_id)
+		times[count++] = (*module)->used_ns;
+	qsort(times, count, sizeof(*times), compare_times);
+	remove_modules(modules, (struct sweep){ .held_ns = MIN(held_ns, times[count - max_count - 1] + 1) });
 }

@@ -12,8 +12,10 @@ struct module {
 	char *path;
 	/* The object's descriptor, and the file as it was when opened. */
 	struct opened_file file;
-	/* Set by whoever holds the ID, and cleared by modules_sweep(). */
-	bool is_used;
+	/* When it was last opened or found for use. Files are closed by this age. */
+	uint64_t used_ns;
+	/* A thread is reading its headers, and others wait for that. */
+	bool is_opening;
 	bool is_mapped;
 	uint64_t retry_ns;
 };
@@ -26,15 +28,22 @@ int modules_new(struct objects *objects, struct target_io *io, const char *const
 void modules_free(struct modules *modules);
 
 /* Opens the file if need be, and sets mapping->module_id. NULL for memory that is no file, or without memory.
- * A module is valid until the next sweep. */
+ * It may block. */
 struct module *modules_open(struct modules *modules, const struct process *process, struct mapping *mapping);
+
+/* The module that modules_open() would return, if that needs no I/O; else NULL. Several threads may call it at once. */
+struct module *modules_opened(const struct modules *modules, const struct mapping *mapping);
 
 /* A file that was written over in place no longer says what ran. Whoever still maps it opens it anew. */
 bool modules_notice_overwrite(struct modules *modules, struct module *module);
 
+/* This counts as a use. */
+struct module *modules_use(const struct modules *modules, uint64_t id);
 struct module *modules_find(const struct modules *modules, uint64_t id);
 size_t modules_count(const struct modules *modules);
 
-/* An open file pins its mount, so this closes those that have not been used since the last sweep, or that no living
- * process maps. */
-void modules_sweep(struct modules *modules, struct processes *processes);
+/* Both close only files that have not been used since `held_ns`, as unfinished work may still point to the others.
+ * An open file pins its mount, so the first closes those unused since `idle_ns`, and those that no process maps.
+ * The second closes the longest unused, until at most `max_count` are left. */
+void modules_sweep(struct modules *modules, struct processes *processes, uint64_t idle_ns, uint64_t held_ns);
+void modules_trim(struct modules *modules, size_t max_count, uint64_t held_ns);

@@ -1,11 +1,15 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "object/handle.h"
 
 #define DEFAULT_DEADLINE_NS NS_PER_SECOND
 #define UNHURRIED_DEADLINE_NS (60 * NS_PER_SECOND)
 #define DEFAULT_RULE_BYTES (8 * MIB)
+#define STATM_BYTES 128
+
+static _Thread_local bool has_missed;
 
 int objects_new(const struct objects_options *options, struct problem *problem, struct objects **ret)
 {
@@ -18,15 +22,17 @@ int objects_new(const struct objects_options *options, struct problem *problem, 
 		objects->options.rule_bytes = DEFAULT_RULE_BYTES;
 	if (!options->deadline_ns)
 		objects->options.deadline_ns = options->unhurried ? UNHURRIED_DEADLINE_NS : DEFAULT_DEADLINE_NS;
-	rule_cache_init(&objects->cache);
+	if (!options->keeper && keeper_new(&objects->own_keeper))
+		return problem_set(problem, -ENOMEM, "out of memory");
 
 	struct wire_start start = {
 		.dwarf_bytes = options->dwarf_bytes ? options->dwarf_bytes : NAMES_DEFAULT_BUDGET_BYTES,
 		.lines = options->lines,
 		.paced = !options->unhurried,
 	};
-	channel_init(&objects->channel, &start, objects->options.deadline_ns);
-	int err = channel_start(&objects->channel);
+	struct channel_settings settings = { options->keeper ?: objects->own_keeper, options->turn, start,
+					     objects->options.deadline_ns };
+	int err = parsers_init(&objects->parsers, &settings, options->max_parsers ?: MAX_PARSERS);
 	if (err)
 		return problem_set(
 			problem, err,
@@ -42,31 +48,58 @@ void objects_free(struct objects *objects)
 {
 	if (!objects)
 		return;
-	channel_release(&objects->channel);
-	rule_cache_release(&objects->cache);
+	parsers_stop(&objects->parsers);
+	keeper_free(objects->own_keeper);
 	places_release(&objects->places);
 	free(objects);
 }
 
 void objects_shed(struct objects *objects)
 {
-	rule_cache_release(&objects->cache);
-	channel_stop(&objects->channel);
+	rule_cache_evict(objects, 0);
+	parsers_stop(&objects->parsers);
+}
+
+void objects_tidy(struct objects *objects)
+{
+	parsers_tidy(&objects->parsers);
+}
+
+void objects_freeze(struct objects *objects, bool is_frozen)
+{
+	objects->is_frozen = is_frozen;
+}
+
+bool objects_take_miss(void)
+{
+	return TAKE_OR(has_missed, false);
+}
+
+static uint64_t resident_bytes(pid_t pid)
+{
+	char path[STATM_BYTES], text[STATM_BYTES];
+
+	snprintf(path, sizeof(path), "/proc/%d/statm", pid);
+	if (!pid || file_read_start(path, text, sizeof(text)) < 0)
+		return 0;
+	return strtoull(text + strcspn(text, " "), NULL, 10) * sysconf(_SC_PAGESIZE);
 }
 
 struct objects_usage objects_usage(struct objects *objects)
 {
-	struct channel *channel = &objects->channel;
-	struct call call = { .request.type = WIRE_RESIDENT };
-	bool answered = !channel_start(channel) && !channel_call(channel, &call);
-
-	return (struct objects_usage){
-		.helper_cpu_ns = channel_cpu_ns(channel),
-		.helper_rss_bytes = answered ? reader_unsigned(&call.reply, sizeof(uint64_t)) : 0,
-		.cache_bytes = rule_cache_bytes(&objects->cache),
-		.requests = channel->request_count,
-		.restarts = channel->generation - 1,
+	struct objects_usage usage = {
+		.helper_rss_bytes = resident_bytes(keeper_pid(objects->parsers.settings.keeper)),
+		.cache_bytes = objects->cache_bytes,
 	};
+
+	for (size_t i = 0; i < objects->parsers.count; i++) {
+		struct channel *channel = &objects->parsers.slots[i].channel;
+		usage.helper_cpu_ns += channel_cpu_ns(channel);
+		usage.helper_rss_bytes += resident_bytes(channel->parser);
+		usage.requests += channel->request_count;
+		usage.restarts += MAX(channel->generation, 1) - 1;
+	}
+	return usage;
 }
 
 static void release_fd(const struct objects *objects, int fd)
@@ -102,47 +135,60 @@ static int take_outline(struct object *object, struct reader *reply)
 	facts->build_id[sizeof(facts->build_id) - 1] = facts->soname[sizeof(facts->soname) - 1] = '\0';
 
 	/* The file has been written to since a parser first read it. */
-	if (object->generation && !outline_equal(&outline, &object->outline))
+	if (object->has_outline && !outline_equal(&outline, &object->outline))
 		return -ESTALE;
 	object->outline = outline;
+	object->has_outline = true;
 	return 0;
 }
 
-static int open_in_parser(struct object *object)
+static int open_in_parser(struct object *object, struct channel *channel)
 {
-	struct channel *channel = &object->objects->channel;
-	struct call opening = { .request = { WIRE_OPEN, object->id, object->without_dwarf }, .fd = &object->fd };
+	struct call opening = { .request = { WIRE_OPEN, object->seat.id, object->without_dwarf }, .fd = &object->fd };
 
 	int err = channel_call(channel, &opening);
 	if (!err)
 		err = opening.status ? MIN(opening.status, -1) : take_outline(object, &opening.reply);
 
 	for (size_t role = 0; role < NAMES_ROLE_COUNT && !err; role++) {
-		struct call attaching = { .request = { WIRE_ATTACH, object->id, role },
+		struct call attaching = { .request = { WIRE_ATTACH, object->seat.id, role },
 					  .fd = &object->debug_fds[role] };
 		if (object->debug_fds[role] >= 0)
 			err = channel_call(channel, &attaching);
 	}
 	if (!err)
-		object->generation = channel->generation;
+		object->seat.generation = channel->generation;
 	return err;
+}
+
+static int ask_on(struct object *object, struct channel *channel, struct call *call)
+{
+	/* It may have failed for another thread while this one waited. */
+	if (object->failure)
+		return object->failure;
+	if (channel_start(channel))
+		return -ECHILD;
+
+	int err = parsers_is_open(&object->objects->parsers, &object->seat) ? 0 : open_in_parser(object, channel);
+	return err || !call ? err : channel_call(channel, call);
 }
 
 static int ask_once(struct object *object, struct call *call)
 {
-	struct channel *channel = &object->objects->channel;
-
-	if (channel_start(channel))
+	struct channel *channel = parsers_take(&object->objects->parsers, &object->seat);
+	if (!channel)
 		return -ECHILD;
-	int err = object->generation == channel->generation ? 0 : open_in_parser(object);
-	return err || !call ? err : channel_call(channel, call);
+
+	int err = ask_on(object, channel, call);
+	parsers_give_back(&object->objects->parsers, &object->seat);
+	return err;
 }
 
 /* A parser may have been killed, or filled up by other files, so a file is blamed only for ending a fresh one. */
 static int ask_twice(struct object *object, struct call *call)
 {
 	if (call)
-		call->request.object = object->id;
+		call->request.object = object->seat.id;
 	int err = ask_once(object, call);
 	return err == -EPIPE ? ask_once(object, call) : err;
 }
@@ -156,6 +202,10 @@ int object_ask(struct object *object, struct call *call)
 {
 	if (object->failure)
 		return object->failure;
+	if (object->objects->is_frozen) {
+		has_missed = true;
+		return -EWOULDBLOCK;
+	}
 
 	int err = ask_twice(object, call);
 
@@ -182,9 +232,10 @@ int object_open(struct objects *objects, int fd, const char *name, struct object
 		return -ENOMEM;
 	}
 
-	*object = (struct object){ .objects = objects, .id = ++objects->last_id, .name = strdup(name), .fd = fd };
+	*object = (struct object){ .objects = objects, .seat.id = ++objects->last_id, .name = strdup(name), .fd = fd };
 	for (size_t role = 0; role < NAMES_ROLE_COUNT; role++)
 		object->debug_fds[role] = -1;
+	rule_cache_init(object);
 	if (!object->name)
 		return -ENOMEM;
 
@@ -201,10 +252,8 @@ void object_free(struct object *object)
 	if (!object)
 		return;
 
-	struct channel *channel = &object->objects->channel;
-	if (object->generation == channel->generation && channel->parser_fd >= 0)
-		channel_call(channel, &(struct call){ .request = { .type = WIRE_CLOSE, .object = object->id } });
-	object->objects->cache.stale_entries += object->cached_entries;
+	parsers_leave(&object->objects->parsers, &object->seat);
+	rule_cache_release(object);
 	release_fds(object);
 	free(object->name);
 	free(object);

@@ -1,14 +1,18 @@
 /* One ELF file, read at arm's length. A sandboxed helper process maps and parses it, so a crash, a file that shrinks, a
  * read that hangs or runaway memory costs that file alone: from then on its requests fail with object_failure().
- * One thread makes all calls. Code is addressed by file offset; an "address" is an ELF virtual address. */
+ * Callers hold the turn, and a call that asks the helper may give it up. Code is addressed by file offset; an "address"
+ * is an ELF virtual address. */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/array.h"
 #include "base/cleanup.h"
 #include "base/log.h"
+#include "base/turn.h"
+#include "object/keeper.h"
 #include "wire/facts.h"
 
 /* The helper, and the caches that all files share. */
@@ -16,6 +20,10 @@ struct objects;
 
 /* Zero in any field asks for its default. */
 struct objects_options {
+	/* Without one, make the objects before any target's file is open: see object/keeper.h. */
+	struct keeper *keeper;
+	struct turn *turn;
+	size_t max_parsers;
 	bool lines;
 	bool unhurried;       /* take as long over DWARF as it needs; for work that no window waits for */
 	size_t dwarf_bytes;   /* what the DWARF of all files may cost together */
@@ -27,7 +35,6 @@ struct objects_options {
 	void *context;
 };
 
-/* Call it before any target's file is open, as starting a program closes its inherited descriptors. */
 int objects_new(const struct objects_options *options, struct problem *problem, struct objects **ret);
 
 /* Free every object first. */
@@ -37,6 +44,14 @@ DEFINE_CLEANUP(struct objects *, objects_free)
 /* Drops all that can be read again, here and in the helper. */
 void objects_shed(struct objects *objects);
 
+/* Call it now and then: the helper closes the files that were freed, and gives back memory. */
+void objects_tidy(struct objects *objects);
+
+/* While frozen, several threads may ask for rules at once. Whatever is not cached fails, and objects_take_miss() then
+ * tells the thread that asked. */
+void objects_freeze(struct objects *objects, bool is_frozen);
+bool objects_take_miss(void);
+
 struct objects_usage {
 	uint64_t helper_cpu_ns; /* since objects_new() */
 	uint64_t helper_rss_bytes;
@@ -45,6 +60,7 @@ struct objects_usage {
 	uint64_t restarts;
 };
 
+/* It does not wait. */
 struct objects_usage objects_usage(struct objects *objects);
 
 struct object;
@@ -96,8 +112,24 @@ struct object_place {
 };
 
 /* Names any number of offsets, in few round trips. Pass a return address minus one. Nothing is cached here.
- * The places, one for each offset, are valid until the next object_lookup() on any object. */
+ * The places, one for each offset, are valid until the next object_lookup() on any object, so
+ * this is for a program with one thread. */
 int object_lookup(struct object *object, const uint64_t *offsets, size_t count, const struct object_place **ret_places);
+
+/* The same, into memory of the caller's, which starts zeroed. */
+struct places {
+	ARRAY(struct object_place) places;
+	ARRAY(struct object_frame) frames;
+	ARRAY(void *) replies;
+};
+
+int object_lookup_own(struct object *object, const uint64_t *offsets, size_t count, struct places *places);
+void places_release(struct places *places);
+
+static inline void places_release_cleanup(struct places *places)
+{
+	places_release(places);
+}
 
 /* The bits of enum names_note, as of the last lookup. */
 unsigned object_notes(const struct object *object);
@@ -113,7 +145,7 @@ int object_find_variable(struct object *object, uint64_t address, char ret_name[
 /* The file's bytes at an address, before relocation. -EFAULT if they are not all in the file. */
 int object_read(struct object *object, uint64_t address, void *ret_bytes, size_t size);
 
-/* For src/unwind; see machine/rule.h. The rule is valid until the next call on any object.
+/* For src/unwind; see machine/rule.h. The rule is valid until the object is freed.
  * is_return: offset is a return address minus one, not an instruction that was about to run. */
 struct rule;
 int object_rule(struct object *object, uint64_t offset, bool is_return, const struct rule **ret);

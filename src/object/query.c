@@ -26,9 +26,8 @@ static int take_frame(struct places *places, struct reader *reply)
 			  (struct object_frame){ function, *file ? file : NULL, frame.line, frame.inlined });
 }
 
-static int take_place(struct object *object, uint64_t offset, struct reader *reply)
+static int take_place(struct object *object, struct places *places, uint64_t offset, struct reader *reply)
 {
-	struct places *places = &object->objects->places;
 	struct wire_place sent;
 
 	if (!wire_take(reply, &sent, sizeof(sent)) || sent.frame_count > NAMES_MAX_FRAMES)
@@ -46,9 +45,8 @@ static int take_place(struct object *object, uint64_t offset, struct reader *rep
 }
 
 /* Adds a place for at least the first offset. */
-static int look_up_some(struct object *object, const uint64_t *offsets, size_t count)
+static int look_up_some(struct object *object, struct places *places, const uint64_t *offsets, size_t count)
 {
-	struct places *places = &object->objects->places;
 	struct call call = { .request.type = WIRE_LOOKUP, .bytes = offsets, .size = count * sizeof(*offsets) };
 
 	int notes = object_ask(object, &call);
@@ -66,17 +64,14 @@ static int look_up_some(struct object *object, const uint64_t *offsets, size_t c
 	struct reader reply = reader_of(copy, size);
 	int err = 0;
 	for (size_t i = 0; i < count && !err && (i == 0 || reader_left(&reply)); i++)
-		err = take_place(object, offsets[i], &reply);
+		err = take_place(object, places, offsets[i], &reply);
 	return err == -EPROTO ? object_fail(object, err) : err;
 }
 
-int object_lookup(struct object *object, const uint64_t *offsets, size_t count, const struct object_place **ret_places)
+int object_lookup_own(struct object *object, const uint64_t *offsets, size_t count, struct places *places)
 {
-	struct places *places = &object->objects->places;
-
-	places_release(places);
 	for (size_t done; (done = places->places.count) < count;) {
-		int err = look_up_some(object, offsets + done, MIN(count - done, WIRE_MAX_OFFSETS));
+		int err = look_up_some(object, places, offsets + done, MIN(count - done, WIRE_MAX_OFFSETS));
 		if (err)
 			return err;
 	}
@@ -86,8 +81,18 @@ int object_lookup(struct object *object, const uint64_t *offsets, size_t count, 
 		place->frames = place->frame_count ? places->frames.items + first_frame : NULL;
 		first_frame += place->frame_count;
 	}
-	*ret_places = places->places.items;
 	return 0;
+}
+
+int object_lookup(struct object *object, const uint64_t *offsets, size_t count, const struct object_place **ret_places)
+{
+	struct places *places = &object->objects->places;
+
+	places_release(places);
+	int err = object_lookup_own(object, offsets, count, places);
+	if (!err)
+		*ret_places = places->places.items;
+	return err;
 }
 
 static int ask_for_bytes(struct object *object, struct call *call, void *ret, size_t size)

@@ -6,113 +6,183 @@
 #include "machine/rule.h"
 #include "object/handle.h"
 
-#define MIN_STALE_ENTRIES 1024
+/* Real programs have a few thousand distinct rules at most. */
+#define MAX_RULE_BYTES_PER_FILE (2 * MIB)
 
 enum topic {
-	TOPIC_BLOCK,
 	TOPIC_INSTRUCTION,
 	TOPIC_RETURN,
 	TOPIC_START,
 };
 
-struct key {
-	uint64_t object : 62;
-	uint64_t topic : 2;
+struct answer_key {
+	uint64_t topic;
 	uint64_t offset;
 };
 
-struct cached_block {
-	struct wire_block calls;
-	uint32_t first_row;
-	uint32_t row_count;
+struct answer {
+	uint64_t used_at;
+	uint32_t value;
 };
 
-void rule_cache_init(struct rule_cache *cache)
+struct row {
+	uint16_t start;
+	uint16_t end;
+	uint32_t rule;
+};
+
+struct block {
+	uint64_t used_at;
+	struct wire_block calls;
+	ARRAY(struct row) rows;
+};
+
+struct eviction {
+	struct objects *objects;
+	uint64_t before;
+};
+
+/* A table is about half empty. */
+#define ANSWER_BYTES (2 * (sizeof(struct answer_key) + sizeof(struct answer)))
+
+static size_t block_bytes(const struct block *block)
 {
-	*cache = (struct rule_cache){
-		.blocks = TABLE_OF(struct key, struct cached_block),
-		.answers = TABLE_OF(struct key, uint32_t),
-	};
+	return 2 * sizeof(*block) + block->rows.capacity * sizeof(struct row);
 }
 
-void rule_cache_release(struct rule_cache *cache)
+static bool evict_block(UNUSED const void *key, void *value, void *context)
 {
-	intern_release(&cache->rules);
-	table_release(&cache->blocks);
-	table_release(&cache->answers);
-	free(cache->rows.items);
-	rule_cache_init(cache);
+	const struct eviction *eviction = context;
+	struct block *block = value;
+
+	if (block->used_at >= eviction->before)
+		return false;
+	eviction->objects->cache_bytes -= block_bytes(block);
+	free(block->rows.items);
+	return true;
 }
 
-size_t rule_cache_bytes(const struct rule_cache *cache)
+static bool evict_answer(UNUSED const void *key, void *value, void *context)
 {
-	return intern_bytes(&cache->rules) + table_bytes(&cache->blocks) + table_bytes(&cache->answers) +
-	       cache->rows.capacity * sizeof(struct cached_row);
+	const struct eviction *eviction = context;
+
+	if (((struct answer *)value)->used_at >= eviction->before)
+		return false;
+	eviction->objects->cache_bytes -= ANSWER_BYTES;
+	return true;
 }
 
-static bool is_mostly_stale(const struct rule_cache *cache)
+static void evict_before(struct object *object, uint64_t time)
 {
-	return cache->stale_entries > MAX(MIN_STALE_ENTRIES, (cache->blocks.count + cache->answers.count) / 2);
+	struct eviction eviction = { object->objects, time };
+	struct rule_cache *cache = &object->cache;
+
+	table_remove_if(&cache->blocks, evict_block, &eviction);
+	table_remove_if(&cache->answers, evict_answer, &eviction);
+	if (!cache->blocks.count)
+		table_release(&cache->blocks);
+	if (!cache->answers.count)
+		table_release(&cache->answers);
 }
 
-/* A cache that is full or stale starts again: what is hot comes back at once, and the rest does not. */
-static int ask(struct object *object, struct call *call)
+/* Each round halves the age that an entry may have, counted in entries that were added after its last use. */
+void rule_cache_evict(struct objects *objects, size_t max_bytes)
 {
-	struct objects *objects = object->objects;
+	uint64_t now = ++objects->cache_time;
 
-	if (!object->failure &&
-	    (rule_cache_bytes(&objects->cache) > objects->options.rule_bytes || is_mostly_stale(&objects->cache)))
-		rule_cache_release(&objects->cache);
-	object->cached_entries++;
-	return object_ask(object, call);
+	for (uint64_t age = max_bytes / ANSWER_BYTES; objects->cache_bytes > max_bytes; age /= 2)
+		for (struct object *object = objects->first; object; object = object->next)
+			evict_before(object, now - MIN(age, now));
+}
+
+void rule_cache_init(struct object *object)
+{
+	object->cache.blocks = TABLE_OF(uint64_t, struct block);
+	object->cache.answers = TABLE_OF(struct answer_key, struct answer);
+
+	object->link = &object->objects->first;
+	object->next = *object->link;
+	if (object->next)
+		object->next->link = &object->next;
+	*object->link = object;
+}
+
+void rule_cache_release(struct object *object)
+{
+	evict_before(object, UINT64_MAX);
+	intern_release(&object->cache.rules);
+
+	*object->link = object->next;
+	if (object->next)
+		object->next->link = object->link;
+}
+
+/* Several threads may do this at once while the objects are frozen. */
+static void mark_used(const struct object *object, uint64_t *used_at)
+{
+	if (__atomic_load_n(used_at, __ATOMIC_RELAXED) != object->objects->cache_time)
+		__atomic_store_n(used_at, object->objects->cache_time, __ATOMIC_RELAXED);
+}
+
+/* Returns the time for the entry that is to be added. */
+static uint64_t make_room(struct objects *objects)
+{
+	if (objects->cache_bytes > objects->options.rule_bytes)
+		rule_cache_evict(objects, objects->options.rule_bytes / 4 * 3);
+	return ++objects->cache_time;
 }
 
 static int take_rule(struct object *object, struct reader *reply, size_t size, uint32_t *ret_id)
 {
+	struct intern *rules = &object->cache.rules;
 	struct rule rule;
 
 	if (size > sizeof(rule) || !wire_take(reply, &rule, size) || !rule_is_valid(&rule, size))
 		return object_fail(object, -EPROTO);
-	return intern_add(&object->objects->cache.rules, &rule, size, ret_id);
+	if (intern_find(rules, &rule, size, ret_id))
+		return 0;
+	return intern_bytes(rules) > MAX_RULE_BYTES_PER_FILE ? -E2BIG : intern_add(rules, &rule, size, ret_id);
 }
 
-static int fetch_block(struct object *object, const struct key *key, const struct cached_block **ret)
+static int fetch_block(struct object *object, uint64_t offset, struct block **ret)
 {
-	struct rule_cache *cache = &object->objects->cache;
-	struct call call = { .request = { .type = WIRE_BLOCK, .argument = key->offset } };
+	struct call call = { .request = { .type = WIRE_BLOCK, .argument = offset } };
+	bool is_new = false;
 
-	int err = ask(object, &call);
+	int err = object_ask(object, &call);
 	if (err < 0)
 		return err;
 
-	struct cached_block block = { .first_row = cache->rows.count };
+	struct block block = { .used_at = make_room(object->objects) };
 	wire_take(&call.reply, &block.calls, sizeof(block.calls));
-	for (struct wire_row row; wire_take(&call.reply, &row, sizeof(row)); block.row_count++) {
+	err = 0;
+	for (struct wire_row row; !err && wire_take(&call.reply, &row, sizeof(row));) {
 		uint32_t rule = 0;
-		err = take_rule(object, &call.reply, row.rule_bytes, &rule);
-		if (!err)
-			err = ARRAY_PUSH(cache->rows, (struct cached_row){ row.start, row.end, rule });
-		if (err)
-			return err;
+		err = take_rule(object, &call.reply, row.rule_bytes, &rule)
+			      ?: ARRAY_PUSH(block.rows, (struct row){ row.start, row.end, rule });
 	}
 
-	struct cached_block *slot = table_insert(&cache->blocks, key, NULL);
-	if (!slot)
-		return -ENOMEM;
-	*slot = block;
+	/* Another thread may have fetched the same block meanwhile. */
+	struct block *slot = err ? NULL : table_insert(&object->cache.blocks, &offset, &is_new);
+	if (slot && is_new) {
+		*slot = block;
+		object->objects->cache_bytes += block_bytes(slot);
+	} else {
+		free(block.rows.items);
+	}
 	*ret = slot;
-	return 0;
+	return slot ? 0 : err ?: -ENOMEM;
 }
 
-static const struct rule *find_in_block(const struct rule_cache *cache, const struct cached_block *block,
-					size_t position, bool is_return)
+static const struct rule *find_in_block(const struct rule_cache *cache, const struct block *block, size_t position,
+					bool is_return)
 {
 	if (is_return && !(block->calls.call_ends[position / 8] & 1 << position % 8))
 		return NULL;
 
-	for (size_t low = block->first_row, high = low + block->row_count; low < high;) {
+	for (size_t low = 0, high = block->rows.count; low < high;) {
 		size_t middle = low + (high - low) / 2;
-		const struct cached_row *row = &cache->rows.items[middle];
+		const struct row *row = &block->rows.items[middle];
 		if (position < row->start)
 			high = middle;
 		else if (position >= row->end)
@@ -123,53 +193,66 @@ static const struct rule *find_in_block(const struct rule_cache *cache, const st
 	return NULL;
 }
 
-static int remember(struct rule_cache *cache, const struct key *key, uint32_t answer)
+static bool recall(const struct object *object, const struct answer_key *key, uint32_t *ret_value)
 {
-	uint32_t *slot = table_insert(&cache->answers, key, NULL);
+	struct answer *answer = table_find(&object->cache.answers, key);
+
+	if (!answer)
+		return false;
+	mark_used(object, &answer->used_at);
+	*ret_value = answer->value;
+	return true;
+}
+
+static int remember(struct object *object, const struct answer_key *key, uint32_t value)
+{
+	uint64_t now = make_room(object->objects);
+	bool is_new = false;
+
+	struct answer *slot = table_insert(&object->cache.answers, key, &is_new);
 	if (!slot)
 		return -ENOMEM;
-	*slot = answer;
+	*slot = (struct answer){ now, value };
+	object->objects->cache_bytes += is_new ? ANSWER_BYTES : 0;
 	return 0;
 }
 
 static int find_by_address(struct object *object, uint64_t offset, bool is_return, const struct rule **ret)
 {
-	struct rule_cache *cache = &object->objects->cache;
-	struct key key = { object->id, is_return ? TOPIC_RETURN : TOPIC_INSTRUCTION, offset };
-	const uint32_t *known = table_find(&cache->answers, &key);
-	uint32_t rule = known ? *known : 0;
+	struct answer_key key = { is_return ? TOPIC_RETURN : TOPIC_INSTRUCTION, offset };
+	uint32_t rule = 0;
 
-	if (!known) {
+	if (!recall(object, &key, &rule)) {
 		struct call call = { .request = { .type = WIRE_RULE, .argument = offset },
 				     .bytes = &is_return,
 				     .size = sizeof(is_return) };
-		int err = ask(object, &call);
+		int err = object_ask(object, &call);
 		if (err >= 0)
-			err = take_rule(object, &call.reply, reader_left(&call.reply), &rule);
-		if (!err)
-			err = remember(cache, &key, rule);
+			err = take_rule(object, &call.reply, reader_left(&call.reply), &rule)
+				      ?: remember(object, &key, rule);
 		if (err)
 			return err;
 	}
-	*ret = intern_get(&cache->rules, rule);
+	*ret = intern_get(&object->cache.rules, rule);
 	return 0;
 }
 
 int object_rule(struct object *object, uint64_t offset, bool is_return, const struct rule **ret)
 {
-	struct rule_cache *cache = &object->objects->cache;
+	const struct rule_cache *cache = &object->cache;
 	size_t position = offset % WIRE_BLOCK_BYTES;
-	struct key key = { object->id, TOPIC_BLOCK, offset - position };
+	uint64_t start = offset - position;
 
 	/* Go has no .eh_frame, and on arm64 it is sure to be right only at calls. */
 	if (object->outline.facts.is_go || (!is_return && object->outline.facts.machine == EM_AARCH64))
 		return find_by_address(object, offset, is_return, ret);
 
-	const struct cached_block *block = table_find(&cache->blocks, &key);
-	int err = block ? 0 : fetch_block(object, &key, &block);
+	struct block *block = table_find(&cache->blocks, &start);
+	int err = block ? 0 : fetch_block(object, start, &block);
 	if (err)
 		return err;
 
+	mark_used(object, &block->used_at);
 	const struct rule *rule = find_in_block(cache, block, position, is_return);
 	if (!rule)
 		return find_by_address(object, offset, is_return, ret);
@@ -179,14 +262,14 @@ int object_rule(struct object *object, uint64_t offset, bool is_return, const st
 
 bool object_is_start(struct object *object, uint64_t offset)
 {
-	struct key key = { object->id, TOPIC_START, offset };
+	struct answer_key key = { TOPIC_START, offset };
+	uint32_t known;
 
-	const uint32_t *known = table_find(&object->objects->cache.answers, &key);
-	if (known)
-		return *known;
+	if (recall(object, &key, &known))
+		return known;
 
-	int status = ask(object, &(struct call){ .request = { .type = WIRE_IS_START, .argument = offset } });
+	int status = object_ask(object, &(struct call){ .request = { .type = WIRE_IS_START, .argument = offset } });
 	if (status >= 0)
-		remember(&object->objects->cache, &key, status);
+		remember(object, &key, status);
 	return status > 0;
 }

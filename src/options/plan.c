@@ -11,6 +11,9 @@
 #define RING_BYTES_PER_SHARE (4 * MIB)
 #define STACK_SLOTS_PER_SHARE 2048
 #define STACKS_A_SECOND_PER_SHARE 1000
+#define OPEN_FILES_PER_SHARE 1024
+#define LEAST_OPEN_FILES 64
+#define BYTES_PER_OPEN_FILE (128 * KIB)
 #define COUNTS_PER_STACK_SLOT 4
 #define MAX_COUNT_SLOTS (1 << 20)
 #define STACK_SLOT_BYTES (WINDOW_SLOTS * (MAX_CHAIN_FRAMES * sizeof(uint64_t) + COUNTS_PER_STACK_SLOT * 200))
@@ -207,6 +210,7 @@ static void choose_sizes(const struct options *options, struct plan *plan)
 	plan->stack_budget = options->stack_budget ? options->stack_budget : shares * STACKS_A_SECOND_PER_SHARE;
 	plan->max_queued_bytes = MIN(2 * plan->programs.settings.ring_bytes, budget / QUEUE_SHARE);
 	plan->max_window_bytes = MIN(shares * LEDGER_BYTES_PER_SHARE, budget / LEDGER_SHARE);
+	plan->max_open_files = MIN(shares * OPEN_FILES_PER_SHARE, MAX(budget / BYTES_PER_OPEN_FILE, LEAST_OPEN_FILES));
 	plan->max_waiting_bytes = spare_bytes / WAITING_SHARE;
 	plan->max_rule_bytes = spare_bytes / RULE_SHARE;
 	plan->max_dwarf_bytes = spare_bytes / DWARF_SHARE;

@@ -13,6 +13,8 @@ struct plan {
 	uint64_t stack_budget;
 	size_t max_queued_bytes;
 	size_t max_window_bytes;
+	/* Of the targets' files. Past this, those unused longest are closed. */
+	size_t max_open_files;
 	/* These three are 0 for their modules' defaults. */
 	size_t max_waiting_bytes;
 	size_t max_rule_bytes;

@@ -1,165 +1,143 @@
 #include "pipeline/closing.h"
 
-#include <inttypes.h>
-
 #include "base/clock.h"
-#include "pipeline/usage.h"
+#include "pipeline/naming.h"
+#include "pipeline/sleeper_jobs.h"
 
-/* Measured once on x86-64: a BPF program cannot time the breakpoint trap that started it. */
-#define UPROBE_COST_NS 1200
+/* How long after its cut a window waits for slow processes. Each later state still gets a little time of its own, for
+ * the sake of the other processes. With four states that wait, a window is less than two seconds late. */
+#define PATIENCE_NS (1100 * NS_PER_MS)
+#define STATE_PATIENCE_NS (250 * NS_PER_MS)
+/* Waits that are too brief to be counted can still add up. */
+#define LONGEST_STATE_NS (10 * NS_PER_SECOND)
 
-/* A stack read from outside is right only if its thread has not run since the listing. One that has run has sent its
- * own, so it is enough to have seen every such record up to now. Failing that, the kernel is asked again. */
-static void confirm_sleepers(struct closer *closer)
+static void enter(struct closer *closer, enum closing_state state)
 {
-	struct programs *programs = closer->resolver->programs;
-	struct tally tally = { .unreported_resumes = UINT64_MAX };
-	struct unmoved_thread *unmoved = NULL;
-	size_t count = 0;
-
-	bool is_up_to_date = closer->read_ahead(closer->context) && !programs_read_tally(programs, &tally);
-	bool were_all_reported = tally.unreported_resumes == closer->unreported_resumes;
-	closer->unreported_resumes = tally.unreported_resumes;
-	if (is_up_to_date && were_all_reported)
-		return;
-
-	programs_list_unmoved(programs, &unmoved, &count);
-	sleepers_keep_only(closer->accounts, unmoved, count);
-	free(unmoved);
+	closer->state = state;
+	closer->last_job_serial = lanes_serial(closer->queue->lanes);
+	closer->state_start_ns = clock_monotonic_ns();
+	closer->state_spent_ns = closer->turn->spent_ns;
 }
 
-static void add_notes(struct closer *closer, const struct map_dump *dump, struct notes *into)
+bool closing_begin(struct closer *closer, const struct close_request *request)
 {
-	struct resolver *resolver = closer->resolver;
-	uint64_t gaps = processes_gaps(resolver->processes), timeouts = target_io_timeouts(resolver->io);
-	const struct {
-		bool applies;
-		const char *text;
-	} notes[] = {
-		{ kallsyms_were_missed(resolver->namers.kallsyms),
-		  "kernel frames have no names, since /proc/kallsyms hides its addresses; grant CAP_SYSLOG, and set kernel.kptr_restrict to 1 or 0" },
-		{ closer->gaps != gaps,
-		  "some records of new processes and mappings were lost, so mappings were read again; stacks from that moment may be truncated" },
-		{ closer->timeouts != timeouts,
-		  "reading a process or its files did not finish in time; its stacks may be truncated" },
-		{ dump->is_listing_partial,
-		  "the threads could not all be listed; waits still in progress may be missing" },
-		{ dump->tally.untracked_threads,
-		  "the kernel had no memory to follow some new threads; they are missing until a later window" },
-		{ dump->tally.unreported_frees,
-		  "the ring was full when some blocks were freed, so they show as live; raise --ring-size" },
-	};
+	struct record_queue *queue = closer->queue;
+	struct accounts *accounts = queue->accounts;
+	const struct map_dump *dump = &request->dump;
 
-	closer->gaps = gaps;
-	closer->timeouts = timeouts;
-	for (size_t i = 0; i < LENGTH(notes); i++)
-		if (notes[i].applies)
-			notes_add(into, "%s", notes[i].text);
-	notes_move(into, &resolver->runtime_notes);
-}
+	closer->dump_buffer = record_buffer_adopt(queue, dump->records);
+	if (!closer->dump_buffer)
+		return false;
+	closer->request = *request;
 
-static void add_own_cost(struct closer *closer, struct metadata *metadata)
-{
-	struct resolver *resolver = closer->resolver;
-	struct objects_usage helper = objects_usage(resolver->objects);
-	uint64_t cpu_ns = usage_cpu_ns() + helper.helper_cpu_ns;
+	accounts_window(accounts, dump->end_ns, !dump->slot);
+	closer->weights = accounts->windows[0];
+	closer->weights->end_ns = accounts->windows[1]->start_ns = dump->end_ns;
 
-	metadata->has_daemon = true;
-	metadata->daemon.cpu_ns = cpu_ns - MIN(closer->cpu_ns, cpu_ns);
-	metadata->daemon.rss_bytes = usage_rss_bytes() + helper.helper_rss_bytes;
-	metadata->daemon.map_bytes = programs_map_bytes(resolver->programs);
-	closer->cpu_ns = cpu_ns;
-}
-
-static void add_probe_cost(struct closer *closer, struct metadata *metadata)
-{
-	struct tally tally = { .allocator_probes = closer->allocator_probes };
-	struct kind_metadata *own = &metadata->kinds[KIND_ALLOC];
-
-	programs_read_tally(closer->resolver->programs, &tally);
-	own->probe_hits = tally.allocator_probes - closer->allocator_probes;
-	own->estimated_cost_ns = own->probe_hits * UPROBE_COST_NS;
-	closer->allocator_probes = tally.allocator_probes;
-	allocators_take_notes(closer->allocators, &metadata->notes);
-}
-
-static struct runtime_advice advise_jit(uint32_t pid, uint64_t time_ns, void *context)
-{
-	struct resolver *resolver = context;
-
-	return runtimes_advise(resolver->runtimes, processes_find(resolver->processes, pid, time_ns));
-}
-
-static void export(struct closer *closer, struct window_weights *weights, const struct map_dump *dump,
-		   struct window *window)
-{
-	struct resolver *resolver = closer->resolver;
-	const struct export_input input = {
-		.weights = weights,
-		.dump = dump,
-		.cgroups = closer->cgroups,
-		.jit_adviser = { advise_jit, resolver },
-		.is_delimited = resolver->options->delimited,
-		.is_kernel_only = !resolver->settings->user_stacks,
-	};
-
-	export_window(&input, window);
-	add_notes(closer, dump, &window->metadata->notes);
-	add_own_cost(closer, window->metadata);
-	if (closer->allocators)
-		add_probe_cost(closer, window->metadata);
-}
-
-static bool hold_sleeper(const struct stack_record *record, const struct trace *trace, void *accounts)
-{
-	sleepers_hold(accounts, record, *trace);
+	MAP_DUMP_FOREACH(record, dump)
+	{
+		if (record->flags & STACK_COUNTED)
+			record_queue_add(queue, closer->dump_buffer, record);
+	}
+	closer->awaited_records = queue->added;
+	enter(closer, CLOSING_RECORDS);
 	return true;
 }
 
-static void read_sleepers(struct closer *closer, const struct map_dump *dump)
+/* A stack read from outside is right only if its thread has not run since the listing. One that has run has sent its
+ * own, so it is enough to have seen every such record up to now. Failing that, the kernel is asked again. */
+static void take_in_resumes(struct closer *closer)
 {
-	struct stack_table *stacks = closer->accounts->windows[0]->stacks;
-	ARRAY(const struct stack_record *) wanted = { 0 };
+	struct tally tally = { .unreported_resumes = UINT64_MAX };
 
-	MAP_DUMP_FOREACH(record, dump)
-	{
-		switch_outs_renew(&closer->resolver->switch_outs, record->origin.tid, record->time_ns);
-		if (sleepers_needs_trace(closer->accounts, record, dump->end_ns) && ARRAY_PUSH(wanted, record))
-			break;
-	}
-	for (size_t first = 0, next = 0; first < wanted.count; first = next) {
-		while (next < wanted.count && wanted.items[next]->origin.pid == wanted.items[first]->origin.pid)
-			next++;
-		resolver_trace_sleepers(closer->resolver, stacks, wanted.items + first, next - first, hold_sleeper,
-					closer->accounts);
-	}
-	free(wanted.items);
+	bool is_up_to_date =
+		closer->take_in_all(closer->context) && !programs_read_tally(closer->queue->resolver->programs, &tally);
+	closer->has_seen_all_resumes = is_up_to_date && tally.unreported_resumes == closer->unreported_resumes;
+	closer->unreported_resumes = tally.unreported_resumes;
+
+	closer->queue->sealed = closer->weights;
+	closer->awaited_records = closer->queue->added;
 }
 
-void closing_run(struct closer *closer, const struct map_dump *dump, struct window *window)
+static void ask_which_sleepers_are_unmoved(const struct closer *closer)
 {
-	struct accounts *accounts = closer->accounts;
+	CLEANUP(free) struct unmoved_thread *unmoved = NULL;
+	size_t count = 0;
 
-	accounts_window(accounts, dump->end_ns, !dump->slot);
-	struct window_weights *weights = accounts->windows[0], *next = accounts->windows[1];
-	weights->end_ns = next->start_ns = dump->end_ns;
+	programs_list_unmoved(closer->queue->resolver->programs, &unmoved, &count);
+	sleepers_keep_only(closer->queue->accounts, unmoved, count);
+}
 
-	MAP_DUMP_FOREACH(record, dump)
-	{
-		if (!(record->flags & STACK_COUNTED))
-			continue;
-		struct stack_view view = stack_view_of(record);
-		struct trace trace = resolver_trace(closer->resolver, weights->stacks, &view, NULL);
-		accounts_charge(accounts, weights, record, &trace);
+static void charge_the_rest(struct closer *closer)
+{
+	struct resolver *resolver = closer->queue->resolver;
+	struct accounts *accounts = closer->queue->accounts;
+
+	if (!closer->has_seen_all_resumes)
+		ask_which_sleepers_are_unmoved(closer);
+	sleepers_charge(accounts, &closer->request.dump);
+	live_blocks_charge(&accounts->live_blocks, closer->weights);
+	live_blocks_carry_over(&accounts->live_blocks, resolver->processes, resolver->programs, closer->weights,
+			       accounts->windows[1]);
+	resolver_end_window(resolver, closer->request.dump.end_ns);
+	accounts_take_oldest(accounts);
+	closer->queue->sealed = NULL;
+}
+
+/* Only time that our own work has cost counts, so that a busy machine makes a window late and not worse. */
+static bool has_waited_enough(const struct closer *closer)
+{
+	uint64_t now_ns = clock_monotonic_ns(), spent_ns = closer->turn->spent_ns;
+	uint64_t in_all_ns = MIN(now_ns - closer->request.dump.end_ns, spent_ns - closer->request.spent_ns);
+	uint64_t in_state_ns = MIN(now_ns - closer->state_start_ns, spent_ns - closer->state_spent_ns);
+
+	return (in_all_ns >= PATIENCE_NS && in_state_ns >= STATE_PATIENCE_NS) ||
+	       now_ns - closer->state_start_ns >= LONGEST_STATE_NS;
+}
+
+static bool is_waiting(const struct closer *closer)
+{
+	return closer->open_jobs || closer->queue->charged < closer->awaited_records;
+}
+
+static bool is_state_done(struct closer *closer)
+{
+	record_queue_charge(closer->queue);
+	if (is_waiting(closer) && closer->state != CLOSING_EXPORT && has_waited_enough(closer)) {
+		lanes_give_up_until(closer->queue->lanes, closer->last_job_serial);
+		record_queue_charge(closer->queue);
 	}
-	read_sleepers(closer, dump);
-	confirm_sleepers(closer);
-	sleepers_charge(accounts, dump);
-	live_blocks_charge(&accounts->live_blocks, weights);
-	if (window->metadata)
-		export(closer, weights, dump, window);
-	live_blocks_carry_over(&accounts->live_blocks, closer->resolver->processes, closer->resolver->programs, weights,
-			       next);
-	resolver_end_window(closer->resolver, dump->end_ns);
-	window_weights_free(accounts_take_oldest(accounts));
+	return !is_waiting(closer);
+}
+
+bool closing_advance(struct closer *closer)
+{
+	struct close_request *request = &closer->request;
+
+	while (closer->state != CLOSING_NONE && is_state_done(closer)) {
+		switch (closer->state) {
+		case CLOSING_RECORDS:
+			sleeper_jobs_start(closer->queue, &request->dump, closer->dump_buffer, &closer->open_jobs);
+			break;
+		case CLOSING_SLEEPERS:
+			take_in_resumes(closer);
+			break;
+		case CLOSING_RESUMES:
+			charge_the_rest(closer);
+			if (request->metadata)
+				naming_start_all(closer->queue->lanes, closer->weights->stacks, &closer->open_jobs);
+			break;
+		case CLOSING_NAMES:
+			lanes_lift_bars(closer->queue->lanes);
+			window_exporter_start(closer->exporter, TAKE(closer->weights), &request->dump,
+					      TAKE(request->metadata), &closer->open_jobs);
+			break;
+		default:
+			record_buffer_unref(TAKE(closer->dump_buffer));
+			closer->state = CLOSING_NONE;
+			return true;
+		}
+		enter(closer, closer->state + 1);
+	}
+	return false;
 }

@@ -1,51 +1,39 @@
 #include "pipeline/pipeline.h"
 
-#include <malloc.h>
 #include <stdatomic.h>
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/insist.h"
-#include "base/thread.h"
-#include "pipeline/closing.h"
-#include "pipeline/target_set.h"
-#include "resolve/stack_parts.h"
+#include "base/reserve.h"
+#include "pipeline/chores.h"
+#include "pipeline/intake.h"
 
 #define CHORES_INTERVAL_NS NS_PER_SECOND
+/* How often a window that waits for a blocked job looks whether it has waited enough. */
+#define CLOSING_PAUSE_NS (25 * NS_PER_MS)
 /* No record comes later than this after the ring has been emptied. */
 #define SETTLED_NS (250 * NS_PER_MS)
-#define MAX_OPEN_MODULES 512
-
-enum message_type {
-	MESSAGE_PRELOAD,
-	MESSAGE_CLOSE,
-	MESSAGE_STOP,
-};
-
-struct message {
-	enum message_type type;
-	struct found_thread *threads;
-	size_t thread_count;
-	struct map_dump dump;
-	struct metadata *metadata;
-};
 
 struct pipeline {
 	struct pipeline_parts parts;
-	struct resolver *resolver;
-	struct accounts accounts;
-	struct allocators *allocators;
-	struct target_set targets;
-	struct stack_parts stack_parts;
-	struct closer closer;
-	uint64_t next_chores_ns;
-	/* When a task last joined a target cgroup; 0 if its threads have been found since. */
-	uint64_t joined_ns;
-	/* The start of the oldest window that has not been closed. */
-	uint64_t open_since_ns;
-	pthread_t thread;
-	bool has_thread;
+	struct turn turn;
+	struct lanes *lanes;
 
+	struct resolver *resolver;
+	struct target_set targets;
+	struct process_jobs jobs;
+	struct intake intake;
+	struct record_queue queue;
+	struct accounts accounts;
+	struct closer closer;
+	struct window_exporter exporter;
+	struct chores chores;
+
+	uint64_t next_chores_ns;
+	/* The start of the oldest window that has not been delivered. */
+	uint64_t open_since_ns;
+
+	/* For the main thread, which never takes the turn while recording. */
 	atomic_uint waiting_windows;
 	atomic_bool wants_cut;
 	atomic_bool is_asked_to_shed;
@@ -53,239 +41,181 @@ struct pipeline {
 	atomic_uint_fast64_t helper_rss_bytes;
 };
 
-static void take_stack(struct pipeline *pipeline, const struct stack_record *record)
+static bool has_outgrown_window(const struct pipeline *pipeline)
 {
-	struct stack_view view = stack_view_of(record);
-	struct unwind_stack stack = stack_parts_join(&pipeline->stack_parts, &view);
+	const struct accounts *accounts = &pipeline->accounts;
 
-	/* Looked up now, for the cgroup may be gone when the window ends. */
-	cgroups_find(pipeline->targets.cgroups, record->origin.cgroup_id);
-
-	struct window_weights *weights =
-		accounts_window(&pipeline->accounts, record->window_start_ns, record->window_slot);
-	struct trace trace = window_weights_bytes(weights) < weights->max_bytes
-				     ? resolver_trace(pipeline->resolver, weights->stacks, &view,
-						      record->flags & STACK_COPIED ? &stack : NULL)
-				     : TRACE_LOST;
-	accounts_charge(&pipeline->accounts, weights, record, &trace);
-}
-
-static void take_record(struct pipeline *pipeline, const void *record)
-{
-	enum record_type type = *(const uint8_t *)record;
-	const struct block_record *block = record;
-
-	if (type == RECORD_STACK)
-		take_stack(pipeline, record);
-	else if (type == RECORD_STACK_PART)
-		stack_parts_add(&pipeline->stack_parts, record);
-	else if (type == RECORD_CGROUP)
-		target_set_note_cgroup(&pipeline->targets, record);
-	else if (type == RECORD_JOINED)
-		pipeline->joined_ns = ((const struct joined_record *)record)->time_ns;
-	else if (type == RECORD_PROGRAM_STARTED)
-		allocators_follow(pipeline->allocators, block->block.pid, block->tid);
-	else
-		live_blocks_note_block(&pipeline->accounts.live_blocks, block);
-}
-
-/* Reads on to the present. False if the close of another window is in the way, or memory is short. */
-static bool read_ahead(void *context)
-{
-	struct pipeline *pipeline = context;
-	struct feed *feed = pipeline->parts.feed;
-	struct feed_item item;
-
-	if (feed_flush(feed))
-		return false;
-	/* The rest of this batch, and then all that has been queued since it was taken. */
-	for (int batch = 0; batch < 2 && feed_take_batch(feed); batch++) {
-		resolver_catch_up(pipeline->resolver);
-		while (feed_next(feed, false, &item))
-			take_record(pipeline, item.record);
-		if (!feed_is_batch_done(feed))
-			return false;
-	}
-	return true;
-}
-
-/* A little at a time, so that reading debug files does not all fall at a window's end. */
-static void name_new_places(struct pipeline *pipeline)
-{
-	for (size_t i = 0; i < pipeline->accounts.window_count; i++)
-		stack_table_name_native(pipeline->accounts.windows[i]->stacks);
-}
-
-static void sweep_modules(struct pipeline *pipeline)
-{
-	name_new_places(pipeline);
-	modules_sweep(pipeline->resolver->namers.modules, pipeline->resolver->processes);
-}
-
-static void close_window(struct pipeline *pipeline, struct message *message)
-{
-	struct window window = { .metadata = message->metadata };
-
-	closing_run(&pipeline->closer, &message->dump, &window);
-	if (window.metadata)
-		pipeline->parts.deliver(&window, pipeline->parts.context);
-	window_release(&window);
-	pipeline->open_since_ns = message->dump.end_ns;
-	pipeline->wants_cut = false;
-	pipeline->waiting_windows--;
-}
-
-static void preload(struct pipeline *pipeline, uint32_t pid, uint32_t tid, bool opens_files)
-{
-	resolver_preload(pipeline->resolver, pid, tid, opens_files);
-	if (pipeline->allocators)
-		allocators_follow(pipeline->allocators, pid, tid);
-}
-
-static void preload_all(struct pipeline *pipeline, struct found_thread *threads, size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		preload(pipeline, threads[i].pid, threads[i].tid, false);
-	free(threads);
-}
-
-static void preload_joiners(struct pipeline *pipeline)
-{
-	struct found_thread *threads = NULL;
-	size_t count = 0;
-
-	if (pipeline->joined_ns)
-		programs_find_threads(pipeline->parts.programs, TAKE_OR(pipeline->joined_ns, 0), &threads, &count);
-	preload_all(pipeline, threads, count);
-}
-
-/* Returns whether to go on. */
-static bool take_message(struct pipeline *pipeline, struct message *message)
-{
-	enum message_type type = message->type;
-
-	preload_all(pipeline, message->threads, message->thread_count);
-	if (type == MESSAGE_CLOSE)
-		close_window(pipeline, message);
-	free(message->dump.records);
-	free(message);
-	if (type == MESSAGE_CLOSE) {
-		sweep_modules(pipeline);
-		malloc_trim(0);
-	}
-	return type != MESSAGE_STOP;
-}
-
-/* Every record from before drained_ns has been dealt with. */
-static void do_chores(struct pipeline *pipeline, uint64_t drained_ns)
-{
-	struct resolver *resolver = pipeline->resolver;
-	bool sheds = atomic_exchange(&pipeline->is_asked_to_shed, false);
-
-	processes_prune(resolver->processes, drained_ns - SETTLED_NS, pipeline->open_since_ns);
-	stack_parts_prune(&pipeline->stack_parts, drained_ns - SETTLED_NS);
-	target_set_refresh(&pipeline->targets);
-	name_new_places(pipeline);
-	if (sheds || modules_count(resolver->namers.modules) > MAX_OPEN_MODULES)
-		sweep_modules(pipeline);
-	if (sheds) {
-		resolver_shed(resolver);
-		cgroups_trim(pipeline->targets.cgroups);
-		malloc_trim(0);
-	}
-
-	/* Asking wakes the helper, and only the budgets need the answer. */
-	if (!resolver->options->max_memory_bytes && resolver->options->max_overhead_percent <= 0)
-		return;
-	struct objects_usage usage = objects_usage(resolver->objects);
-	pipeline->helper_cpu_ns = usage.helper_cpu_ns;
-	pipeline->helper_rss_bytes = usage.helper_rss_bytes;
-}
-
-static bool has_outgrown_window(const struct accounts *accounts)
-{
 	return accounts->window_count == 1 &&
 	       window_weights_bytes(accounts->windows[0]) > accounts->max_window_bytes / 2;
 }
 
-/* Returns how long it may be until the next call. */
-static uint64_t tick_runtimes(struct runtimes *runtimes)
+static void do_chores(struct pipeline *pipeline, uint64_t now_ns)
 {
-	uint64_t now_ns = clock_monotonic_ns();
+	const struct options *options = pipeline->parts.options;
+	bool is_drained = !record_queue_is_full(&pipeline->queue) && intake_take_all(&pipeline->intake);
+	/* The threads that were listed at a cut are looked up as of that time. */
+	uint64_t done_ns = pipeline->closer.state == CLOSING_NONE ? now_ns : pipeline->closer.request.dump.end_ns;
+	struct horizon horizon = { done_ns - SETTLED_NS, pipeline->open_since_ns };
 
-	for (struct process *process; (process = runtimes_take_due(runtimes, now_ns));)
-		runtimes_tick(runtimes, process);
-	return runtimes_next_due_ns(runtimes) - now_ns;
+	if (is_drained)
+		stack_parts_prune(&pipeline->queue.stack_parts, now_ns - SETTLED_NS);
+	target_set_refresh(&pipeline->targets);
+	if (atomic_exchange(&pipeline->is_asked_to_shed, false)) {
+		chores_ask_to_shed(&pipeline->chores);
+		cgroups_trim(pipeline->targets.cgroups);
+	}
+	chores_do(&pipeline->chores, is_drained ? &horizon : NULL);
+
+	if (options->max_memory_bytes || options->max_overhead_percent > 0) {
+		struct objects_usage usage = objects_usage(pipeline->resolver->objects);
+		pipeline->helper_cpu_ns = usage.helper_cpu_ns;
+		pipeline->helper_rss_bytes = usage.helper_rss_bytes;
+	}
 }
 
-static void *resolve(void *argument)
+static void end_window(struct pipeline *pipeline)
 {
-	struct pipeline *pipeline = argument;
-	struct feed *feed = pipeline->parts.feed;
-	struct feed_item item;
+	const struct map_dump *dump = &pipeline->closer.request.dump;
 
-	for (;;) {
-		uint64_t idle_ns = tick_runtimes(pipeline->resolver->runtimes);
-		feed_wait(feed, MIN(idle_ns, CHORES_INTERVAL_NS));
-		uint64_t now_ns = clock_monotonic_ns();
-		bool has_chores = now_ns >= pipeline->next_chores_ns && feed_is_batch_done(feed) && !feed_flush(feed);
-		feed_take_batch(feed);
+	chores_close_files(&pipeline->chores, dump->start_ns);
+	pipeline->open_since_ns = dump->end_ns;
+	pipeline->wants_cut = has_outgrown_window(pipeline);
+	pipeline->waiting_windows--;
+}
 
-		/* The history may run ahead of the samples, but never behind. */
-		resolver_catch_up(pipeline->resolver);
-		while (feed_next(feed, true, &item)) {
-			if (item.record)
-				take_record(pipeline, item.record);
-			else if (!take_message(pipeline, item.message))
-				return NULL;
-		}
-		pipeline->wants_cut = has_outgrown_window(&pipeline->accounts);
-		preload_joiners(pipeline);
-		if (pipeline->allocators)
-			allocators_refresh(pipeline->allocators);
-		if (has_chores) {
-			do_chores(pipeline, now_ns);
-			pipeline->next_chores_ns = now_ns + CHORES_INTERVAL_NS;
-		}
+static uint64_t step(void *context)
+{
+	struct pipeline *pipeline = context;
+	uint64_t now_ns = clock_monotonic_ns();
+
+	record_queue_charge(&pipeline->queue);
+	intake_take(&pipeline->intake);
+	if (now_ns >= pipeline->next_chores_ns) {
+		do_chores(pipeline, now_ns);
+		pipeline->next_chores_ns = now_ns + CHORES_INTERVAL_NS;
 	}
+	/* The close of the next window may be waiting behind this one. */
+	while (closing_advance(&pipeline->closer)) {
+		end_window(pipeline);
+		intake_take(&pipeline->intake);
+	}
+	process_jobs_start_due(&pipeline->jobs, now_ns);
+	pipeline->wants_cut = has_outgrown_window(pipeline);
+
+	uint64_t until_ns = MIN(pipeline->next_chores_ns, runtimes_next_due_ns(pipeline->resolver->runtimes));
+	uint64_t pause_ns = until_ns - MIN(until_ns, now_ns);
+	bool is_watchful = pipeline->closer.state != CLOSING_NONE || pipeline->intake.buffer ||
+			   record_queue_is_full(&pipeline->queue);
+	return is_watchful ? MIN(pause_ns, CLOSING_PAUSE_NS) : pause_ns;
+}
+
+static void await_feed(uint64_t timeout_ns, void *context)
+{
+	feed_wait(((struct pipeline *)context)->parts.feed, timeout_ns);
+}
+
+static bool take_in_all(void *intake)
+{
+	return intake_take_all(intake);
+}
+
+static void defer_mapping(const struct change *change, void *jobs)
+{
+	process_jobs_see_mapping(jobs, change);
+}
+
+static void connect_stages(struct pipeline *pipeline)
+{
+	const struct pipeline_parts *parts = &pipeline->parts;
+	struct resolver *resolver = pipeline->resolver;
+
+	accounts_init(&pipeline->accounts,
+		      &(struct accounts_settings){ .recording = &parts->plan->programs.settings,
+						   .controls = programs_controls(parts->programs),
+						   .namers = &resolver->namers,
+						   .kinds = parts->options->kinds,
+						   .max_window_bytes = parts->plan->max_window_bytes,
+						   .keeps_time = !parts->options->to_stdout });
+	pipeline->jobs.lanes = pipeline->lanes;
+	pipeline->jobs.resolver = resolver;
+	pipeline->intake = (struct intake){
+		.feed = parts->feed,
+		.queue = &pipeline->queue,
+		.closer = &pipeline->closer,
+		.targets = &pipeline->targets,
+		.jobs = &pipeline->jobs,
+	};
+	pipeline->queue = (struct record_queue){
+		.resolver = resolver,
+		.accounts = &pipeline->accounts,
+		.lanes = pipeline->lanes,
+		.max_bytes = parts->plan->max_queued_bytes,
+	};
+	pipeline->closer = (struct closer){
+		.turn = &pipeline->turn,
+		.queue = &pipeline->queue,
+		.exporter = &pipeline->exporter,
+		.take_in_all = take_in_all,
+		.context = &pipeline->intake,
+	};
+	pipeline->exporter = (struct window_exporter){
+		.turn = &pipeline->turn,
+		.resolver = resolver,
+		.queue = &pipeline->queue,
+		.allocators = pipeline->jobs.allocators,
+		.cgroups = pipeline->targets.cgroups,
+		.deliver = parts->deliver,
+		.context = parts->context,
+	};
+	pipeline->chores = (struct chores){
+		.lanes = pipeline->lanes,
+		.resolver = resolver,
+		.accounts = &pipeline->accounts,
+		.max_open_files = parts->plan->max_open_files,
+	};
+}
+
+/* A target that ends as soon as recording begins must have been read by then. */
+static void read_named_targets(struct pipeline *pipeline)
+{
+	const struct pipeline_parts *parts = &pipeline->parts;
+	struct allocators *allocators = pipeline->jobs.allocators;
+
+	ARRAY_FOREACH(id, parts->options->ids) {
+		uint32_t pid = target_set_process_of(*id);
+		resolver_preload(pipeline->resolver, pid, *id, true);
+		if (allocators)
+			allocators_follow(allocators, pid);
+	}
+	if (allocators && parts->command.pid)
+		allocators_prepare_command(allocators, parts->command.pid, parts->command.program);
 }
 
 static int start(struct pipeline *pipeline, struct problem *problem)
 {
 	const struct pipeline_parts *parts = &pipeline->parts;
-	const struct options *options = parts->options;
+	const struct resolver_parts resolver_parts = {
+		.options = parts->options,
+		.plan = parts->plan,
+		.programs = parts->programs,
+		.sideband = feed_sideband(parts->feed),
+		.keeper = parts->keeper,
+		.turn = &pipeline->turn,
+		.defer_mapping = defer_mapping,
+		.context = &pipeline->jobs,
+	};
 
-	int err = resolver_new(options, parts->plan, parts->programs, feed_sideband(parts->feed), &pipeline->resolver,
-			       problem);
+	int err = resolver_new(&resolver_parts, &pipeline->resolver, problem)
+			  ?: target_set_init(&pipeline->targets, parts->options, parts->programs, problem);
 	if (err)
 		return err;
-	accounts_init(&pipeline->accounts,
-		      &(struct accounts_settings){ .recording = &parts->plan->programs.settings,
-						   .controls = programs_controls(parts->programs),
-						   .namers = &pipeline->resolver->namers,
-						   .kinds = options->kinds,
-						   .max_window_bytes = parts->plan->max_window_bytes,
-						   .keeps_time = !options->to_stdout });
-	err = target_set_init(&pipeline->targets, options, parts->programs, problem);
-	if (err)
-		return err;
-	if (options->kinds[KIND_ALLOC] && allocators_new(pipeline->resolver, &pipeline->allocators))
+	if (lanes_new(&pipeline->turn, &(struct lanes_hooks){ step, await_feed, pipeline }, &pipeline->lanes) ||
+	    (parts->options->kinds[KIND_ALLOC] && allocators_new(pipeline->resolver, &pipeline->jobs.allocators)))
 		return problem_set(problem, -ENOMEM, "out of memory");
-	pipeline->closer = (struct closer){ .accounts = &pipeline->accounts,
-					    .resolver = pipeline->resolver,
-					    .allocators = pipeline->allocators,
-					    .cgroups = pipeline->targets.cgroups,
-					    .read_ahead = read_ahead,
-					    .context = pipeline };
+	connect_stages(pipeline);
+	read_named_targets(pipeline);
 
-	/* A target that ends as soon as recording begins must have been read by then. */
-	ARRAY_FOREACH(id, options->ids)
-		preload(pipeline, target_set_process_of(*id), *id, true);
-	if (pipeline->allocators && parts->command.pid)
-		allocators_prepare_command(pipeline->allocators, parts->command.pid, parts->command.program);
-
-	err = thread_start(&pipeline->thread, "pipeline", resolve, pipeline);
-	pipeline->has_thread = !err;
+	err = lanes_start(pipeline->lanes);
 	return err ? problem_set(problem, err, "cannot start a thread: %s; raise the limit on tasks", strerror(-err))
 		   : 0;
 }
@@ -297,7 +227,10 @@ int pipeline_new(const struct pipeline_parts *parts, struct pipeline **ret, stru
 		return problem_set(problem, -ENOMEM, "out of memory");
 
 	pipeline->parts = *parts;
+	turn_init(&pipeline->turn);
+	turn_take(&pipeline->turn);
 	int err = start(pipeline, problem);
+	turn_give_up(&pipeline->turn);
 	if (err) {
 		pipeline_free(pipeline);
 		return err;
@@ -306,41 +239,50 @@ int pipeline_new(const struct pipeline_parts *parts, struct pipeline **ret, stru
 	return 0;
 }
 
-static void post(struct pipeline *pipeline, const struct message *message)
-{
-	struct message *copy;
-
-	INSIST(!(copy = malloc(sizeof(*copy))));
-	*copy = *message;
-	INSIST(feed_post(pipeline->parts.feed, copy));
-}
-
 void pipeline_free(struct pipeline *pipeline)
 {
 	if (!pipeline)
 		return;
 
-	if (pipeline->has_thread) {
-		post(pipeline, &(struct message){ .type = MESSAGE_STOP });
-		pthread_join(pipeline->thread, NULL);
+	if (pipeline->lanes) {
+		turn_take(&pipeline->turn);
+		lanes_ask_to_stop(pipeline->lanes);
+		turn_give_up(&pipeline->turn);
+		feed_wake(pipeline->parts.feed);
+		lanes_join(pipeline->lanes);
 	}
-	stack_parts_release(&pipeline->stack_parts);
-	allocators_free(pipeline->allocators);
+
+	turn_take(&pipeline->turn);
+	lanes_free(pipeline->lanes);
+	intake_release(&pipeline->intake);
+	record_queue_release(&pipeline->queue);
+	allocators_free(pipeline->jobs.allocators);
 	accounts_release(&pipeline->accounts);
 	target_set_release(&pipeline->targets);
 	resolver_free(pipeline->resolver);
+	turn_give_up(&pipeline->turn);
 	free(pipeline);
+}
+
+static void post(struct pipeline *pipeline, const struct message *message)
+{
+	struct message *copy;
+
+	WITH_RESERVE(!(copy = malloc(sizeof(*copy))));
+	*copy = *message;
+	WITH_RESERVE(feed_post(pipeline->parts.feed, copy));
 }
 
 void pipeline_preload(struct pipeline *pipeline, struct found_thread *threads, size_t count)
 {
-	post(pipeline, &(struct message){ .type = MESSAGE_PRELOAD, .threads = threads, .thread_count = count });
+	post(pipeline, &(struct message){ .threads = threads, .thread_count = count });
 }
 
 void pipeline_close_window(struct pipeline *pipeline, struct map_dump *dump, struct metadata *metadata)
 {
 	pipeline->waiting_windows++;
-	post(pipeline, &(struct message){ .type = MESSAGE_CLOSE, .dump = *dump, .metadata = metadata });
+	post(pipeline,
+	     &(struct message){ .closes_window = true, .close = { *dump, metadata, pipeline->turn.spent_ns } });
 	dump->records = NULL;
 }
 

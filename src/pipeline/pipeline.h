@@ -1,9 +1,13 @@
-/* The thread that turns the kernel's records into windows. It alone uses the resolver and the accounts; it may wait on
- * a target, up to a deadline, while the kernel goes on being drained. */
+/* Turns the kernel's records into windows, on threads of its own:
+ *
+ *	feed -> intake -> resolve, on each process's lane -> charge, in order -> close and name -> export -> deliver
+ *
+ * No process can hold up another's records, or make a window more than two seconds late. */
 #pragma once
 
 #include "kernel/feed.h"
 #include "kernel/map_dump.h"
+#include "object/keeper.h"
 #include "options/plan.h"
 #include "store/window.h"
 
@@ -18,8 +22,9 @@ struct pipeline_parts {
 	const struct plan *plan;
 	struct programs *programs;
 	struct feed *feed;
+	struct keeper *keeper;
 	struct pending_command command;
-	/* Called on the pipeline's thread; takes what the window holds. */
+	/* Called on one of the pipeline's threads; takes what the window holds. */
 	void (*deliver)(struct window *window, void *context);
 	void *context;
 };
@@ -29,7 +34,7 @@ struct pipeline;
 /* Fails if the cgroup that was asked for does not exist. */
 int pipeline_new(const struct pipeline_parts *parts, struct pipeline **ret, struct problem *problem);
 
-/* Waits until every window that was closed has been delivered. */
+/* Call it once no window is waiting. Jobs that are blocked are given up. */
 void pipeline_free(struct pipeline *pipeline);
 
 /* Takes the list of threads that were found at the start. */

@@ -50,9 +50,8 @@ static void follow_clock(struct recorder *recorder)
 	programs_controls(recorder->programs)->wall_offset_ns = recorder->wall_offset_ns;
 }
 
-int recorder_new(const struct options *options, struct pending_command command,
-		 void (*deliver)(struct window *window, void *context), void *context, struct recorder **ret,
-		 struct problem *problem)
+int recorder_new(const struct options *options, struct pending_command command, const struct recorder_parts *shared,
+		 struct recorder **ret, struct problem *problem)
 {
 	CLEANUP(recorder_free) struct recorder *recorder = calloc(1, sizeof(*recorder));
 	CLEANUP(features_release) struct features features = { 0 };
@@ -70,8 +69,16 @@ int recorder_new(const struct options *options, struct pending_command command,
 		err = feed_new(recorder->programs, recorder->plan.max_queued_bytes, options->lines || options->jvm_maps,
 			       &recorder->feed, problem);
 	if (!err) {
-		struct pipeline_parts parts = { options, &recorder->plan, recorder->programs, recorder->feed, command,
-						deliver, context };
+		struct pipeline_parts parts = {
+			.options = options,
+			.plan = &recorder->plan,
+			.programs = recorder->programs,
+			.feed = recorder->feed,
+			.keeper = shared->keeper,
+			.command = command,
+			.deliver = shared->deliver,
+			.context = shared->context,
+		};
 		governor_init(&recorder->governor, options, &recorder->plan, recorder->programs);
 		err = pipeline_new(&parts, &recorder->pipeline, problem);
 	}

@@ -21,10 +21,17 @@ struct recorder {
 	unsigned cpu_looks_left;
 };
 
-/* The options must outlive it. `deliver` gets each window, on another thread. May give WRONG_CALL. */
-int recorder_new(const struct options *options, struct pending_command command,
-		 void (*deliver)(struct window *window, void *context), void *context, struct recorder **ret,
-		 struct problem *problem);
+/* What all the recorders of one run share. */
+struct recorder_parts {
+	struct keeper *keeper;
+	/* Gets each window, on another thread. */
+	void (*deliver)(struct window *window, void *context);
+	void *context;
+};
+
+/* The options must outlive it. May give WRONG_CALL. */
+int recorder_new(const struct options *options, struct pending_command command, const struct recorder_parts *shared,
+		 struct recorder **ret, struct problem *problem);
 
 /* Waits until the windows that were closed have been delivered. */
 void recorder_free(struct recorder *recorder);

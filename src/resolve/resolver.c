@@ -47,6 +47,16 @@ static void apply_change(const struct change *change, void *context)
 	if (process_code_changed_ns(process) == change->time_ns)
 		fp_allowlist_withdraw(notes->proofs, resolver->programs);
 	struct mapping *mapping = process_find_mapping(process, change->address, change->time_ns);
+	if (mapping &&
+	    ((mapping->path[0] && counts_unproven(resolver)) || runtimes_need_mapping(resolver->runtimes, mapping)))
+		resolver->defer_mapping(change, resolver->context);
+}
+
+void resolver_see_mapping(struct resolver *resolver, uint32_t pid, uint64_t address, uint64_t time_ns)
+{
+	struct process *process = processes_find(resolver->processes, pid, time_ns);
+	struct mapping *mapping = process ? process_find_mapping(process, address, time_ns) : NULL;
+
 	if (mapping && counts_unproven(resolver))
 		modules_open(resolver->namers.modules, process, mapping);
 	if (mapping)
@@ -87,22 +97,25 @@ static const char *describe_address(uint64_t address, void *programs)
 	return programs_describe_address(programs, address);
 }
 
-static int make_parts(struct resolver *resolver, const struct plan *plan, struct problem *problem)
+static int make_parts(struct resolver *resolver, const struct resolver_parts *parts, struct problem *problem)
 {
+	const struct plan *plan = parts->plan;
 	const struct options *options = resolver->options;
 	struct processes_hooks hooks = { process_maps_gone_by, forget_process, resolver };
 	size_t mapping_bytes =
 		options->max_memory_bytes ? options->max_memory_bytes / MAPPINGS_SHARE : MAX_MAPPING_BYTES;
 
 	switch_outs_init(&resolver->switch_outs);
-	int err = options->kinds[KIND_LOCKS] ? lock_names_new(&resolver->namers, &resolver->lock_names) : 0;
+	int err = options_record_waits(options) ? lock_names_new(&resolver->namers, &resolver->lock_names) : 0;
 	if (err)
 		return problem_set(problem, err, "cannot get random bytes: %s; allow getrandom", strerror(-err));
-	if (target_io_new(&resolver->io) || processes_new(mapping_bytes, &hooks, &resolver->processes) ||
+	if (target_io_new(parts->turn, &resolver->io) || processes_new(mapping_bytes, &hooks, &resolver->processes) ||
 	    kallsyms_new("/proc", describe_address, resolver->programs, &resolver->namers.kallsyms))
 		return problem_set(problem, -ENOMEM, "out of memory or threads");
 
 	struct objects_options objects = {
+		.keeper = parts->keeper,
+		.turn = parts->turn,
 		.lines = options->lines,
 		.dwarf_bytes = plan->max_dwarf_bytes,
 		.rule_bytes = plan->max_rule_bytes,
@@ -119,17 +132,21 @@ static int make_parts(struct resolver *resolver, const struct plan *plan, struct
 	return 0;
 }
 
-int resolver_new(const struct options *options, const struct plan *plan, struct programs *programs,
-		 struct sideband *sideband, struct resolver **ret, struct problem *problem)
+int resolver_new(const struct resolver_parts *parts, struct resolver **ret, struct problem *problem)
 {
 	struct resolver *resolver = malloc(sizeof(*resolver));
 	if (!resolver)
 		return problem_set(problem, -ENOMEM, "out of memory");
 
 	*resolver = (struct resolver){
-		.options = options, .settings = &plan->programs.settings, .programs = programs, .sideband = sideband
+		.options = parts->options,
+		.settings = &parts->plan->programs.settings,
+		.programs = parts->programs,
+		.sideband = parts->sideband,
+		.defer_mapping = parts->defer_mapping,
+		.context = parts->context,
 	};
-	int err = make_parts(resolver, plan, problem);
+	int err = make_parts(resolver, parts, problem);
 	if (err) {
 		resolver_free(resolver);
 		return err;

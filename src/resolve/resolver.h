@@ -15,6 +15,8 @@ struct resolver {
 	const struct settings *settings;
 	struct programs *programs;
 	struct sideband *sideband;
+	void (*defer_mapping)(const struct change *change, void *context);
+	void *context;
 
 	struct target_io *io;
 	struct objects *objects;
@@ -36,15 +38,28 @@ struct process_notes {
 	struct stack_lessons *stack_lessons; /* NULL until a walk has needed another stack */
 };
 
-int resolver_new(const struct options *options, const struct plan *plan, struct programs *programs,
-		 struct sideband *sideband, struct resolver **ret, struct problem *problem);
+struct resolver_parts {
+	const struct options *options;
+	const struct plan *plan;
+	struct programs *programs;
+	struct sideband *sideband;
+	struct keeper *keeper;
+	struct turn *turn;
+	/* Called with a new mapping whose file should be opened soon. It arranges a call of resolver_see_mapping(). */
+	void (*defer_mapping)(const struct change *change, void *context);
+	void *context;
+};
+
+int resolver_new(const struct resolver_parts *parts, struct resolver **ret, struct problem *problem);
 void resolver_free(struct resolver *resolver);
 
 /* Drops all that can be read again. */
 void resolver_shed(struct resolver *resolver);
 
-/* Applies every fork, exec, mapping and exit up to now. */
+/* Applies every fork, exec, mapping and exit up to now. It never blocks. */
 void resolver_catch_up(struct resolver *resolver);
+
+void resolver_see_mapping(struct resolver *resolver, uint32_t pid, uint64_t address, uint64_t time_ns);
 
 /* Reads a process's mappings before it has any stack, in case it has gone by then; and perhaps opens its files. */
 void resolver_preload(struct resolver *resolver, uint32_t pid, uint32_t tid, bool opens_files);

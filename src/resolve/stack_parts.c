@@ -36,7 +36,7 @@ void stack_parts_add(struct stack_parts *parts, const struct stack_part_record *
 	partial->part_count++;
 }
 
-struct unwind_stack stack_parts_join(struct stack_parts *parts, const struct stack_view *view)
+struct unwind_stack stack_parts_join(struct stack_parts *parts, const struct stack_view *view, void **ret_joined)
 {
 	const struct stack_record *record = view->record;
 	struct unwind_stack stack = { record->stack_address, view->stack, record->stack_bytes };
@@ -45,9 +45,8 @@ struct unwind_stack stack_parts_join(struct stack_parts *parts, const struct sta
 	if (!partial || !partial->part_count || stack.size > STACK_PART_BYTES)
 		return stack;
 
-	free(parts->joined);
-	parts->joined = partial->bytes.items;
-	stack.bytes = memcpy(parts->joined + STACK_PART_BYTES - stack.size, view->stack, stack.size);
+	*ret_joined = partial->bytes.items;
+	stack.bytes = memcpy(partial->bytes.items + STACK_PART_BYTES - stack.size, view->stack, stack.size);
 	stack.size += partial->part_count * STACK_PART_BYTES;
 	*partial = parts->partial.items[--parts->partial.count];
 	return stack;
@@ -64,5 +63,4 @@ void stack_parts_prune(struct stack_parts *parts, uint64_t before_ns)
 			parts->partial.items[kept++] = *partial;
 	}
 	parts->partial.count = kept;
-	free(TAKE(parts->joined));
 }

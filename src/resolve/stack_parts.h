@@ -16,13 +16,12 @@ struct partial_stack {
 struct stack_parts {
 	/* At most one for each program that is running, and those whose record did not fit in the ring. */
 	ARRAY(struct partial_stack) partial;
-	uint8_t *joined;
 };
 
 void stack_parts_release(struct stack_parts *parts);
 void stack_parts_add(struct stack_parts *parts, const struct stack_part_record *part);
 
-/* As much of the record's copy as has come. Valid until the next call. */
-struct unwind_stack stack_parts_join(struct stack_parts *parts, const struct stack_view *view);
+/* As much of the record's copy as has come. If that was in parts, *ret_joined gets memory for the caller to free. */
+struct unwind_stack stack_parts_join(struct stack_parts *parts, const struct stack_view *view, void **ret_joined);
 
 void stack_parts_prune(struct stack_parts *parts, uint64_t before_ns);

@@ -43,7 +43,9 @@ int stack_table_new(const struct namers *namers, struct stack_table **ret)
 
 	if (!stacks)
 		return -ENOMEM;
+	stacks->references = 1;
 	stacks->namers = namers;
+	label_texts_init(&stacks->texts);
 	stacks->kernel_places = TABLE_OF(uint64_t, struct kernel_place);
 	if (profile_new(NULL, &stacks->names) || stack_table_add_stack(stacks, NULL, 0, &empty))
 		return -ENOMEM;
@@ -52,15 +54,41 @@ int stack_table_new(const struct namers *namers, struct stack_table **ret)
 	return 0;
 }
 
+struct stack_table *stack_table_ref(struct stack_table *stacks)
+{
+	stacks->references++;
+	return stacks;
+}
+
+int stack_table_close(struct stack_table **stacks)
+{
+	struct stack_table *shared = *stacks, *own;
+
+	if (shared->references == 1)
+		return 0;
+	if (stack_table_new(shared->namers, &own))
+		return -ENOMEM;
+
+	struct stack_table empty = *own;
+	*own = *shared;
+	*shared = empty;
+	shared->references = own->references - 1;
+	shared->is_closed = true;
+	own->references = 1;
+	*stacks = own;
+	return 0;
+}
+
 void stack_table_free(struct stack_table *stacks)
 {
-	if (!stacks)
+	if (!stacks || --stacks->references)
 		return;
 	intern_release(&stacks->places);
 	free(stacks->place_names.items);
 	profile_free(stacks->names);
 	free(stacks->name_lists.items);
 	table_release(&stacks->kernel_places);
+	label_texts_release(&stacks->texts);
 	intern_release(&stacks->stacks);
 	intern_release(&stacks->troubled_paths);
 	free(stacks->troubles.items);
@@ -212,5 +240,6 @@ int stack_table_copy_stack(struct stack_table *to, const struct stack_table *fro
 size_t stack_table_bytes(const struct stack_table *stacks)
 {
 	return intern_bytes(&stacks->places) + stacks->place_names.capacity * sizeof(struct place_names) +
-	       profile_bytes(stacks->names) + table_bytes(&stacks->kernel_places) + intern_bytes(&stacks->stacks);
+	       profile_bytes(stacks->names) + table_bytes(&stacks->kernel_places) + intern_bytes(&stacks->stacks) +
+	       label_texts_bytes(&stacks->texts);
 }

@@ -6,6 +6,7 @@
 #include "kernel/kallsyms.h"
 #include "object/modules.h"
 #include "profile/profile.h"
+#include "resolve/label_texts.h"
 #include "runtime/runtimes.h"
 
 /* The empty stack, in every stack table. */
@@ -63,15 +64,19 @@ struct namers {
 };
 
 struct stack_table {
+	unsigned references;
+	/* Its contents have been moved out; see stack_table_close(). */
+	bool is_closed;
 	const struct namers *namers;
 	struct intern places;
 	ARRAY(struct place_names) place_names;
-	/* No native place before this one lacks its names. */
-	uint32_t first_unnamed;
+	/* Every native place before this one has been listed for naming. */
+	uint32_t first_unlisted;
 	/* Used for its frames alone. */
 	struct profile *names;
 	ARRAY(uint32_t) name_lists;
 	struct table kernel_places;
+	struct label_texts texts;
 	/* Places, the leaf first. */
 	struct intern stacks;
 	/* The path of each file with unnamed code to the bits of its object_notes() or its error. */
@@ -84,8 +89,15 @@ struct stack_table {
 };
 
 int stack_table_new(const struct namers *namers, struct stack_table **ret);
+/* Drops one reference. */
 void stack_table_free(struct stack_table *stacks);
 DEFINE_CLEANUP(struct stack_table *, stack_table_free)
+
+/* For work that may block, and so may outlast the window. */
+struct stack_table *stack_table_ref(struct stack_table *stacks);
+
+/* Makes *stacks the caller's alone. Whoever else has a reference is left with an empty table, which nobody reads. */
+int stack_table_close(struct stack_table **stacks);
 
 int stack_table_add_named(struct stack_table *stacks, const struct frame *frame, uint32_t *ret_place);
 int stack_table_add_marker(struct stack_table *stacks, const char *text, uint32_t *ret_place);
@@ -110,11 +122,20 @@ static inline struct stack stack_table_get(const struct stack_table *stacks, uin
 /* Gives a place that has no names these, the outermost first. */
 int stack_table_set_names(struct stack_table *stacks, uint32_t place, const struct frame *frames, size_t count);
 
-/* Names the native places that have no name yet. Call it before their modules are swept. */
-int stack_table_name_native(struct stack_table *stacks);
+struct unnamed_place {
+	struct place where;
+	uint32_t place;
+};
 
-/* Names all that is left. After this every place has one or more names. */
-int stack_table_name_all(struct stack_table *stacks);
+/* Sorted by type and owner; the caller frees the list. Unless `is_last`, it has only the native places that no earlier
+ * call has listed. */
+int stack_table_list_unnamed(struct stack_table *stacks, bool is_last, struct unnamed_place **ret, size_t *ret_count);
+
+/* Names places of one type and owner. It may block. */
+int stack_table_name(struct stack_table *stacks, const struct unnamed_place *places, size_t count);
+
+/* Marks all that is left as unnamed, with no I/O. After this every place has one or more names. */
+int stack_table_name_rest(struct stack_table *stacks);
 
 /* The numbers of a place's frames in stack table->names, the outermost first. */
 static inline struct stack stack_table_place_names(const struct stack_table *stacks, uint32_t place)

@@ -239,10 +239,15 @@ static int run_job(struct target_io *io, struct open_job *job, int (*run)(void *
 		return -ENOMEM;
 
 	/* Blamed on the file, so that the process's other files can still be opened. */
-	uint64_t subject = job->mapping.file.inode ? job->mapping.file.inode ^ job->mapping.file.device << 32
-						   : hash_bytes(job->path, strlen(job->path)) + job->pids[0];
+	const struct file_hint *file = &job->mapping.file;
 	int err = target_io_run(
-		io, &(struct target_job){ .inode = subject, .run = run, .abandon = abandon_job, .data = job });
+		io,
+		&(struct target_job){ .inode = file->inode ? file->inode
+							   : hash_bytes(job->path, strlen(job->path)) + job->pids[0],
+				      .device = file->inode ? file->device : job->mapped_file.device,
+				      .run = run,
+				      .abandon = abandon_job,
+				      .data = job });
 	if (err == -ETIMEDOUT)
 		return err;
 	if (!err)
@@ -308,7 +313,8 @@ bool files_is_overwritten(struct target_io *io, const struct opened_file *file)
 		return false;
 
 	*copy = *file;
-	int result = target_io_run(io, &(struct target_job){ .inode = file->status.st_ino ^ file->status.st_dev << 32,
+	int result = target_io_run(io, &(struct target_job){ .inode = file->status.st_ino,
+							     .device = file->status.st_dev,
 							     .run = run_compare,
 							     .abandon = free,
 							     .data = copy });

@@ -38,7 +38,7 @@ enum wire_type {         /* argument, bytes -> reply */
 	WIRE_BLOCK,      /* offset -> struct wire_block, then struct wire_row and a rule for each row that fits */
 	WIRE_RULE,       /* offset, is_return -> rule */
 	WIRE_IS_START,   /* offset -> the status 1 or 0 */
-	WIRE_RESIDENT,   /* -> bytes of memory */
+	WIRE_TRIM,       /* gives free memory back to the kernel */
 	WIRE_TYPE_COUNT,
 };
 

@@ -68,7 +68,8 @@ def test_full_rings_and_maps_lose_stacks_but_no_weight(ebprofd, spawn, cgroup, p
     assert cpu.weight("[lost]") + cpu.weight("[truncated]") > 0.5 * cpu.total, cpu
     assert cpu.total >= 0.9 * spent_s * 4999
     # A walk by frame pointers cannot vouch for a sample in libc, nor for one in a function's first instructions.
-    unmarked = cpu.without("[truncated]").select(lambda stack: stack[-1] in ("leaf", "spin_[i]"))
+    unmarked = cpu.without("[truncated]").select(lambda stack: stack[0] == program)
+    unmarked = unmarked.select(lambda stack: stack[-1] in ("leaf", "spin_[i]"))
     right = unmarked.select(lambda stack: path_number(stack) is not None)
     assert right.total >= (0.99 if unwind == "fp" else 1) * unmarked.total, unmarked
     assert right.total or unwind != "fp", cpu

@@ -15,7 +15,6 @@ struct bench {
 	struct settings settings;
 	struct namers namers;
 	struct accounts accounts;
-	struct cgroups *cgroups;
 };
 
 static int set_up(void **state)
@@ -23,14 +22,13 @@ static int set_up(void **state)
 	struct bench *bench = *state = calloc(1, sizeof(*bench));
 
 	bench->settings = (struct settings){ .max_wait_ns = UINT64_MAX, .states = UINT32_MAX, .user_stacks = true };
-	return cgroups_new(NULL, &bench->cgroups, NULL);
+	return 0;
 }
 
 static int tear_down(void **state)
 {
 	struct bench *bench = *state;
 
-	cgroups_free(bench->cgroups);
 	free(bench);
 	return 0;
 }
@@ -152,8 +150,9 @@ static int charge_and_export(void *context)
 						      .end_ns = CUT_NS,
 						      .kinds[KIND_OFFCPU].is_on = true,
 						      .kinds[KIND_WALL].is_on = true };
+		stack_table_name_rest(bench->accounts.windows[0]->stacks);
 		export_window(&(struct export_input){ bench->accounts.windows[0], &(struct map_dump){ 0 },
-						      .cgroups = bench->cgroups },
+						      .cgroups = &CGROUP_SNAPSHOT_EMPTY },
 			      &window);
 		assert_int_equal(profile_total(window.profiles[KIND_OFFCPU]), THREADS * 2500000);
 		assert_int_equal(profile_total(window.profiles[KIND_WALL]), THREADS * 3500000);

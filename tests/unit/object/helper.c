@@ -255,6 +255,67 @@ TEST(the_rules_of_closed_files_do_not_pile_up)
 	assert_true(most_bytes[1] < most_bytes[0] * 3 / 2);
 }
 
+TEST(rules_in_use_outlast_an_eviction)
+{
+	CLEANUP(objects_free) struct objects *objects = start((struct objects_options){ .rule_bytes = 32 * KIB });
+	CLEANUP(object_free) struct object *hot = open_fd(objects, copy_of_self());
+	CLEANUP(object_free) struct object *cold = open_fd(objects, copy_of_self());
+	const struct rule *rule;
+
+	assert_int_equal(object_rule(hot, offset_in_file(hot, object_open), false, &rule), 0);
+	for (uint64_t offset = 0; offset < 512 * KIB; offset += KIB) {
+		assert_int_equal(object_rule(cold, offset, false, &rule), 0);
+		uint64_t requests = objects_usage(objects).requests;
+		assert_int_equal(object_rule(hot, offset_in_file(hot, object_open), false, &rule), 0);
+		assert_int_equal(objects_usage(objects).requests, requests);
+	}
+	assert_true(objects_usage(objects).cache_bytes < 40 * KIB);
+}
+
+struct second_reader {
+	struct turn turn;
+	struct object *object;
+	pid_t stopped_parser;
+	int result;
+};
+
+static void *read_and_wake_parser(void *argument)
+{
+	struct second_reader *reader = argument;
+
+	turn_take(&reader->turn);
+	reader->result = read_greeting(reader->object);
+	turn_give_up(&reader->turn);
+	kill(reader->stopped_parser, SIGCONT);
+	return NULL;
+}
+
+/* The first parser goes on only once the second file has been read, so that must have been done by another. */
+TEST(a_slow_file_does_not_hold_up_another)
+{
+	struct second_reader second;
+	pthread_t thread;
+
+	turn_init(&second.turn);
+	turn_take(&second.turn);
+	struct objects *objects = start((struct objects_options){ .turn = &second.turn, .unhurried = true });
+	struct object *slow = open_fd(objects, copy_of_self());
+	second.object = open_fd(objects, copy_of_self());
+	second.stopped_parser = parser();
+
+	assert_int_equal(kill(second.stopped_parser, SIGSTOP), 0);
+	assert_int_equal(pthread_create(&thread, NULL, read_and_wake_parser, &second), 0);
+	assert_int_equal(read_greeting(slow), 0);
+	assert_int_equal(pthread_join(thread, NULL), 0);
+	assert_int_equal(second.result, 0);
+	assert_int_equal(objects_usage(objects).restarts, 0);
+
+	object_free(slow);
+	object_free(second.object);
+	objects_free(objects);
+	turn_give_up(&second.turn);
+}
+
 TEST(the_parser_has_no_privileges)
 {
 	CLEANUP(objects_free) struct objects *objects = start((struct objects_options){ 0 });
@@ -293,6 +354,8 @@ int main(int argc, char **argv)
 		cmocka_unit_test(a_helper_that_is_killed_costs_nothing),
 		cmocka_unit_test(the_rule_cache_keeps_to_its_bound),
 		cmocka_unit_test(the_rules_of_closed_files_do_not_pile_up),
+		cmocka_unit_test(rules_in_use_outlast_an_eviction),
+		cmocka_unit_test(a_slow_file_does_not_hold_up_another),
 		cmocka_unit_test(the_parser_has_no_privileges),
 		cmocka_unit_test(a_sealed_process_can_open_nothing),
 	};

@@ -33,13 +33,22 @@ static inline void tell_gap(struct processes *processes, uint64_t start_ns, uint
 			&(struct change){ .type = CHANGE_GAP, .time_ns = start_ns, .size = end_ns - start_ns });
 }
 
+static inline uint64_t inode_of(const char *path)
+{
+	uint32_t inode = 1;
+
+	for (const char *at = path; *at; at++)
+		inode = inode * 131 + *at;
+	return path[0] == '/' ? inode : 0;
+}
+
 /* "" is memory that is no file. */
 static inline void tell_range(struct processes *processes, uint32_t pid, uint64_t time_ns, uint64_t start,
 			      uint64_t size, const char *path)
 {
 	processes_apply(processes,
 			&(struct change){
-				CHANGE_MAP, pid, pid, 0, time_ns, start, size, 0, { .inode = path[0] == '/' }, path });
+				CHANGE_MAP, pid, pid, 0, time_ns, start, size, 0, { .inode = inode_of(path) }, path });
 }
 
 static inline void tell_map(struct processes *processes, uint32_t pid, uint64_t time_ns, uint64_t page,
@@ -75,7 +84,7 @@ static inline bool tell_maps(struct processes *processes, uint32_t pid, uint64_t
 		struct mapping mapping = { .start = page * PAGE,
 					   .end = (page + 1) * PAGE,
 					   .seen_ns = time_ns,
-					   .file.inode = paths[page][0] == '/',
+					   .file.inode = inode_of(paths[page]),
 					   .path = paths[page] };
 		assert_int_equal(ARRAY_PUSH(listing.mappings, mapping), 0);
 	}

@@ -14,7 +14,7 @@ static void check_reuse(bool asks_worker)
 	CLEANUP(target_io_free) struct target_io *io = NULL;
 	struct opened_file file;
 
-	assert_int_equal(target_io_new(&io), 0);
+	assert_int_equal(target_io_new(NULL, &io), 0);
 	scratch_write("program", "first");
 	scratch_write("other", "first");
 	assert_int_equal(files_open_beneath(io, ".", "program", &file), 0);

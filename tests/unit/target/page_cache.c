@@ -86,7 +86,7 @@ TEST(one_sample_can_fetch_only_so_much)
 static int set_up(UNUSED void **state)
 {
 	memory = mmap(NULL, BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	if (memory == MAP_FAILED || target_io_new(&io))
+	if (memory == MAP_FAILED || target_io_new(NULL, &io))
 		return -1;
 	cache = page_cache_of(io, getpid());
 	return 0;

@@ -321,7 +321,7 @@ TEST(a_warm_cache_asks_the_helper_nothing)
 	uint64_t requests = objects_usage(objects).requests;
 
 	unwind_copy(&input, &result);
-	assert_int_equal(objects_usage(objects).requests, requests + 1);
+	assert_int_equal(objects_usage(objects).requests, requests);
 
 	objects_shed(objects);
 	unwind_copy(&input, &result);

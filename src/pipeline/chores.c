@@ -1,0 +1,71 @@
+#include "pipeline/chores.h"
+
+#include <malloc.h>
+
+#include "base/clock.h"
+#include "pipeline/naming.h"
+
+static void tidy(struct job *job)
+{
+	struct chores *chores = (struct chores *)((char *)job - offsetof(struct chores, tidying));
+
+	if (!chores->wants_shedding) {
+		objects_tidy(chores->resolver->objects);
+		return;
+	}
+	chores->wants_shedding = false;
+	resolver_shed(chores->resolver);
+	malloc_trim(0);
+}
+
+static void do_nothing(UNUSED struct job *job)
+{
+}
+
+static void start_tidying(struct chores *chores)
+{
+	static const struct job_type type = { .run = tidy, .finish = do_nothing };
+	const struct lane_key lane = { LANE_CHORES, 0 };
+
+	if (lanes_length(chores->lanes, lane))
+		return;
+	chores->tidying = (struct job){ .type = &type };
+	lanes_add(chores->lanes, lane, &chores->tidying);
+}
+
+/* Places are named from their files, so the jobs for that are queued first, and hold those files open. */
+void chores_close_files(struct chores *chores, uint64_t idle_ns)
+{
+	struct resolver *resolver = chores->resolver;
+
+	for (size_t i = 0; i < chores->accounts->window_count; i++)
+		naming_start_new(chores->lanes, chores->accounts->windows[i]->stacks);
+
+	uint64_t held_ns = lanes_oldest_ns(chores->lanes);
+	if (idle_ns)
+		modules_sweep(resolver->namers.modules, resolver->processes, idle_ns, held_ns);
+	modules_trim(resolver->namers.modules, chores->max_open_files, held_ns);
+	start_tidying(chores);
+}
+
+void chores_ask_to_shed(struct chores *chores)
+{
+	chores->wants_shedding = true;
+}
+
+void chores_do(struct chores *chores, const struct horizon *horizon)
+{
+	uint64_t now_ns = clock_monotonic_ns();
+
+	if (horizon && !chores->next_horizon_ns) {
+		chores->next_horizon = *horizon;
+		chores->next_horizon_ns = now_ns;
+	}
+	if (chores->next_horizon_ns && lanes_oldest_ns(chores->lanes) > chores->next_horizon_ns) {
+		processes_prune(chores->resolver->processes, chores->next_horizon.records_ns,
+				chores->next_horizon.counts_ns);
+		chores->next_horizon = horizon ? *horizon : chores->next_horizon;
+		chores->next_horizon_ns = horizon ? now_ns : 0;
+	}
+	chores_close_files(chores, chores->wants_shedding ? now_ns - NS_PER_SECOND : 0);
+}
