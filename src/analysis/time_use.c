@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analysis/activity/call_tree.h"
+#include "analysis/service.h"
 #include "base/clock.h"
 
 #define NOT_YET UINT32_MAX
@@ -78,29 +79,13 @@ static const char *keep(struct adder *adder, const char *text)
 	return intern_string(&adder->use->texts, text ?: "");
 }
 
-static const char *keep_service(struct adder *adder, const struct sample *sample)
-{
-	const char *namespace = label_of(adder, sample, LABEL_NAMESPACE), *pod = label_of(adder, sample, LABEL_POD);
-	const char *process = label_of(adder, sample, LABEL_PROCESS), *unit = label_of(adder, sample, LABEL_UNIT);
-	char name[2 * DESCRIPTION_TEXT_SIZE];
-
-	if (namespace && pod) {
-		snprintf(name, sizeof(name), "%s/%s", namespace, pod);
-		return keep(adder, name);
-	}
-	/* A scope is a login session, or the like: what runs in it is not one service. */
-	if (unit && strstr(unit, ".scope"))
-		unit = NULL;
-	return keep(adder, pod ?: label_of(adder, sample, LABEL_CONTAINER) ?: unit ?: process);
-}
-
 static int make_key(struct adder *adder, const struct sample *sample, bool has_waker, struct time_key *ret)
 {
 	const char *tid = label_of(adder, sample, LABEL_TID);
 	uint64_t thread = hash_pair(hash_text(tid), hash_text(profile_description(adder->from)->host));
 
 	*ret = (struct time_key){
-		.service = keep_service(adder, sample),
+		.service = keep(adder, service_of(adder->from, sample->labels).name),
 		.process = keep(adder, label_of(adder, sample, LABEL_PROCESS)),
 		.object = keep(adder, label_of(adder, sample, LABEL_OBJECT)),
 		.activity = activity_find(label_of(adder, sample, LABEL_ACTIVITY)),

@@ -21,7 +21,7 @@
 struct loader {
 	const struct selection *selection;
 	struct profile_filter filter;
-	bool keeps_sites;
+	unsigned flags;
 	struct profile *sum;
 	struct levels levels;
 	struct problem problem;
@@ -185,9 +185,11 @@ static bool needs_pprof(const struct profile_filter *filter)
 	return filter->since_ns || filter->until_ns || profile_filter_needs_details(filter) || !filter->flatten;
 }
 
-static void keep_sites(struct loader *loader, enum kind kind)
+static void keep_details(struct loader *loader, enum kind kind)
 {
-	if (loader->keeps_sites && site_weights_suit(kind)) {
+	if (loader->flags & INPUT_KEEP_VERDICTS)
+		profile_filter_keep_verdicts(&loader->filter, kind);
+	if ((loader->flags & INPUT_KEEP_SITES) && site_weights_suit(kind)) {
 		loader->filter.flatten = false;
 		loader->filter.wants_activity = true;
 	}
@@ -237,7 +239,7 @@ static int load_file(struct loader *loader, const char *path, const char *name)
 	struct path pprof = is_window ? sibling(path, &parts, STEM_PPROF) : (struct path){ 0 };
 	struct path cpu = sibling(path, &(struct stem_parts){ .time_ns = parts.time_ns, .kind = KIND_CPU }, STEM_PPROF);
 
-	keep_sites(loader, is_window ? parts.kind : KIND_UNKNOWN);
+	keep_details(loader, is_window ? parts.kind : KIND_UNKNOWN);
 	bool use_pprof = is_window && needs_pprof(&loader->filter) && !access(path, R_OK) && !access(pprof.text, R_OK);
 
 	int err = read_file(loader, use_pprof ? pprof.text : path, &file);
@@ -257,7 +259,7 @@ static int load_file(struct loader *loader, const char *path, const char *name)
 	else if (is_window && parts.kind == KIND_ALLOC)
 		description->is_level |= describe_window(path, &parts).is_level;
 	describe_bare_counts(loader->selection, description);
-	keep_sites(loader, description->kind);
+	keep_details(loader, description->kind);
 	err = select_activity(loader, profile, is_window ? cpu.text : NULL) ?: check_selection(loader, &file);
 	return err ? err : add_file(loader, TAKE(profile));
 }
@@ -267,7 +269,7 @@ static int load_directory(struct loader *loader, const char *path)
 	CLEANUP(store_free) struct store *store = NULL;
 	CLEANUP(profile_free) struct profile *sum = NULL;
 
-	keep_sites(loader, selection_kind(loader->selection));
+	keep_details(loader, selection_kind(loader->selection));
 	int err = check_labels(loader, NULL);
 	if (!err)
 		err = store_open(path, &store, &loader->problem);
@@ -342,7 +344,7 @@ static bool narrows(const struct profile_filter *filter)
 int input_load(const struct selection *selection, const char *const *paths, size_t count, unsigned flags,
 	       struct profile **ret)
 {
-	struct loader loader = { selection, selection->filter, .keeps_sites = flags & INPUT_KEEP_SITES };
+	struct loader loader = { selection, selection->filter, .flags = flags };
 	int err = 0;
 
 	warn_of_twins(paths, count);

@@ -10,6 +10,8 @@ enum input_flags {
 	INPUT_MAY_BE_EMPTY = 1 << 1,
 	/* With INPUT_FLAT: the kinds that are ranked by site still keep their labels and files, and get activities. */
 	INPUT_KEEP_SITES = 1 << 2,
+	/* With INPUT_FLAT: the kinds that measure waits keep the labels `activity` and `reason`. */
+	INPUT_KEEP_VERDICTS = 1 << 3,
 };
 
 /* The sum of what the selection keeps. */

@@ -121,6 +121,12 @@ static bool hides_frames(const struct profile_filter *filter)
 	return filter->hide_frames || filter->hidden;
 }
 
+void profile_filter_keep_verdicts(struct profile_filter *filter, enum kind kind)
+{
+	if (kind != KIND_UNKNOWN && kind_info(kind)->unit == UNIT_MICROSECONDS)
+		filter->keeps_verdicts = filter->wants_activity = true;
+}
+
 bool profile_filter_narrows(const struct profile_filter *filter)
 {
 	return filter->where_count || filter->focus || filter->ignore || filter->hide_idle;
@@ -166,6 +172,15 @@ static int copy_frame(struct merger *merger, const struct frame *frame, uint32_t
 	return shown ? profile_add_folded_frame(merger->into, shown, strlen(shown), ret_id) : -ENOMEM;
 }
 
+static int copy_verdict(struct merger *merger, uint32_t id, uint32_t *ret_id)
+{
+	struct label labels[] = { { .key = label_names[LABEL_ACTIVITY] }, { .key = label_names[LABEL_REASON] } };
+
+	for (size_t i = 0; i < LENGTH(labels); i++)
+		labels[i].value = profile_label(merger->from, id, labels[i].key);
+	return profile_add_labels(merger->into, labels, LENGTH(labels), ret_id);
+}
+
 static int copy_labels(struct merger *merger, uint32_t id)
 {
 	struct copy *copy = &merger->label_sets[id];
@@ -178,6 +193,8 @@ static int copy_labels(struct merger *merger, uint32_t id)
 		size_t count = grouping_frames(&merger->grouping, merger->from, id, frames);
 		for (size_t i = 0; i < count && !err; i++)
 			err = copy_frame(merger, &frames[i], &merger->group_frames[id * count + i]);
+		if (!err && merger->filter->keeps_verdicts)
+			err = copy_verdict(merger, id, &copy->id);
 	} else {
 		struct label labels[PROFILE_MAX_LABELS];
 		size_t count = profile_labels(merger->from, id, labels);

@@ -36,10 +36,15 @@ struct profile_filter {
 	/* Gives what reports and pictures need: group_by and lines are applied, labels and addresses are gone, and
 	 * frames with equal name and type have one number. */
 	bool flatten;
+	/* With flatten: the labels `activity` and `reason` stay, for pictures that are coloured by them. */
+	bool keeps_verdicts;
 	/* Rewrites in place each label set that is kept, after `where` has seen it. A NULL value drops a label. */
 	void (*relabel)(struct label *labels, size_t count, const void *context);
 	const void *relabel_context;
 };
+
+/* Sets keeps_verdicts and wants_activity, if the kind measures waits. */
+void profile_filter_keep_verdicts(struct profile_filter *filter, enum kind kind);
 
 /* Whether it leaves samples out by their labels or frames. */
 bool profile_filter_narrows(const struct profile_filter *filter);

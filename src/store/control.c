@@ -205,7 +205,7 @@ void control_answer(struct control *control, uint64_t cut_ns)
 		answer_and_close(control->waiting[--control->waiting_count], answer);
 }
 
-static int connect_to_daemon(const char *directory)
+static int connect_to_daemon(const char *directory, int type)
 {
 	CLEANUP(close) int directory_fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	if (directory_fd < 0)
@@ -217,7 +217,7 @@ static int connect_to_daemon(const char *directory)
 		return file_fd;
 
 	struct sockaddr_un address = address_of(descriptor_path(file_fd, NULL));
-	CLEANUP(close) int fd = socket(AF_UNIX, SOCKET_TYPE, 0);
+	CLEANUP(close) int fd = socket(AF_UNIX, type, 0);
 	if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof(address)))
 		return -errno;
 	return TAKE_FD(fd);
@@ -244,7 +244,7 @@ static int read_answer(int fd, uint64_t timeout_ns, uint64_t *ret_cut_ns)
 
 int control_request_cut(const char *directory, uint64_t timeout_ns, uint64_t *ret_cut_ns, struct problem *problem)
 {
-	CLEANUP(close) int fd = connect_to_daemon(directory);
+	CLEANUP(close) int fd = connect_to_daemon(directory, SOCKET_TYPE);
 	int err = fd < 0 ? fd : read_answer(fd, timeout_ns, ret_cut_ns);
 	switch (err) {
 	case 0:
@@ -263,4 +263,12 @@ int control_request_cut(const char *directory, uint64_t timeout_ns, uint64_t *re
 	default:
 		return problem_set(problem, err, "the ebprofd of %s does not answer: %s", directory, strerror(-err));
 	}
+}
+
+/* To connect is to ask for a cut. A socket of the wrong type never reaches the daemon, and the kernel refuses it with
+ * another error if somebody listens than if nobody does. */
+bool control_has_daemon(const char *directory)
+{
+	CLEANUP(close) int fd = connect_to_daemon(directory, SOCK_DGRAM | SOCK_CLOEXEC);
+	return fd == -EPROTOTYPE;
 }

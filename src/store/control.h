@@ -31,3 +31,6 @@ void control_answer(struct control *control, uint64_t cut_ns);
 /* The reader's side, safe from any thread. Blocks for at most timeout_ns. The window that ends at *ret_cut_ns is on
  * disk a moment later. -EAGAIN: too many requests. -ECONNREFUSED: no daemon writes to the directory. */
 int control_request_cut(const char *directory, uint64_t timeout_ns, uint64_t *ret_cut_ns, struct problem *problem);
+
+/* Whether a daemon writes to the directory now. It is not disturbed. */
+bool control_has_daemon(const char *directory);

@@ -5,7 +5,7 @@
 #include "ebprof/input.h"
 #include "ebprof/output.h"
 #include "render/text/explanation.h"
-#include "store/store.h"
+#include "store/time_reader.h"
 #include "store/window.h"
 
 #define JSON_FINDINGS 100
@@ -28,50 +28,22 @@ static void gatherer_release_cleanup(struct gatherer *gatherer)
 	notes_release(&gatherer->advice);
 }
 
-/* Time that is in a wall profile need not be read again from the others. */
-static bool is_wanted(const struct metadata *metadata, enum kind kind, enum kind chosen)
-{
-	bool has_waits = metadata->kinds[KIND_OFFCPU].is_on || metadata->kinds[KIND_WAKERS].is_on;
-
-	if (!metadata->kinds[kind].is_on || (chosen && kind != chosen && kind != KIND_WAKERS))
-		return false;
-	if (kind == chosen || kind == KIND_WALL)
-		return true;
-	if (kind == KIND_WAKERS)
-		return chosen != KIND_CPU;
-	return !metadata->kinds[KIND_WALL].is_on &&
-	       (kind == KIND_CPU || kind == KIND_OFFCPU || (kind == KIND_LOCKS && !has_waits));
-}
-
 static int add_window(const struct store *store, uint64_t stem, const struct metadata *metadata, void *context,
 		      struct problem *problem)
 {
 	struct gatherer *gatherer = context;
-	const struct profile_filter *filter = &gatherer->selection.filter;
-	enum kind chosen = gatherer->selection.kind;
-	CLEANUP(window_release) struct window window = { 0 };
-	int err = 0;
+	const struct selection *selection = &gatherer->selection;
 
-	for (enum kind kind = KIND_CPU; !err && kind < KIND_COUNT; kind++)
-		if (is_wanted(metadata, kind, chosen))
-			err = store_read_profile(store, stem, metadata, kind, filter, &window.profiles[kind], problem);
-	if (!err && window.profiles[KIND_OFFCPU]) {
-		err = store_read_running(store, stem, metadata, filter, &window.running, problem);
-		if (err == -ENODATA && chosen && metadata->kinds[KIND_CPU].is_on)
-			err = store_read_profile(store, stem, metadata, KIND_CPU, filter, &window.profiles[KIND_CPU],
-						 problem);
-		err = err == -ENODATA ? 0 : err;
-	}
+	int err =
+		store_read_time_use(store, stem, metadata, selection->kind, &selection->filter, gatherer->use, problem);
 	if (err)
 		return err;
-	problem->text[0] = '\0';
 
 	ARRAY_FOREACH(unnamed, metadata->unnamed)
 		if (unnamed->weight_share >= LEAST_UNNAMED_SHARE && unnamed->file && unnamed->advice)
 			notes_add(&gatherer->advice, "%s: %s", unnamed->file, unnamed->advice);
 	notes_copy(&gatherer->notes, &metadata->notes);
-	err = time_use_add(gatherer->use, window.profiles, window.running);
-	return err == -ENODATA ? 0 : err;
+	return 0;
 }
 
 static int add_directory(struct gatherer *gatherer, const char *path)
