@@ -98,7 +98,9 @@ static void check_text(uint8_t character_bytes, const void *characters, uint16_t
 		struct python_stack stack;
 		struct python_text_item item;
 		char characters[28];
-	} bytes = { { .bytes = sizeof(bytes) - sizeof(bytes.stack) }, { PYTHON_ITEM_TEXT, character_bytes, size }, "" };
+	} bytes = { { .item_bytes = sizeof(bytes) - sizeof(bytes.stack) },
+		    { PYTHON_ITEM_TEXT, character_bytes, size },
+		    "" };
 	memcpy(bytes.characters, characters, MIN(size, sizeof(bytes.characters)));
 
 	struct python_record record = python_record_of(&bytes, sizeof(bytes));
