@@ -143,7 +143,9 @@ static void join(struct event *into, const struct event *piece)
 	longer.start_ns = into->start_ns;
 	longer.wake_ns = MAX(longer.wake_ns, longer.start_ns);
 	longer.flags = (longer.flags & ~EVENT_BEGAN_EARLIER) | (shorter.flags & EVENT_BEGAN_EARLIER);
-	if (longer.context == NO_CONTEXT)
+	/* A run has the stack of its larger piece. */
+	if (longer.context == NO_CONTEXT || (longer.type == EVENT_RUN && shorter.context != NO_CONTEXT &&
+					     shorter.end_ns - into->start_ns > longer.end_ns - shorter.end_ns))
 		longer.context = shorter.context;
 	if (longer.waker == NO_CONTEXT)
 		longer.waker = shorter.waker;

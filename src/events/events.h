@@ -36,7 +36,8 @@ enum event_flags {
 
 struct event {
 	uint64_t start_ns;
-	/* For a thread that was only preempted, this is start_ns. For a run, it is end_ns. */
+	/* For a thread that was only preempted, this is start_ns. For a run, it is as far before end_ns as the thread
+	 * was preempted in all. */
 	uint64_t wake_ns;
 	uint64_t end_ns;
 	uint32_t thread;
@@ -80,6 +81,11 @@ enum event_contents {
 	EVENTS_HAVE_WAKERS = 1 << 2,
 	/* Frames have their files and lines. */
 	EVENTS_HAVE_LINES = 1 << 3,
+	/* Options such as --state left some waits out. */
+	EVENTS_LACK_SOME_WAITS = 1 << 4,
+	/* The kernel could not send all stacks, as the window's `lost` tells, so events of any length may be missing.
+	 */
+	EVENTS_HAVE_LOSSES = 1 << 5,
 };
 
 /* What is known of one window's time. */
@@ -98,6 +104,13 @@ struct event_coverage {
 	/* The COMMAND that was profiled, or the process or thread that was named; else 0. */
 	uint32_t target_tid;
 };
+
+/* Whether a thread can be taken to have run between its waits. */
+static inline bool event_coverage_has_all_waits(const struct event_coverage *coverage)
+{
+	return coverage && (coverage->contents & (EVENTS_HAVE_WAITS | EVENTS_LACK_SOME_WAITS)) == EVENTS_HAVE_WAITS &&
+	       !coverage->threshold_ns;
+}
 
 struct events {
 	/* Holds the frames, stacks and label sets, and no samples. */

@@ -345,7 +345,7 @@ static void read_span(struct decoder *decoder, const struct stored_thread *threa
 	uint64_t start_us = take_from(decoder, COLUMN_SPAN_GAPS, *last_us, MAX_TIME_US);
 	uint64_t wake_us =
 		start_us + (type <= EVENT_RUN ? take(decoder, COLUMN_SPAN_LENGTHS, MAX_TIME_US - start_us) : 0);
-	uint64_t end_us = wake_us + (type == EVENT_WAIT ? take(decoder, COLUMN_SPAN_QUEUES, MAX_TIME_US - wake_us) : 0);
+	uint64_t end_us = wake_us + (type <= EVENT_RUN ? take(decoder, COLUMN_SPAN_QUEUES, MAX_TIME_US - wake_us) : 0);
 	struct event event = {
 		.start_ns = start_us * NS_PER_US,
 		.wake_ns = wake_us * NS_PER_US,

@@ -237,10 +237,10 @@ static void write_span(struct encoder *encoder, const struct event *event, size_
 
 	put_signed(encoder, COLUMN_SPAN_GAPS, (int64_t)(start_us - *last_us));
 	*last_us = event->type == EVENT_WAIT ? event->end_ns / NS_PER_US : start_us;
-	if (event->type <= EVENT_RUN)
+	if (event->type <= EVENT_RUN) {
 		put(encoder, COLUMN_SPAN_LENGTHS, wake_us - start_us);
-	if (event->type == EVENT_WAIT)
-		put(encoder, COLUMN_SPAN_QUEUES, *last_us - wake_us);
+		put(encoder, COLUMN_SPAN_QUEUES, event->end_ns / NS_PER_US - wake_us);
+	}
 	if (event->type == EVENT_WAIT && (event->flags & EVENT_IS_SAMPLED)) {
 		put(encoder, COLUMN_SPAN_WEIGHTS, (uint64_t)event->weight + event->queued_weight);
 		/* Its parts are mostly weighted by their lengths, and then this is 0 or close to it. */

@@ -4,6 +4,7 @@
 
 #include "ebprof/input.h"
 #include "ebprof/output.h"
+#include "ebprof/trace.h"
 #include "format/format.h"
 #include "format/pprof.h"
 #include "profile/rescale.h"
@@ -34,7 +35,10 @@ int convert_with(const struct invocation *invocation, convert_loader *load)
 	const struct format *format = format_find(output_is_text(invocation) ? ".folded" : output_path(invocation));
 
 	if (!format)
-		return output_refuse_suffix(invocation, ".folded, .folded.gz, .pb.gz or .speedscope.json");
+		return output_refuse_suffix(invocation,
+					    load == input_load_arguments
+						    ? ".folded, .folded.gz, .pb.gz, .speedscope.json or " TRACE_SUFFIX
+						    : ".folded, .folded.gz, .pb.gz or .speedscope.json");
 	bool keeps_everything = format->write == pprof_write;
 	if (load(invocation, INPUT_MAY_BE_EMPTY | (keeps_everything ? 0 : INPUT_FLAT), &profile) ||
 	    output_open(&output, invocation))
@@ -49,16 +53,19 @@ int convert_with(const struct invocation *invocation, convert_loader *load)
 
 static int run_convert(const struct invocation *invocation)
 {
+	if (output_is(invocation, TRACE_SUFFIX))
+		return trace_convert(invocation);
 	return convert_with(invocation, input_load_arguments);
 }
 
 const struct command convert_command = {
 	.name = "convert",
-	.usage = "INPUT... [-o F.folded|F.pb.gz|F.speedscope.json]",
-	.summary = "sum, filter and write as folded text, pprof or speedscope",
+	.usage = "INPUT... [-o F.folded|F.pb.gz|F.speedscope.json|F.trace.json]",
+	.summary = "sum, filter and write as folded text, pprof, speedscope or a trace",
 	.examples = "  ebprof convert profiles --since 1h > hour.folded\n"
 		    "  ebprof convert profiles --where process=redis-server -o redis.pb.gz\n"
-		    "  ebprof convert cpu.pb.gz -o cpu.speedscope.json\n",
+		    "  ebprof convert cpu.pb.gz -o cpu.speedscope.json\n"
+		    "  ebprof convert profiles --since 14:03:07 --until 14:03:09 -o stall.trace.json\n",
 	.options =
 		(const struct command_option[]){
 			{ "output", 'o', "FILE", "its suffix picks the format; without it, folded text is printed" },
