@@ -5,25 +5,38 @@ BPF_ARCH := $(if $(filter aarch64,$(ARCH)),arm64,x86)
 # The BPF target has no system headers of its own, and needs only the kernel's portable ones.
 BPF_INCLUDES = $(shell $(CC) -v -E -x c - </dev/null 2>&1 | sed -n '/^\#include <\.\.\.>/,/^End of/s/^ \(\/.*\)/-idirafter \1/p')
 BPF_FLAGS = -target bpf -mcpu=v2 -O2 -g -fdebug-prefix-map=$(CURDIR)=. -Wall -Wextra $(if $(WERROR),-Werror) \
-	-D__TARGET_ARCH_$(BPF_ARCH) -Iinclude -Ibpf -Isrc -I$(BUILD)/bpf $(BPF_INCLUDES)
+	-D__TARGET_ARCH_$(BPF_ARCH) -Iinclude -Ibpf -Isrc $(BPF_INCLUDES)
 SKELETON := $(BUILD)/generated/ebprofd.skel.h
 GENERATED_HEADERS := $(SKELETON)
 
-WALKERS := $(sort $(wildcard src/runtime/*/walker.bpf.h))
+BPF_HEADERS := $(shell find bpf include -name '*.h')
+WALKERS := $(sort $(patsubst src/runtime/%/walker.bpf.h,%,$(wildcard src/runtime/*/walker.bpf.h)))
 
-# The preprocessor cannot make #include lines from the table of runtimes.
-$(BUILD)/bpf/walkers.h: include/abi/runtimes.h $(WALKERS)
-	mkdir -p $(@D)
-	printf '#include "%s"\n' $(WALKERS:src/%=%) >$@
-
-$(BUILD)/bpf/ebprofd.unlinked.o: bpf/ebprofd.bpf.c $(BUILD)/bpf/walkers.h $(shell find bpf include $(dir $(WALKERS)) -name '*.h')
+$(BUILD)/bpf/ebprofd.unlinked.o: bpf/ebprofd.bpf.c $(BPF_HEADERS)
 	$(call say,BPF,$<)
 	mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -c $< -o $@
 
+$(BUILD)/bpf/walkers/%.unlinked.o: bpf/walker.bpf.c src/runtime/%/walker.bpf.h
+	$(call say,BPF,src/runtime/$*/walker.bpf.h)
+	mkdir -p $(@D)
+	$(CLANG) $(BPF_FLAGS) -MMD -MP -DWALKER_HEADER='"runtime/$*/walker.bpf.h"' -DWALKER=$*_walk -c $< -o $@
+
+-include $(wildcard $(BUILD)/bpf/walkers/*.d)
+
 # Linking drops the DWARF, and keeps the BTF.
-$(BUILD)/bpf/ebprofd.o: $(BUILD)/bpf/ebprofd.unlinked.o
+$(BUILD)/bpf/%.o: $(BUILD)/bpf/%.unlinked.o
 	$(BPFTOOL) gen object $@ $<
+
+GENERATED_HEADERS += $(BUILD)/generated/walker_objects.inc
+
+$(BUILD)/generated/walker_objects.inc: $(WALKERS:%=$(BUILD)/bpf/walkers/%.o)
+	mkdir -p $(@D)
+	for name in $(WALKERS); do \
+		echo "static const unsigned char $${name}_object[] __attribute__((aligned(8))) = {"; \
+		od -An -v -tu1 $(BUILD)/bpf/walkers/$$name.o | sed 's/[0-9][0-9]*/&,/g'; \
+		echo '};'; \
+	done >$@
 
 $(SKELETON): $(BUILD)/bpf/ebprofd.o
 	mkdir -p $(@D)

@@ -5,7 +5,8 @@
 #include "core/details.h"
 #include "core/other_stacks.h"
 #include "core/process_config.h"
-#include "core/runtimes.h"
+#include "core/stack_copy.h"
+#include "core/walker_calls.h"
 
 #define EEXIST 17
 #define EFAULT 14
@@ -30,6 +31,8 @@ enum {
 	/* The record has more to say than a count can hold. */
 	CAPTURE_NEEDS_RING = 1 << 0,
 	CAPTURE_NO_STACK = 1 << 1,
+	/* The hook is the switch, and not the resume after it. */
+	CAPTURE_IN_SWITCH = 1 << 2,
 };
 
 static __always_inline __u64 image_hash(const struct origin *origin)
@@ -152,8 +155,7 @@ static __always_inline void append_probed_returns(struct scratch *scratch)
 	}
 }
 
-/* Appends everything about the user stack, in the order that struct stack_record gives. */
-__noinline int append_user_stack(__u32 slot, int copies)
+__noinline int append_return_addresses(__u32 slot)
 {
 	struct scratch *scratch = scratch_at(slot);
 	if (!scratch)
@@ -168,11 +170,6 @@ __noinline int append_user_stack(__u32 slot, int copies)
 
 	if (settings.allocations)
 		append_probed_returns(scratch);
-	if (copies) {
-		append_runtime_part(scratch, slot);
-		stack_copy(slot);
-		other_stacks_copy(slot);
-	}
 	return 0;
 }
 
@@ -183,7 +180,9 @@ __noinline int send_record(__u32 slot, int is_urgent)
 	       !bpf_ringbuf_output(&ring, &scratch->record, scratch_record_bytes(scratch), ring_flags(is_urgent));
 }
 
-static __always_inline void append_stacks(void *context, struct scratch *scratch, __u32 slot, bool copies)
+/* In the order that struct stack_record gives. */
+static __always_inline void append_stacks(void *context, struct scratch *scratch, __u32 slot, bool copies,
+					  void *walkers)
 {
 	struct stack_record *record = &scratch->record;
 
@@ -199,7 +198,14 @@ static __always_inline void append_stacks(void *context, struct scratch *scratch
 		process_config_load(slot);
 	if (!copies || stack_copy_plan(scratch, bpf_get_current_task_btf()))
 		walk_user_chain(context, scratch);
-	append_user_stack(slot, copies);
+	append_return_addresses(slot);
+	if (!copies)
+		return;
+
+	if (settings.walkers && record->runtime)
+		call_walker(context, walkers, record->runtime);
+	stack_copy(slot);
+	other_stacks_copy(slot);
 }
 
 __noinline int tally_record(__u32 slot, int is_kept)
@@ -248,7 +254,7 @@ static __always_inline bool capture(void *context, struct scratch *scratch, enum
 
 	if (!is_kept) {
 		if (!(how & CAPTURE_NO_STACK))
-			append_stacks(context, scratch, slot, copies);
+			append_stacks(context, scratch, slot, copies, walkers_of(slot, how & CAPTURE_IN_SWITCH));
 		details_append(slot);
 		is_kept = send_record(slot, is_first);
 		if (is_kept && is_first)

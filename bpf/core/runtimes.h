@@ -1,4 +1,4 @@
-/* Runs the walker of the current process's runtime. A walker is
+/* What a runtime's walker may use. A walker is
  *
  *     __noinline int NAME_walk(__u32 slot)
  *
@@ -6,7 +6,8 @@
  * many, a multiple of 8. An interpreter writes its frames. A JIT writes notes about the stack that is about to be
  * copied, which it can read from record.stack_address up to scratch->copy_end.
  *
- * The kernel allows 8 nested calls, and 2 are used already, so a walker's own may be 6 deep. */
+ * It becomes an object of its own (abi/walkers.h), which shares the maps and may add its own. It cannot see `settings`
+ * or `controls`. Its calls may be 7 deep, and have 512 bytes of stack together. */
 #pragma once
 
 #include "core/stack_copy.h"
@@ -28,23 +29,6 @@ static __always_inline __u8 *runtime_output(__u32 slot)
 	})
 #define RUNTIME_WALK(scratch, type) RUNTIME_PART_AS(type, (scratch)->walk)
 #define RUNTIME_DATA(scratch, type) RUNTIME_PART_AS(type, (scratch)->config.data)
-
-/* Made by mk/generated.mk. It includes every walker.bpf.h. */
-#include <walkers.h>
-
-#define RUN_WALKER(ID, name)                                                                                           \
-	if ((settings.walkers & 1 << RUNTIME_##ID) && runtime == RUNTIME_##ID)                                         \
-		bytes = name##_walk(slot);
-
-/* Inline, so that it takes none of the nested calls. */
-static __always_inline void append_runtime_part(struct scratch *scratch, __u32 slot)
-{
-	__u32 runtime = scratch->record.runtime, bytes = 0;
-
-	RUNTIMES_WITH_WALKER(RUN_WALKER)
-	scratch->record.runtime_bytes = bytes;
-	scratch->used += bytes;
-}
 
 _Static_assert(SCRATCH_HEAD_BYTES < RUNTIME_OUTPUT_START, "the start of the runtime's part would wrap around");
 _Static_assert(SCRATCH_HEAD_BYTES + RUNTIME_MAX_RECORD_BYTES + PAGE_BYTES <= SCRATCH_DATA_BYTES,

@@ -111,7 +111,9 @@ static __always_inline void describe_wait(struct stack_record *record, const str
 	count_waits(record, wait);
 }
 
-static __always_inline void report_wait(void *context, const struct wait *wait, struct task_struct *task)
+/* Without a resume hook the switch reports the wait, and has parked its stack before. */
+static __always_inline void report_wait(void *context, const struct wait *wait, struct task_struct *task,
+					bool is_resumed)
 {
 	struct scratch *scratch = scratch_begin(SCRATCH_WAIT, SOURCE_WAIT, task, wait->end_ns);
 	if (!scratch) {
@@ -121,13 +123,13 @@ static __always_inline void report_wait(void *context, const struct wait *wait, 
 	struct thread *thread = thread_find(task);
 	describe_wait(&scratch->record, wait, task);
 	if (thread)
-		gather_evidence(scratch, SCRATCH_WAIT, task, thread, settings.has_resume_hook);
+		gather_evidence(scratch, SCRATCH_WAIT, task, thread, is_resumed);
 	if (!(wait->flags & STACK_SPANS_CUT))
 		sampler_brake(SOURCE_WAIT, wait->end_ns);
 
 	/* A count belongs to one second, and has no room for a waker. */
 	__u32 how = wait->flags || wait->end_ns - wait->start_ns >= NS_PER_SECOND ? CAPTURE_NEEDS_RING : 0;
-	if (!settings.has_resume_hook) {
+	if (!is_resumed) {
 		scratch->record.flags |= STACK_IS_PARKED;
 		how = CAPTURE_NO_STACK;
 	}
@@ -254,7 +256,7 @@ static __always_inline void switch_in(void *context, struct task_struct *task, s
 	wait.tid = task->pid;
 	wait.run_delay_ns = thread->run_delay_ns;
 	if (may_send && !settings.has_resume_hook) {
-		report_wait(context, &wait, task);
+		report_wait(context, &wait, task, false);
 		return;
 	}
 
@@ -292,7 +294,7 @@ static __always_inline void park_stack(void *context, struct task_struct *task, 
 
 	struct scratch *scratch = scratch_begin(SCRATCH_WAIT, SOURCE_PARKED, task, now_ns);
 	if (scratch)
-		capture(context, scratch, SCRATCH_WAIT, thread, CAPTURE_NEEDS_RING);
+		capture(context, scratch, SCRATCH_WAIT, thread, CAPTURE_NEEDS_RING | CAPTURE_IN_SWITCH);
 }
 
 /* The thread is leaving a CPU that it was not seen to get. The stack of the wait before that is gone. */
@@ -403,7 +405,7 @@ static __always_inline int resume(void *context)
 	if (!processor->resumed.tid)
 		return 0;
 	if (processor->resumed.tid == (__u32)task->pid)
-		report_wait(context, &processor->resumed, task);
+		report_wait(context, &processor->resumed, task, true);
 	else
 		lose_wait(&processor->resumed, LOSS_HOOK_MISSED);
 	processor->resumed.tid = 0;

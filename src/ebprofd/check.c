@@ -28,15 +28,25 @@ static int try_event(uint32_t type, uint64_t config)
 	return err;
 }
 
+struct outcome {
+	int error;
+	struct problem problem;
+};
+
 /* The programs are loaded with no target, and so record nothing. */
-static int try_loading(const struct options *options, struct features *features, struct problem *problem)
+static int try_loading(const struct options *options, struct features *features, struct problem *problem,
+		       struct outcome *ret_walkers)
 {
 	CLEANUP(programs_free) struct programs *programs = NULL;
 	CLEANUP(plan_release) struct plan plan = { 0 };
 	int err = plan_make(options, features, &plan, problem);
 
 	plan.programs.settings.selection = SELECT_PROCESSES;
-	return err ? err : programs_new(&plan.programs, features, &programs, problem);
+	if (!err)
+		err = programs_new(&plan.programs, features, &programs, problem);
+	for (enum runtime_id id = 0; !err && !ret_walkers->error && id < RUNTIME_COUNT; id++)
+		ret_walkers->error = programs_load_walker(programs, id, &ret_walkers->problem);
+	return err;
 }
 
 static bool has_cgroups(const struct options *options)
@@ -98,8 +108,11 @@ bool check_host(const struct options *options)
 		int err = try_event(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
 		report("sampling with perf events", !err || !features_explain_perf_error(err, "sample", &problem),
 		       problem.text);
-		can_record = !try_loading(options, &features, &problem);
+		struct outcome walkers = { 0 };
+		can_record = !try_loading(options, &features, &problem, &walkers);
 		report("the profiling programs", can_record, problem.text);
+		if (can_record)
+			report("the programs that read runtimes' frames", !walkers.error, walkers.problem.text);
 		can_record &= !err;
 		report_optional(options, &features);
 	}

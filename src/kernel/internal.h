@@ -23,7 +23,11 @@ struct programs {
 	uint32_t slot;
 	uint64_t window_start_ns;
 	struct tally harvested[WINDOW_SLOTS];
-	uint64_t map_bytes;
+	_Atomic uint64_t map_bytes;
+	/* The file of kernel types that libbpf is given, or -1 and no path. */
+	int excerpt_fd;
+	char excerpt_path[sizeof("/proc/self/fd/2147483647")];
+	bool has_tried_walker[RUNTIME_COUNT];
 };
 
 int programs_sum_tally(struct programs *programs, uint32_t slot, struct tally *sum);

@@ -97,14 +97,19 @@ static uint64_t reported_bytes(int map_fd)
 	return line ? strtoull(line + strlen("memlock:"), NULL, 10) : 0;
 }
 
+uint64_t load_map_bytes(const struct bpf_map *map)
+{
+	return reported_bytes(bpf_map__fd(map));
+}
+
 static void measure_maps(struct programs *programs)
 {
 	struct bpf_map *map;
 
 	/* Before Linux 6.4 a ring reports nothing. */
 	bpf_object__for_each_map(map, programs->skeleton->obj)
-		programs->map_bytes += map == programs->skeleton->maps.ring ? programs->plan.settings.ring_bytes
-									    : reported_bytes(bpf_map__fd(map));
+		programs->map_bytes +=
+			map == programs->skeleton->maps.ring ? programs->plan.settings.ring_bytes : load_map_bytes(map);
 	for (size_t slot = 0; slot < WINDOW_SLOTS; slot++)
 		programs->map_bytes +=
 			reported_bytes(programs->stack_maps[slot]) + reported_bytes(programs->count_maps[slot]);
@@ -137,16 +142,17 @@ static int write_excerpt(int fd, const struct btf *kernel, const struct bpf_obje
 
 /* libbpf takes the name of the excerpt's file now, and reads it when the programs are loaded. Without the file it
  * goes by the kernel's types, and only takes longer. */
-static int open_programs(struct programs *programs, const struct btf *kernel, int excerpt_fd)
+static int open_programs(struct programs *programs, const struct btf *kernel)
 {
-	char path[sizeof("/proc/self/fd/2147483647")];
+	int excerpt_fd = programs->excerpt_fd = memfd_create("types", MFD_CLOEXEC);
 
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", excerpt_fd);
-	LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = path);
+	snprintf(programs->excerpt_path, sizeof(programs->excerpt_path), "/proc/self/fd/%d", excerpt_fd);
+	LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = programs->excerpt_path);
 	programs->skeleton = excerpt_fd < 0 ? NULL : ebprofd_bpf__open_opts(&options);
 	if (programs->skeleton && !write_excerpt(excerpt_fd, kernel, programs->skeleton->obj))
 		return 0;
 
+	programs->excerpt_path[0] = '\0';
 	ebprofd_bpf__destroy(programs->skeleton);
 	programs->skeleton = ebprofd_bpf__open();
 	return programs->skeleton ? 0 : -errno;
@@ -155,15 +161,16 @@ static int open_programs(struct programs *programs, const struct btf *kernel, in
 int load_programs(struct programs *programs, struct features *features, struct problem *problem)
 {
 	const struct programs_plan *plan = &programs->plan;
-	CLEANUP(close) int excerpt_fd = memfd_create("types", MFD_CLOEXEC);
 
-	int err = open_programs(programs, features->types, excerpt_fd);
+	int err = open_programs(programs, features->types);
 	btf__free(TAKE(features->types));
 	if (err)
 		return explain(err, problem);
 
 	struct ebprofd_bpf *skeleton = programs->skeleton;
 	skeleton->rodata->settings = plan->settings;
+	if (!walkers_can_be_called())
+		skeleton->rodata->settings.walkers = 0;
 	wait_calls_fill(skeleton->rodata->wait_calls);
 	skeleton->bss->controls.next_cut = UINT64_MAX;
 	choose_programs(skeleton, plan);

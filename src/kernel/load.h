@@ -4,3 +4,9 @@
 
 /* Chooses the programs and sizes the maps for programs->plan, and loads them. */
 int load_programs(struct programs *programs, struct features *features, struct problem *problem);
+
+/* The kernel memory that a loaded map holds. */
+uint64_t load_map_bytes(const struct bpf_map *map);
+
+/* Whether a program may have both tail calls and functions: not without the JIT, nor on arm64 before Linux 6.0. */
+bool walkers_can_be_called(void);

@@ -40,7 +40,9 @@ int programs_new(const struct programs_plan *plan, struct features *features, st
 	if (!programs)
 		return problem_set(problem, -ENOMEM, "out of memory");
 
-	*programs = (struct programs){ .plan = *plan, .stack_maps = { -1, -1 }, .count_maps = { -1, -1 } };
+	*programs = (struct programs){
+		.plan = *plan, .stack_maps = { -1, -1 }, .count_maps = { -1, -1 }, .excerpt_fd = -1
+	};
 	programs->cpu_count = libbpf_num_possible_cpus();
 	if (programs->cpu_count <= 0)
 		return problem_set(problem, -ENOENT, "cannot count the CPUs; mount /sys");
@@ -77,6 +79,7 @@ void programs_free(struct programs *programs)
 	free(programs->links.items);
 	bpf_link__destroy(programs->listing);
 	ebprofd_bpf__destroy(programs->skeleton);
+	close_cleanup(&programs->excerpt_fd);
 	for (size_t slot = 0; slot < WINDOW_SLOTS; slot++) {
 		close_cleanup(&programs->stack_maps[slot]);
 		close_cleanup(&programs->count_maps[slot]);

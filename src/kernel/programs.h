@@ -56,6 +56,10 @@ void programs_remove_proof(struct programs *programs, uint64_t key);
 void programs_want_stacks(struct programs *programs, uint32_t pid, const struct wanted_stacks *wanted);
 void programs_set_process_config(struct programs *programs, uint64_t pid, const struct process_config *config);
 
+/* Has the programs run this runtime's walker, if it has one. Only the first call for each does anything, and takes some
+ * tens of milliseconds. For one thread at a time, whichever it is. */
+int programs_load_walker(struct programs *programs, enum runtime_id runtime, struct problem *problem);
+
 /* Follows the targets that the scheduler hooks have not seen, as from since_ns. The caller frees the list of them all.
  */
 int programs_find_threads(struct programs *programs, uint64_t since_ns, struct found_thread **ret_threads,

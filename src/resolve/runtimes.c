@@ -9,8 +9,17 @@ static struct object *open_object(struct process *process, struct mapping *mappi
 	return module ? module->object : NULL;
 }
 
+static void load_walker(struct resolver *resolver, enum runtime_id id)
+{
+	struct problem problem;
+
+	if (programs_load_walker(resolver->programs, id, &problem))
+		notes_add(&resolver->runtime_notes, "%s", problem.text);
+}
+
 static void publish(uint32_t pid, const struct process_config *config, void *context)
 {
+	load_walker(context, config->runtime);
 	programs_set_process_config(((struct resolver *)context)->programs, pid, config);
 }
 
@@ -45,5 +54,10 @@ int resolver_add_runtimes(struct resolver *resolver)
 
 	resolver->namers.name_jit = name_jit_at_last;
 	resolver->namers.context = resolver;
-	return runtimes_new(&options, &resolver->runtimes);
+	int err = runtimes_new(&options, &resolver->runtimes);
+
+	/* A script may be over in the time that its walker takes to load. */
+	for (char *const *word = resolver->options->command; !err && word && *word; word++)
+		load_walker(resolver, runtimes_guess(resolver->runtimes, *word));
+	return err;
 }

@@ -92,15 +92,20 @@ static void see_jit_code(struct runtimes *runtimes, struct process *process)
 			registry_attach(runtimes, process, id, NULL, 0);
 }
 
-bool runtimes_need_mapping(const struct runtimes *runtimes, const struct mapping *mapping)
+enum runtime_id runtimes_guess(const struct runtimes *runtimes, const char *path)
 {
-	const char *name = text_base_name(mapping->path);
+	const char *name = text_base_name(path);
 
 	for (EACH_RUNTIME(id))
 		for (const char *const *start = registry_ops(runtimes, id)->file_names; start && *start; start++)
 			if (text_starts_with(name, *start))
-				return true;
-	return !*mapping->path;
+				return id;
+	return RUNTIME_NONE;
+}
+
+bool runtimes_need_mapping(const struct runtimes *runtimes, const struct mapping *mapping)
+{
+	return !*mapping->path || runtimes_guess(runtimes, mapping->path);
 }
 
 static void see_mapping(struct runtimes *runtimes, struct process *process, struct mapping *mapping)

@@ -44,6 +44,9 @@ void runtimes_see_process(struct runtimes *runtimes, struct process *process);
 
 void runtimes_forget(struct runtimes *runtimes, const struct process *process);
 
+/* The runtime that a file of this name is likely to hold, or RUNTIME_NONE. */
+enum runtime_id runtimes_guess(const struct runtimes *runtimes, const char *path);
+
 /* These three change nothing. False: runtimes_see_mapping() would do nothing. */
 bool runtimes_need_mapping(const struct runtimes *runtimes, const struct mapping *mapping);
 /* False: its stacks can be unwound without runtimes_unwind(). */

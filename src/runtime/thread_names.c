@@ -3,12 +3,12 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "runtime/registry.h"
 
 #define MIN_INTERVAL_NS NS_PER_SECOND
 #define MAX_INTERVAL_NS (30 * NS_PER_SECOND)
-#define UTF8_CONTINUATION_MASK 0xc0
-#define UTF8_CONTINUATION 0x80
+#define MAX_CHARACTER_BYTES 4
 
 /* Times are those of samples. */
 struct known_thread {
@@ -22,16 +22,13 @@ struct known_thread {
 /* A name that fills its room may have been cut inside a character. */
 static void drop_cut_character(char name[RUNTIME_THREAD_NAME_BYTES])
 {
-	size_t length = strlen(name), last = length;
+	size_t length = strlen(name), whole = 0;
+	uint32_t character;
 
-	while (last && (name[--last] & UTF8_CONTINUATION_MASK) == UTF8_CONTINUATION)
-		continue;
-	/* A character's first byte begins with a one for each of its bytes. */
-	size_t whole_bytes = 0;
-	for (uint8_t first = name[last]; first & UTF8_CONTINUATION; first <<= 1)
-		whole_bytes++;
-	if (last + whole_bytes > length)
-		name[last] = '\0';
+	for (size_t bytes; (bytes = text_decode_utf8(name + whole, length - whole, &character));)
+		whole += bytes;
+	if (length == RUNTIME_THREAD_NAME_BYTES - 1 && length - whole < MAX_CHARACTER_BYTES)
+		name[whole] = '\0';
 }
 
 static int ask_runtimes(struct runtime_process *owner, const struct runtime_sample *sample,

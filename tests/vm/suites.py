@@ -25,9 +25,11 @@ ENDED_EARLY = '<testcase name="guest"><failure>the guest ended before its tests 
 GUESTS = [("6.1", "amd64"), ("6.12", "amd64"), ("6.1", "arm64"), ("6.12", "arm64")]
 # The guests of CI: the oldest kernel on one processor, and the newest on the other. The slowest starts first.
 GATE = ["6.12-arm64", "6.1-amd64", "5.10-amd64"]
-# Sets $usual and $others to the resume hooks that the kernel has. All of these kernels have kprobes.
-FIND_HOOKS = """read -r usual others <<<"$(ebprofd --check | sed -n 's/^ok.*resume hooks: //p' | tr -d ,) none"
-[[ "$usual $others" = *kprobe* ]] || { ebprofd --check; exit 1; }
+# Sets $usual and $others to the resume hooks that the kernel has. All of these kernels have kprobes, and must
+# accept every runtime's walker.
+FIND_HOOKS = """checked=$(ebprofd --check --cpu --offcpu)
+read -r usual others <<<"$(sed -n 's/^ok.*resume hooks: //p' <<<"$checked" | tr -d ,) none"
+[[ "$usual $others" = *kprobe* ]] && grep -q '^ok.*runtimes' <<<"$checked" || { echo "$checked"; exit 1; }
 """
 # What fits in CI: files in tests/e2e, with parts of the names of their tests. It takes far longer to start a daemon
 # than to run a test that shares one.
