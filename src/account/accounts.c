@@ -37,6 +37,7 @@ static struct window_weights *open_window(struct accounts *accounts, uint64_t st
 	weights->slot = slot;
 	weights->max_bytes = accounts->max_window_bytes;
 	weights->keeps_time = accounts->keeps_time;
+	weights->keeps_running = accounts->settings->cpu_clocks;
 	weights->wall_offset_ns = accounts->controls->wall_offset_ns;
 	if (accounts->window_count)
 		accounts->windows[accounts->window_count - 1]->end_ns = start_ns;
@@ -88,7 +89,7 @@ static void charge_weight(struct accounts *accounts, struct window_weights *weig
 	else if (accounts->kinds[charge.kind])
 		window_weights_charge(weights, &charge, record->time_ns, record->weight);
 
-	if (record->origin.source == SOURCE_CPU && accounts->kinds[KIND_WALL]) {
+	if (record->origin.source == SOURCE_CPU && (accounts->kinds[KIND_WALL] || weights->keeps_running)) {
 		charge.kind = KIND_WALL;
 		charge.is_sample_count = true;
 		window_weights_charge(weights, &charge, record->time_ns, record->weight);

@@ -86,7 +86,7 @@ void sleepers_keep_only(struct accounts *accounts, const struct unmoved_thread *
 
 void sleepers_charge(struct accounts *accounts, const struct map_dump *dump);
 
-/* For the wall kind: a SOURCE_LISTED or SOURCE_EXITED record's time on a CPU. */
+/* For the wall kind and the running profile: a SOURCE_LISTED or SOURCE_EXITED record's time on a CPU. */
 void sleepers_charge_running(struct accounts *accounts, const struct stack_record *record);
 
 /* Takes what is still needed out of the oldest window's stack table. */

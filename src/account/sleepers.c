@@ -87,7 +87,7 @@ void sleepers_charge(struct accounts *accounts, const struct map_dump *dump)
 
 	MAP_DUMP_FOREACH(record, dump)
 	{
-		if (record->origin.source == SOURCE_LISTED && accounts->kinds[KIND_WALL])
+		if (record->origin.source == SOURCE_LISTED && (accounts->kinds[KIND_WALL] || weights->keeps_running))
 			sleepers_charge_running(accounts, record);
 		if (!is_sleeper(record))
 			continue;

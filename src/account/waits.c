@@ -8,6 +8,9 @@ struct part {
 	uint64_t to_ns;
 	uint64_t weight;
 	bool is_span;
+	/* As in struct charge. */
+	uint64_t waits;
+	uint64_t longest_us;
 };
 
 struct wait_context {
@@ -35,6 +38,8 @@ static void charge_kind(const struct wait_context *wait, struct charge charge, s
 		return;
 	charge.origin = &record->origin;
 	charge.trace = &wait->trace;
+	charge.waits = part.waits;
+	charge.longest_us = part.longest_us;
 	if (part.is_span)
 		part.weight = window_weights_charge_span(wait->weights, &charge, part.from_ns, part.to_ns);
 	else
@@ -55,7 +60,9 @@ static void charge_parts(const struct wait_context *wait, struct part blocked, s
 	struct accounts *accounts = wait->accounts;
 	const struct stack_record *record = wait->record;
 	unsigned states = accounts->settings->states;
-	struct charge charge = { .state = record->origin.state, .stacks = MAX(record->samples, 1) };
+	struct charge charge = { .state = record->origin.state,
+				 .stacks = MAX(record->samples, 1),
+				 .cause = wait->trace.cause };
 
 	if (!is_empty(blocked) && (states & (1 << charge.state))) {
 		static const enum kind kinds[] = { KIND_OFFCPU, KIND_WALL, KIND_WAKERS, KIND_LOCKS };
@@ -72,6 +79,7 @@ static void charge_parts(const struct wait_context *wait, struct part blocked, s
 	}
 	if (!is_empty(runnable) && (states & (1 << STATE_RUNNABLE))) {
 		charge.state = STATE_RUNNABLE;
+		charge.cause = wait_cause_of_runnable(stack_view_of(record).details);
 		charge.kind = KIND_OFFCPU;
 		charge_kind(wait, charge, runnable);
 		charge.kind = KIND_WALL;
@@ -95,6 +103,16 @@ static struct trace find_waker(const struct wait_context *wait)
 	return none;
 }
 
+/* What lies between start_ns and stop_ns, of a part of a wait that lasted from from_ns to to_ns. */
+static struct part clip(uint64_t from_ns, uint64_t to_ns, uint64_t start_ns, uint64_t stop_ns)
+{
+	return (struct part){ .from_ns = MAX(from_ns, start_ns),
+			      .to_ns = MIN(to_ns, stop_ns),
+			      .is_span = true,
+			      .waits = from_ns >= start_ns,
+			      .longest_us = to_ns > from_ns ? to_ns / NS_PER_US - from_ns / NS_PER_US : 0 };
+}
+
 void waits_charge_spanning(struct accounts *accounts, const struct stack_record *record, const struct held_trace *held,
 			   uint64_t end_ns)
 {
@@ -116,8 +134,8 @@ void waits_charge_spanning(struct accounts *accounts, const struct stack_record 
 
 		wait.trace = trace_copy(&held->trace, held->weights->stacks, wait.weights->stacks);
 		wait.waker = find_waker(&wait);
-		charge_parts(&wait, (struct part){ start_ns, MIN(wake_ns, stop_ns), 0, true },
-			     (struct part){ MAX(wake_ns, start_ns), stop_ns, 0, true });
+		charge_parts(&wait, clip(record->wait_start_ns, MIN(wake_ns, end_ns), start_ns, stop_ns),
+			     clip(wake_ns, end_ns, start_ns, stop_ns));
 	}
 }
 
@@ -136,9 +154,11 @@ static struct trace best_trace(const struct wait_context *wait, const struct tra
 }
 
 /* An exact wait is put in the seconds that it covered. */
-static struct part part_of(uint64_t weight, uint64_t from_ns, uint64_t to_ns)
+static struct part part_of(uint64_t weight, struct wait_figures figures, uint64_t from_ns, uint64_t to_ns)
 {
-	return (struct part){ from_ns, to_ns, weight, from_ns && weight == to_ns / NS_PER_US - from_ns / NS_PER_US };
+	bool is_exact = from_ns && weight == to_ns / NS_PER_US - from_ns / NS_PER_US;
+
+	return (struct part){ from_ns, to_ns, weight, is_exact, figures.waits, figures.longest_us };
 }
 
 void waits_charge(struct accounts *accounts, struct window_weights *weights, const struct stack_record *record,
@@ -153,8 +173,8 @@ void waits_charge(struct accounts *accounts, struct window_weights *weights, con
 		return;
 	}
 	wait.waker = find_waker(&wait);
-	charge_parts(&wait, part_of(record->weight, record->wait_start_ns, record->wake_ns),
-		     part_of(record->runnable_weight, record->wake_ns, record->time_ns));
+	charge_parts(&wait, part_of(record->weight, record->blocked, record->wait_start_ns, record->wake_ns),
+		     part_of(record->runnable_weight, record->runnable, record->wake_ns, record->time_ns));
 }
 
 void waits_hold_waker(struct accounts *accounts, struct window_weights *weights, const struct stack_record *record,

@@ -22,7 +22,7 @@ int window_weights_new(const struct namers *namers, uint64_t start_ns, struct wi
 	weights->start_ns = start_ns;
 	weights->end_ns = FOREVER;
 	weights->max_bytes = SIZE_MAX;
-	weights->entries = TABLE_OF(struct entry, uint64_t);
+	weights->entries = TABLE_OF(struct entry, struct entry_sum);
 	weights->running = TABLE_OF(uint32_t, struct running);
 	for (size_t kind = 0; kind < KIND_COUNT; kind++)
 		weights->figures[kind].blamed = TABLE_OF(uint32_t, uint64_t);
@@ -73,7 +73,7 @@ static bool make_entry(struct window_weights *weights, const struct charge *char
 	const struct origin *origin = charge->origin;
 	const struct trace *waker = charge->waker;
 	bool has_lock = charge->kind == KIND_LOCKS;
-	struct owner owner = { origin->pid, origin->tid, origin->cgroup_id, "", "" };
+	struct owner owner = { origin->pid, origin->tid, origin->cgroup_id, "", "", .cmdline = charge->trace->cmdline };
 
 	if (charge->trace->is_lost || (waker && waker->is_lost))
 		return false;
@@ -91,6 +91,7 @@ static bool make_entry(struct window_weights *weights, const struct charge *char
 		.waker_user = waker ? waker->user : EMPTY_STACK,
 		.waker_kernel = waker ? waker->kernel : EMPTY_STACK,
 		.waker_name = waker ? waker->name : NO_PLACE,
+		.cause = charge->cause,
 		.kind = charge->kind,
 		.state = charge->state,
 		.lock_type = has_lock ? origin->lock_type : LOCK_NONE,
@@ -101,9 +102,9 @@ static bool make_entry(struct window_weights *weights, const struct charge *char
 
 /* `entry` is NULL if it could not be made. A full window still adds to the entries that it has. */
 static void add_weight(struct window_weights *weights, const struct charge *charge, struct entry *entry,
-		       uint64_t second, uint64_t span, uint64_t weight)
+		       uint64_t second, uint64_t span, uint64_t weight, uint64_t waits)
 {
-	uint64_t *sum = NULL;
+	struct entry_sum *sum = NULL;
 
 	if (!weight)
 		return;
@@ -114,7 +115,8 @@ static void add_weight(struct window_weights *weights, const struct charge *char
 									 : table_find(&weights->entries, entry);
 	}
 	if (sum)
-		*sum += weight;
+		*sum = (struct entry_sum){ sum->weight + weight, sum->waits + waits,
+					   MAX(sum->longest_us, charge->longest_us) };
 	else if (!charge->is_sample_count)
 		weights->figures[charge->kind].lost[LOST_MEMORY] += weight;
 }
@@ -128,7 +130,7 @@ void window_weights_charge(struct window_weights *weights, const struct charge *
 		return;
 	count_stacks(&weights->figures[charge->kind], charge);
 	add_weight(weights, charge, make_entry(weights, charge, &entry) ? &entry : NULL,
-		   (time_ns + weights->wall_offset_ns) / NS_PER_SECOND, 1, weight);
+		   (time_ns + weights->wall_offset_ns) / NS_PER_SECOND, 1, weight, charge->waits);
 }
 
 uint64_t window_weights_charge_span(struct window_weights *weights, const struct charge *charge, uint64_t from_ns,
@@ -144,10 +146,10 @@ uint64_t window_weights_charge_span(struct window_weights *weights, const struct
 	struct entry made, *entry = make_entry(weights, charge, &made) ? &made : NULL;
 
 	count_stacks(&weights->figures[charge->kind], charge);
-	add_weight(weights, charge, entry, from_us / US_PER_SECOND, 1, head_end_us - from_us);
+	add_weight(weights, charge, entry, from_us / US_PER_SECOND, 1, head_end_us - from_us, charge->waits);
 	add_weight(weights, charge, entry, head_end_us / US_PER_SECOND, (tail_start_us - head_end_us) / US_PER_SECOND,
-		   tail_start_us - head_end_us);
-	add_weight(weights, charge, entry, tail_start_us / US_PER_SECOND, 1, to_us - tail_start_us);
+		   tail_start_us - head_end_us, 0);
+	add_weight(weights, charge, entry, tail_start_us / US_PER_SECOND, 1, to_us - tail_start_us, 0);
 	return to_us - from_us;
 }
 
@@ -182,6 +184,7 @@ static void charge_unsampled(struct window_weights *weights, const struct runnin
 	struct trace trace = TRACE_EMPTY;
 	uint32_t marker;
 
+	trace.cmdline = label_texts_last_cmdline(&weights->stacks->texts, running->origin.pid);
 	trace.is_lost = stack_table_add_marker(weights->stacks, "[unsampled]", &marker) ||
 			stack_table_add_stack(weights->stacks, &marker, 1, &trace.user);
 
@@ -190,27 +193,27 @@ static void charge_unsampled(struct window_weights *weights, const struct runnin
 	uint64_t first = (weights->start_ns + weights->wall_offset_ns) / NS_PER_SECOND;
 	uint64_t last = (weights->end_ns - 1 + weights->wall_offset_ns) / NS_PER_SECOND;
 	add_weight(weights, &charge, make_entry(weights, &charge, &entry) ? &entry : NULL, first, last - first + 1,
-		   running->microseconds);
+		   running->microseconds, 0);
 }
 
 void window_weights_spread_running(struct window_weights *weights)
 {
-	TABLE_FOREACH(uint64_t, weight, &weights->entries) {
-		const struct entry *entry = table_key(&weights->entries, weight);
+	TABLE_FOREACH(struct entry_sum, sum, &weights->entries) {
+		const struct entry *entry = table_key(&weights->entries, sum);
 		struct running *running = entry->is_sample_count ? running_of(weights, entry) : NULL;
 		if (running)
-			running->samples += *weight;
+			running->samples += sum->weight;
 	}
-	TABLE_FOREACH(uint64_t, weight, &weights->entries) {
-		const struct entry *entry = table_key(&weights->entries, weight);
+	TABLE_FOREACH(struct entry_sum, sum, &weights->entries) {
+		const struct entry *entry = table_key(&weights->entries, sum);
 		if (!entry->is_sample_count)
 			continue;
 
 		struct running *running = running_of(weights, entry);
-		uint64_t samples = TAKE_OR(*weight, 0);
+		uint64_t samples = TAKE_OR(sum->weight, 0);
 		if (running) {
-			*weight = share_of(running, running->samples_paid + samples) -
-				  share_of(running, running->samples_paid);
+			sum->weight = share_of(running, running->samples_paid + samples) -
+				      share_of(running, running->samples_paid);
 			running->samples_paid += samples;
 		}
 	}

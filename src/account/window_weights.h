@@ -14,6 +14,9 @@ struct owner {
 	uint64_t cgroup_id;
 	char thread_name[RUNTIME_THREAD_NAME_BYTES];
 	char process_name[NAME_BYTES];
+	/* In the label texts of the stack table. */
+	uint32_t cmdline;
+	uint32_t unused;
 };
 
 struct entry {
@@ -26,11 +29,19 @@ struct entry {
 	uint32_t waker_user;
 	uint32_t waker_kernel;
 	uint32_t waker_name;
+	struct wait_cause cause;
 	uint8_t kind;
 	uint8_t state;
 	uint8_t lock_type;
 	/* For the wall kind's time on a CPU: the weight is a number of samples until the window closes. */
 	bool is_sample_count;
+};
+
+/* As in struct sample. */
+struct entry_sum {
+	uint64_t weight;
+	uint64_t waits;
+	uint64_t longest_us;
 };
 
 enum weight_loss {
@@ -59,10 +70,12 @@ struct window_weights {
 	/* Past this, new stacks are counted as lost. */
 	size_t max_bytes;
 	bool keeps_time;
+	/* The wall kind is off, and its entries are those of the running profile (see store/window.h). */
+	bool keeps_running;
 
 	struct stack_table *stacks;
 	struct intern owners;
-	/* struct entry to its weight. */
+	/* struct entry to struct entry_sum. */
 	struct table entries;
 	/* A TID to its struct running. */
 	struct table running;
@@ -79,6 +92,10 @@ struct charge {
 	bool is_sample_count;
 	/* How many stacks it stands for. */
 	uint32_t stacks;
+	/* For a part of a wait: its cause, how many such parts began in it, and the whole length of the longest. */
+	struct wait_cause cause;
+	uint64_t waits;
+	uint64_t longest_us;
 };
 
 int window_weights_new(const struct namers *namers, uint64_t start_ns, struct window_weights **ret);

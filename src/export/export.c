@@ -1,17 +1,13 @@
 #include "export/export.h"
 
-#include <inttypes.h>
 #include <string.h>
 
-#include "account/locks.h"
 #include "base/clock.h"
 #include "base/reserve.h"
+#include "export/entry_labels.h"
 
 #define NOT_YET UINT32_MAX
-#define NUMBER_BYTES 16
 
-static const char *const state_labels[STATE_COUNT] = { "running", "runnable", "sleeping", "uninterruptible",
-						       "stopped" };
 static const char *const state_frames[STATE_COUNT] = { NULL, "[runnable]", "[sleeping]", "[uninterruptible]",
 						       "[stopped]" };
 static const char *const loss_names[LOST_COUNT] = { "ring_full", "hook_missed", "memory" };
@@ -31,9 +27,9 @@ struct builder {
 	struct window_weights *weights;
 	enum kind kind;
 	struct profile *profile;
-	/* By the number of a name in the stack table; and by owner and state. */
+	/* By the number of a name in the stack table. */
 	struct name_facts *names;
-	uint32_t *labels;
+	struct entry_labels labels;
 	struct blame *blame;
 
 	/* The stack being put together. */
@@ -121,38 +117,17 @@ static int build_stack(struct builder *builder, const struct entry *entry)
 	return 0;
 }
 
-static int find_labels(struct builder *builder, const struct entry *entry, uint32_t *ret)
+static int add_entry(struct builder *builder, const struct entry *entry, const struct entry_sum *sum)
 {
-	uint32_t *known = &builder->labels[(size_t)entry->owner * STATE_COUNT + entry->state];
+	uint64_t weight = sum->weight;
+	struct sample sample = { .second = entry->second,
+				 .span = entry->span,
+				 .weight = weight,
+				 .waits = sum->waits,
+				 .longest_us = sum->longest_us };
 
-	if (*known == NOT_YET) {
-		const struct owner *owner = intern_get(&builder->weights->owners, entry->owner);
-		struct cgroup_labels cgroup = cgroup_snapshot_find(builder->input->cgroups, owner->cgroup_id);
-		bool has_state = entry->state != STATE_ON_CPU || entry->kind == KIND_WALL;
-		char pid[NUMBER_BYTES], tid[NUMBER_BYTES];
-		snprintf(pid, sizeof(pid), "%" PRIu32, owner->pid);
-		snprintf(tid, sizeof(tid), "%" PRIu32, owner->tid);
-
-		const struct label labels[] = {
-			{ "process", owner->process_name }, { "pid", pid },
-			{ "thread", owner->thread_name },   { "tid", tid },
-			{ "cgroup", cgroup.path },          { "unit", cgroup.unit },
-			{ "container", cgroup.container },  { "pod", cgroup.pod },
-			{ "namespace", cgroup.namespace },  { "state", has_state ? state_labels[entry->state] : NULL },
-		};
-		if (profile_add_labels(builder->profile, labels, LENGTH(labels), known))
-			return -ENOMEM;
-	}
-	*ret = *known;
-	return 0;
-}
-
-static int add_entry(struct builder *builder, const struct entry *entry, uint64_t weight)
-{
-	struct sample sample = { .second = entry->second, .span = entry->span, .weight = weight };
-
-	if (!builder->names || !builder->labels || build_stack(builder, entry) ||
-	    find_labels(builder, entry, &sample.labels) ||
+	if (!builder->names || build_stack(builder, entry) ||
+	    entry_labels_find(&builder->labels, entry, &sample.labels) ||
 	    profile_add_stack(builder->profile, builder->frames.items, builder->frames.count, &sample.stack) ||
 	    profile_add_sample(builder->profile, &sample))
 		return -ENOMEM;
@@ -162,7 +137,7 @@ static int add_entry(struct builder *builder, const struct entry *entry, uint64_
 	builder->named_weight +=
 		(double)weight *
 		(builder->code_frames ? (double)builder->named_frames / (double)builder->code_frames : 1);
-	if (builder->named_frames < builder->code_frames)
+	if (builder->blame && builder->named_frames < builder->code_frames)
 		blame_unnamed(builder->blame, builder->kind, entry->user, weight);
 	return 0;
 }
@@ -250,27 +225,28 @@ static void *allocate_not_yet(size_t count, size_t size)
 	return memory ? memset(memory, UINT8_MAX, count * size) : NULL;
 }
 
-static void export_kind(struct builder *builder)
+/* The profile of one kind's entries, and of the weight that its figures say was lost. */
+static void build_profile(struct builder *builder)
 {
 	struct window_weights *weights = builder->weights;
 	struct kind_figures *figures = &weights->figures[builder->kind];
+	struct description description = metadata_describe(builder->metadata, builder->kind);
 
+	WITH_RESERVE(profile_new(&description, &builder->profile));
 	builder->names = allocate_not_yet(profile_frame_count(weights->stacks->names), sizeof(*builder->names));
-	builder->labels = allocate_not_yet(intern_count(&weights->owners) * STATE_COUNT, sizeof(*builder->labels));
-	add_kernel_figures(builder->input->dump, builder->kind, builder->metadata->kinds[builder->kind].live, figures);
-	TABLE_FOREACH(uint64_t, weight, &weights->entries) {
-		const struct entry *entry = table_key(&weights->entries, weight);
-		if (entry->kind != builder->kind || !*weight)
+	builder->labels = entry_labels_make(weights, builder->input->cgroups, builder->profile);
+	TABLE_FOREACH(struct entry_sum, sum, &weights->entries) {
+		const struct entry *entry = table_key(&weights->entries, sum);
+		if (entry->kind != builder->kind || !sum->weight)
 			continue;
 		if (entry->lock != NO_PLACE && !lock_is_contention(weights->stacks, entry->user, entry->lock_type))
-			figures->taken -= *weight;
-		else if (add_entry(builder, entry, *weight))
-			figures->lost[LOST_MEMORY] += *weight;
+			figures->taken -= sum->weight;
+		else if (add_entry(builder, entry, sum))
+			figures->lost[LOST_MEMORY] += sum->weight;
 	}
 	add_lost_sample(builder, figures);
-	write_figures(builder, figures);
 	free(builder->names);
-	free(builder->labels);
+	entry_labels_release(&builder->labels);
 	free(builder->frames.items);
 }
 
@@ -287,10 +263,15 @@ void export_window(const struct export_input *input, struct window *window)
 			continue;
 
 		struct builder builder = { input, window->metadata, .weights = weights, .kind = kind, .blame = &blame };
-		struct description description = metadata_describe(window->metadata, kind);
-		WITH_RESERVE(profile_new(&description, &builder.profile));
-		export_kind(&builder);
+		add_kernel_figures(input->dump, kind, window->metadata->kinds[kind].live, &weights->figures[kind]);
+		build_profile(&builder);
+		write_figures(&builder, &weights->figures[kind]);
 		window->profiles[kind] = builder.profile;
+	}
+	if (weights->keeps_running) {
+		struct builder builder = { input, window->metadata, .weights = weights, .kind = KIND_WALL };
+		build_profile(&builder);
+		window->running = builder.profile;
 	}
 	blame_finish(&blame, window);
 }

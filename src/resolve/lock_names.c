@@ -4,6 +4,8 @@
 #include <string.h>
 #include <sys/random.h>
 
+#include "base/text.h"
+
 #define LOCK_NAME_BYTES 320
 #define VARIABLE_BYTES 256
 #define TAG_MASK 0xffffff
@@ -128,6 +130,11 @@ struct lock_name lock_names_find(struct lock_names *names, enum lock_type type, 
 	if (known)
 		*known = kept;
 	return name;
+}
+
+bool lock_name_is_address(const char *name)
+{
+	return text_starts_with(name, "0x");
 }
 
 int lock_names_place(struct lock_names *names, const struct origin *origin, struct process *process,

@@ -21,6 +21,8 @@ struct lock_name {
 struct lock_name lock_names_find(struct lock_names *names, enum lock_type type, uint64_t address,
 				 struct process *process);
 
+bool lock_name_is_address(const char *name);
+
 /* The same as a frame: "[futex ledger_lock]". */
 int lock_names_place(struct lock_names *names, const struct origin *origin, struct process *process,
 		     struct stack_table *stacks, uint32_t *ret_place);

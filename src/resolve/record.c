@@ -138,17 +138,22 @@ struct trace resolver_trace(struct resolver *resolver, struct stack_table *stack
 	if (record->origin.source == SOURCE_EXITED)
 		return TRACE_EMPTY;
 	if (record->origin.source == SOURCE_PARKED) {
-		/* The process may be gone by the time that the wait is charged. */
-		resolver_process(resolver, record);
+		/* The process and its command line may be gone by the time that the wait is charged. */
+		struct trace none = TRACE_EMPTY;
+		resolver_label_trace(resolver, stacks, view, resolver_process(resolver, record), &none);
 		switch_outs_keep(&resolver->switch_outs, view, stack);
 		return TRACE_EMPTY;
 	}
 
 	struct trace trace = record->flags & STACK_IS_PARKED ? trace_switch_out(resolver, stacks, record)
 							     : trace_stacks(resolver, stacks, view, stack);
-	if (has_lock(resolver, record) && lock_names_place(resolver->lock_names, &record->origin,
-							   resolver_process(resolver, record), stacks, &trace.lock))
+	bool has_labels = view->details || has_lock(resolver, record) || resolver->options->cmdline;
+	struct process *process =
+		has_labels && record->origin.source != SOURCE_WAKER ? resolver_process(resolver, record) : NULL;
+	if (has_lock(resolver, record) &&
+	    lock_names_place(resolver->lock_names, &record->origin, process, stacks, &trace.lock))
 		return TRACE_LOST;
+	resolver_label_trace(resolver, stacks, view, process, &trace);
 	return trace;
 }
 
@@ -161,5 +166,7 @@ struct trace resolver_trace_kernel(struct resolver *resolver, struct stack_table
 	if (has_lock(resolver, view->record) &&
 	    lock_names_place(resolver->lock_names, &view->record->origin, NULL, stacks, &trace.lock))
 		return TRACE_LOST;
+	resolver_label_trace(resolver, stacks, view, NULL, &trace);
+	resolver_label_trace(resolver, stacks, view, NULL, &trace);
 	return trace;
 }

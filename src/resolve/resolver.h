@@ -36,6 +36,8 @@ struct resolver {
 struct process_notes {
 	struct fp_allowlist *proofs;
 	struct stack_lessons *stack_lessons; /* NULL until a walk has needed another stack */
+	/* When its command line was last read; 0 if never. */
+	uint64_t cmdline_ns;
 };
 
 struct resolver_parts {
@@ -89,4 +91,7 @@ void resolver_end_window(struct resolver *resolver, uint64_t end_ns);
 /* For the resolver's own files. */
 int resolver_trace_user(struct resolver *resolver, struct stack_table *stacks, struct process *process,
 			const struct stack_view *view, const struct unwind_stack *stack, struct trace *trace);
+/* It may block, unless `process` is NULL. */
+void resolver_label_trace(struct resolver *resolver, struct stack_table *stacks, const struct stack_view *view,
+			  struct process *process, struct trace *trace);
 int resolver_add_runtimes(struct resolver *resolver);

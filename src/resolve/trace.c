@@ -25,5 +25,7 @@ struct trace trace_copy(const struct trace *trace, const struct stack_table *fro
 	for (size_t i = 0; i < LENGTH(places); i++)
 		if (*places[i] != NO_PLACE && stack_table_copy_place(to, from, places[i]))
 			return TRACE_LOST;
+	copy.cause.object = label_texts_copy(&to->texts, &from->texts, copy.cause.object);
+	copy.cmdline = label_texts_copy(&to->texts, &from->texts, copy.cmdline);
 	return copy;
 }

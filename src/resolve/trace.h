@@ -1,6 +1,7 @@
 /* A stack once it has been resolved: its places in a table of stacks, and how the unwinding ended. */
 #pragma once
 
+#include "resolve/wait_cause.h"
 #include "unwind/unwind.h"
 
 #define NO_PLACE UINT32_MAX
@@ -32,6 +33,10 @@ struct trace {
 	uint32_t lock;
 	/* What its runtime calls the thread, or NO_PLACE. */
 	uint32_t thread;
+	/* Of the blocked part of a wait. */
+	struct wait_cause cause;
+	/* In the stack table's label texts. */
+	uint32_t cmdline;
 	uint8_t route;
 	uint8_t end;
 	/* There was no memory for it. */

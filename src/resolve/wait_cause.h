@@ -6,6 +6,7 @@
 
 #include <stdint.h>
 
+#include "abi/records.h"
 #include "profile/labels.h"
 
 /* It has no padding, so it can be part of a table's key. A zeroed one is no cause. */
@@ -26,3 +27,10 @@ struct stack_table;
 /* The stacks must have their names. */
 struct wait_cause wait_cause_settle(struct wait_cause cause, struct stack_table *stacks, uint32_t user_stack,
 				    uint32_t kernel_stack);
+
+/* For the time after a wait's wake-up, and for a preemption. `details` may be NULL. */
+struct wait_cause wait_cause_of_runnable(const struct details *details);
+
+/* Whether a wait for a lock was contention at all: condition variables, semaphores, joins and parked workers wait on
+ * futexes too. The stacks must have their names. */
+bool lock_is_contention(const struct stack_table *stacks, uint32_t user_stack, enum lock_type type);
