@@ -10,6 +10,7 @@
 #define OWN_OBJECT_SHARE 0.1
 /* So many frames tell apart the uses of a function that does all of a program's waiting. */
 #define WRAPPER_FRAMES 3
+#define CONTEXT_CALLERS 6
 #define NEAR_TIE 0.85
 
 struct row {
@@ -105,6 +106,10 @@ static int find_family(struct maker *maker, struct row *row)
 		return -ENOMEM;
 	row->family = hash_pair(finding_strikes_anywhere(key->reason) && !is_idle ? hash_of_program(row) : site,
 				hash_pair(key->activity, is_idle ? REASON_NONE : key->reason));
+	if (key->activity == ACTIVITY_STALLED && !finding_strikes_anywhere(key->reason))
+		row->family = hash_pair(row->family, hash_text(explanation_frame_name(
+							     explanation, row->stack,
+							     sites_find_library(&explanation->sites, row->stack))));
 	if (key->activity != ACTIVITY_STALLED || (key->reason != REASON_EVENT && key->reason != REASON_TIMER) ||
 	    !(clues.found & CLUE_POLL || table_find(&maker->idle_sites, &site)))
 		return 0;
@@ -253,6 +258,20 @@ static int add_rows(struct maker *maker, struct draft *draft, const struct row *
 	return 0;
 }
 
+static size_t find_context(struct explanation *explanation, const struct finding *finding)
+{
+	size_t library = sites_find_library(&explanation->sites, finding->stack);
+
+	if (library < finding->stack.depth || finding->site == finding->stack.depth ||
+	    (finding->reason != REASON_EVENT && finding->reason != REASON_TIMER))
+		return library;
+	for (size_t i = finding->site + 1; i-- && finding->site - i <= CONTEXT_CALLERS;)
+		if (sites_origin(&explanation->sites, finding->stack.frames[i]) == CODE_APPLICATION &&
+		    name_tells_of_stall(explanation_frame_name(explanation, finding->stack, i), false))
+			return i == finding->site ? finding->stack.depth : i;
+	return finding->stack.depth;
+}
+
 static int finish_draft(struct maker *maker, struct draft *draft)
 {
 	struct explanation *explanation = maker->explanation;
@@ -263,6 +282,7 @@ static int finish_draft(struct maker *maker, struct draft *draft)
 	if (!finding->sum.weight_us)
 		return 0;
 	finding->call = sites_find_call(&explanation->sites, finding->stack);
+	finding->context = find_context(explanation, finding);
 	return ARRAY_PUSH(*list, *finding);
 }
 
@@ -325,6 +345,25 @@ static void break_tie(findings *busy)
 			memmove(first + 1, first, i * sizeof(*first));
 			*first = other;
 		}
+	}
+}
+
+/* A shell or make waits for as long as its children work, which says nothing new. A wait for a child that only sleeps,
+ * or is not in the profile, does. */
+static void mark_waits_for_children(struct explanation *explanation)
+{
+	bool has_all_children = strcmp(explanation->use->description.target_type, "command") == 0;
+
+	ARRAY_FOREACH(finding, explanation->busy) {
+		uint64_t child_us = 0;
+		if (finding->reason != REASON_CHILD)
+			continue;
+		ARRAY_FOREACH(other, explanation->busy)
+			if (other != finding &&
+			    (finding->object[0] && finding->object_count == 1 ? other->process == finding->object
+									      : has_all_children))
+				child_us += other->sum.weight_us;
+		finding->is_explained_by_child = child_us >= finding->sum.weight_us / 2;
 	}
 }
 
@@ -405,6 +444,7 @@ int explanation_make(struct explanation *explanation, const struct time_use *use
 	sort_findings(&explanation->busy);
 	sort_findings(&explanation->idle);
 	break_tie(&explanation->busy);
+	mark_waits_for_children(explanation);
 
 	double busy = (double)MAX(explanation->us[ACTIVITY_RUNNING] + explanation->us[ACTIVITY_STALLED], (uint64_t)1);
 	explanation->unnamed_share /= busy;

@@ -18,6 +18,11 @@ struct finding {
 	struct stack stack;
 	size_t site;
 	size_t call;
+	/* A frame that says more of the wait than its site does: the native library that a script called, or a caller
+	 * such as LockAcquire. */
+	size_t context;
+	/* It waits for a child whose own running and stalled time is among the findings. */
+	bool is_explained_by_child;
 	enum evidence evidence;
 	/* The stack of the wakers kind that ended most of it, from after the "--", and its weight. Or no frames. */
 	struct stack waker;

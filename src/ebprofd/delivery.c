@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "format/format.h"
+#include "profile/merge.h"
 
 #define FLUSH_TIMEOUT_NS (20 * NS_PER_SECOND)
 
@@ -17,8 +18,9 @@ int delivery_open(struct delivery *delivery, const struct options *options, stru
 	struct writer_settings settings = settings_of(options, 0);
 
 	*delivery = (struct delivery){ .lock = PTHREAD_MUTEX_INITIALIZER };
-	delivery->summary.shows_stacks =
-		isatty(STDERR_FILENO) || (!options->to_stdout && (options->duration_ns || options->command));
+	/* Nobody reads the end of a service's log for an answer, and keeping one takes memory. */
+	bool is_one_off = options->duration_ns || options->command || options->ids.count;
+	delivery->summary.shows_stacks = isatty(STDERR_FILENO) || (!options->to_stdout && is_one_off);
 	if (activity_memory_new(&delivery->activity))
 		return problem_set(problem, -ENOMEM, "out of memory");
 	return options->to_stdout ? 0 : writer_open(options->directory, &settings, &delivery->writer, problem);
@@ -60,14 +62,25 @@ void delivery_take(struct window *window, void *context)
 	pthread_mutex_unlock(&delivery->lock);
 }
 
-static int write_stdout(const struct window *window, struct problem *problem)
+static int write_folded(const struct profile *profile, bool hides_idle)
+{
+	CLEANUP(profile_free) struct profile *busy = NULL;
+	int err = 0;
+
+	if (hides_idle)
+		err = profile_new(NULL, &busy)
+			      ?: profile_merge(busy, profile, &(struct profile_filter){ .hide_idle = true }, NULL);
+	return err ?: format_write(format_find(".folded"), busy ?: profile, stdout);
+}
+
+static int write_stdout(const struct window *window, bool hides_idle, struct problem *problem)
 {
 	int err = -ENOMEM;
 
 	/* --locks with --wakers is still one profile, that of the locks. */
 	for (enum kind kind = KIND_COUNT; kind-- > 0;) {
 		if (window->profiles[kind]) {
-			err = format_write(format_find(".folded"), window->profiles[kind], stdout);
+			err = write_folded(window->profiles[kind], hides_idle);
 			break;
 		}
 	}
@@ -79,7 +92,7 @@ static int write_stdout(const struct window *window, struct problem *problem)
 int delivery_finish(struct delivery *delivery, const struct options *options, struct problem *problem)
 {
 	int err = delivery->writer ? writer_flush(delivery->writer, FLUSH_TIMEOUT_NS, problem)
-				   : write_stdout(&delivery->only_window, problem);
+				   : write_stdout(&delivery->only_window, options->hide_idle, problem);
 
 	if (!err)
 		summary_print(&delivery->summary, options);

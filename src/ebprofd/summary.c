@@ -3,7 +3,11 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "analysis/activity/activity.h"
+#include "base/memory_stream.h"
+#include "base/text.h"
 #include "profile/merge.h"
+#include "render/text/explanation.h"
 
 #define SHOWN_STACKS 5
 #define SHOWN_FRAMES 3
@@ -18,6 +22,7 @@ void summary_release(struct summary *summary)
 {
 	for (size_t kind = 0; kind < KIND_COUNT; kind++)
 		profile_free(summary->kinds[kind].profile);
+	time_use_free(summary->time_use);
 	notes_release(&summary->notes_told);
 	notes_release(&summary->unnamed);
 }
@@ -41,7 +46,7 @@ static void add_kind(struct summary *summary, enum kind kind, const struct windo
 	own->probe_cost_ns += figures->estimated_cost_ns;
 	own->whole_weight += own->description.whole_share * (double)profile_total(profile);
 	own->named_weight += own->description.named_share * (double)profile_total(profile);
-	if (!summary->shows_stacks)
+	if (!summary->shows_stacks || activity_applies(kind))
 		return;
 
 	/* In a long run the stacks that are shown are those of its latter part. */
@@ -50,6 +55,20 @@ static void add_kind(struct summary *summary, enum kind kind, const struct windo
 	if (own->profile || !profile_new(NULL, &own->profile))
 		profile_merge(own->profile, profile, &(struct profile_filter){ .drop_time = true, .flatten = true },
 			      NULL);
+}
+
+static void add_time(struct summary *summary, const struct window *window)
+{
+	if (summary->time_use && time_use_bytes(summary->time_use) > MAX_KEPT_BYTES) {
+		time_use_free(TAKE(summary->time_use));
+		summary->is_latter_part = true;
+	}
+	/* An explanation of a part of a window would be a wrong one. */
+	if ((summary->time_use || !time_use_new(&summary->time_use)) &&
+	    time_use_add(summary->time_use, window->profiles, window->running)) {
+		time_use_free(TAKE(summary->time_use));
+		summary->is_latter_part = true;
+	}
 }
 
 void summary_tell(struct summary *summary, const struct notes *notes)
@@ -67,6 +86,8 @@ void summary_add(struct summary *summary, const struct window *window)
 	for (enum kind kind = 0; kind < KIND_COUNT; kind++)
 		if (window->profiles[kind])
 			add_kind(summary, kind, window);
+	if (summary->shows_stacks)
+		add_time(summary, window);
 
 	summary_tell(summary, &window->metadata->notes);
 	ARRAY_FOREACH(unnamed, window->metadata->unnamed)
@@ -142,26 +163,58 @@ static void print_kind(const struct kind_summary *own, enum kind kind)
 			    own->stacks);
 }
 
-static void print_next_step(const struct summary *summary, const struct options *options)
+/* Returns whether there was anything to explain. `input` is NULL if no files were written. */
+static bool print_explanation(const struct summary *summary, const char *input)
 {
-	const char *quote = options->directory[strcspn(options->directory, " \t\"$&()*;<>?[\\`|")] ? "'" : "";
+	CLEANUP(explanation_release) struct explanation explanation = { 0 };
+	CLEANUP(notes_release) struct notes notes = { 0 };
+
+	if (!summary->time_use || !summary->time_use->rows.count || explanation_make(&explanation, summary->time_use))
+		return false;
+	if (summary->is_latter_part)
+		notes_add(&notes, "This covers only the latter part of a long run.");
+	fputc('\n', stderr);
+	return !explanation_write(
+		&explanation, &(struct explanation_options){ EXPLANATION_FINDINGS, .input = input, .notes = &notes },
+		stderr);
+}
+
+static void print_next_step(const struct summary *summary, const char *input)
+{
 	enum kind first = KIND_CPU;
 
 	while (first + 1 < KIND_COUNT && !summary->kinds[first].description.kind)
 		first++;
-	log_info("wrote %" PRIu64 " window%s to %s", summary->windows, summary->windows == 1 ? "" : "s",
-		 options->directory);
-	log_info("next: ebprof flame %s%s%s%s%s -o flame.html", quote, options->directory, quote,
-		 first == KIND_CPU ? "" : " --kind ", first == KIND_CPU ? "" : kind_info(first)->name);
+	log_info("next: ebprof flame %s%s%s -o flame.html", input, first == KIND_CPU ? "" : " --kind ",
+		 first == KIND_CPU ? "" : kind_info(first)->name);
+}
+
+static void print_unnamed(const struct notes *unnamed)
+{
+	size_t count = notes_count(unnamed);
+
+	if (count > 1 && log_level < LOG_LEVEL_DEBUG)
+		log_info("%s (-v shows more such advice)", notes_get(unnamed, 0));
+	else
+		for (size_t i = 0; i < count; i++)
+			log_info("%s", notes_get(unnamed, i));
 }
 
 void summary_print(const struct summary *summary, const struct options *options)
 {
+	CLEANUP(memory_stream_release) struct memory_stream quoted = { 0 };
+	const char *input = NULL;
+
 	for (enum kind kind = 0; kind < KIND_COUNT; kind++)
 		if (summary->kinds[kind].description.kind)
 			print_kind(&summary->kinds[kind], kind);
-	for (size_t i = 0; i < notes_count(&summary->unnamed); i++)
-		log_info("%s", notes_get(&summary->unnamed, i));
-	if (!options->to_stdout)
-		print_next_step(summary, options);
+	print_unnamed(&summary->unnamed);
+	if (!options->to_stdout && !memory_stream_open(&quoted, SIZE_MAX)) {
+		log_info("wrote %" PRIu64 " window%s to %s", summary->windows, summary->windows == 1 ? "" : "s",
+			 options->directory);
+		text_write_quoted(options->directory, quoted.file);
+		input = memory_stream_close(&quoted) ? NULL : quoted.bytes.items;
+	}
+	if (!print_explanation(summary, input) && input)
+		print_next_step(summary, input);
 }

@@ -1,6 +1,7 @@
 /* What is said on stderr about the windows: warnings as they arise, and an account of the whole run at its end. */
 #pragma once
 
+#include "analysis/time_use.h"
 #include "options/options.h"
 #include "store/window.h"
 
@@ -14,7 +15,7 @@ struct kind_summary {
 	uint64_t probe_cost_ns;
 	double whole_weight;
 	double named_weight;
-	/* Flat; NULL unless stacks are shown. */
+	/* Flat; NULL unless stacks are shown. Time is explained instead. */
 	struct profile *profile;
 };
 
@@ -23,6 +24,10 @@ struct summary {
 	bool shows_stacks;
 	uint64_t windows;
 	struct kind_summary kinds[KIND_COUNT];
+	/* NULL unless stacks are shown and some kind measures time. */
+	struct time_use *time_use;
+	/* Whether it has forgotten the first windows. */
+	bool is_latter_part;
 	struct notes notes_told;
 	/* Each file with much unnamed code, and what would help. */
 	struct notes unnamed;

@@ -240,6 +240,8 @@ static const char *find_conflict(const struct options *options)
 		return "every kind is turned off; turn on one, such as --cpu";
 	if (options->to_stdout && count_kinds(options) > 1)
 		return "-f writes one kind only, since units cannot be mixed; name one, use --wall for time on and off the CPU, or drop -f to get a file for each";
+	if (options->hide_idle && !options->to_stdout)
+		return "--hide-idle goes with -f, since files keep every wait; add -f, or give --hide-idle to ebprof";
 	if (options->alloc && options->target == OPTIONS_TARGET_HOST)
 		return "--alloc needs a target, since it slows every allocation; add -p PID, --cgroup PATH or -- COMMAND, or use --faults for the whole host";
 	if (options->kernel_threads_only && options->user_stacks_only)

@@ -101,7 +101,7 @@ struct options {
 	uint64_t min_block_ns, max_block_ns; /* 0 and UINT64_MAX when not given */
 	unsigned states;                     /* a set of enum options_state */
 
-	bool to_stdout;
+	bool to_stdout, hide_idle;
 	const char *directory;
 	uint64_t interval_ns, keep_ns, max_bytes;
 	bool gzip;

@@ -66,6 +66,8 @@ const struct option_row option_rows[] = {
 	  .group = GROUP_OUTPUT },
 	{ "folded", "f", NULL, "no files: one folded profile on stdout at the end", SECTION_OUTPUT,
 	  INTO(set_switch, to_stdout), .group = GROUP_OUTPUT },
+	{ "hide-idle", "", NULL, "with -f: leave out the time in which threads waited for work", SECTION_OUTPUT,
+	  INTO(set_switch, hide_idle), .needs = NEEDS_WAITS },
 	{ "interval", "", "TIME", "length of a window (60s)", SECTION_OUTPUT, INTO(set_duration, interval_ns),
 	  RANGE(NS_PER_SECOND, MAX_INTERVAL_NS), .needs = NEEDS_FILES },
 	{ "keep", "", "TIME", "delete windows older than this (7d)", SECTION_OUTPUT, INTO(set_duration, keep_ns),

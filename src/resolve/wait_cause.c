@@ -7,6 +7,8 @@
 #include "resolve/lock_names.h"
 
 #define SYNCHRONISING_PLACES 8
+/* The C library may take this many frames to make a system call. */
+#define CALLING_PLACES 3
 #define MAX_INNER_FRAMES 24
 
 /* Looked for in function names from the leaf outwards; the first that is found decides. */
@@ -14,20 +16,25 @@ static const struct {
 	const char *part;
 	bool is_contention;
 } waiting_functions[] = {
-	{ "cond_", false },       { "cnd_", false },       { "Condvar", false }, { "condition_variable", false },
-	{ "sem_", false },        { "join", false },       { "barrier", false }, { "::park", false },
-	{ "notesleep", false },   { "notetsleep", false }, { "mutex", true },    { "Mutex", true },
-	{ "mtx_", true },         { "rwlock", true },      { "RwLock", true },   { "_lock_wait", true },
-	{ "runtime.lock", true },
+	{ "cond_", false },       { "cnd_", false },
+	{ "Condvar", false },     { "condition_variable", false },
+	{ "sem_", false },        { "join", false },
+	{ "barrier", false },     { "::park", false },
+	{ "notesleep", false },   { "notetsleep", false },
+	{ "mutex", true },        { "Mutex", true },
+	{ "mtx_", true },         { "rwlock", true },
+	{ "RwLock", true },       { "_lock_wait", true },
+	{ "runtime.lock", true }, { "__atomic_futex", false },
+	{ "atomic_wait", false },
 };
 
-/* Where the kernel's frames know better than the system call does. They too are searched from the leaf outwards. */
+/* Where frames know better than the system call does. They too are searched from the leaf outwards. */
 static const struct {
 	const char *prefix;
 	enum wait_reason reason;
 	/* It counts only where the call has told nothing, as one that the kernel has restarted does not. */
 	bool is_last_resort;
-} kernel_functions[] = {
+} telling_functions[] = {
 	{ "rwsem_down_", REASON_LOCK, false },
 	{ "__mutex_lock", REASON_LOCK, false },
 	{ "fifo_open", REASON_PIPE, false },
@@ -46,6 +53,9 @@ static const struct {
 	{ "futex_wait", REASON_EVENT, true },
 	{ "do_wait", REASON_CHILD, true },
 	{ "sock_recvmsg", REASON_NETWORK, true },
+	/* The stack of a thread that is still asleep lacks the scheduler's own functions, but has the C library's. */
+	{ "clock_nanosleep", REASON_TIMER, true },
+	{ "__clock_nanosleep", REASON_TIMER, true },
 };
 
 struct inner_frames {
@@ -109,17 +119,17 @@ static struct wait_cause settle_futex(struct wait_cause cause, struct stack_tabl
 	};
 }
 
-static enum wait_reason reason_of_kernel_frames(const struct stack_table *stacks, uint32_t kernel_stack,
-						enum wait_reason by_call)
+static enum wait_reason reason_of_frames(const struct stack_table *stacks, uint32_t stack, size_t max_places,
+					 enum wait_reason by_call)
 {
 	struct inner_frames frames;
 
-	list_inner_frames(stacks, kernel_stack, MAX_INNER_FRAMES, &frames);
+	list_inner_frames(stacks, stack, max_places, &frames);
 	for (size_t i = 0; i < frames.count; i++)
-		for (size_t known = 0; known < LENGTH(kernel_functions); known++)
-			if ((by_call == REASON_OTHER || !kernel_functions[known].is_last_resort) &&
-			    text_starts_with(frames.items[i].name, kernel_functions[known].prefix))
-				return kernel_functions[known].reason;
+		for (size_t known = 0; known < LENGTH(telling_functions); known++)
+			if ((by_call == REASON_OTHER || !telling_functions[known].is_last_resort) &&
+			    text_starts_with(frames.items[i].name, telling_functions[known].prefix))
+				return telling_functions[known].reason;
 	return by_call;
 }
 
@@ -130,7 +140,9 @@ struct wait_cause wait_cause_settle(struct wait_cause cause, struct stack_table 
 	    cause.reason == REASON_MEMORY)
 		return cause;
 
-	enum wait_reason reason = reason_of_kernel_frames(stacks, kernel_stack, cause.reason);
+	enum wait_reason reason = reason_of_frames(stacks, kernel_stack, MAX_INNER_FRAMES, cause.reason);
+	if (reason == REASON_OTHER)
+		reason = reason_of_frames(stacks, user_stack, CALLING_PLACES, reason);
 	if (reason == cause.reason)
 		return cause.futex_type ? settle_futex(cause, stacks, user_stack) : cause;
 

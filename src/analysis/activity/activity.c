@@ -163,6 +163,8 @@ static enum evidence judge_by_reason(const struct facts *facts)
 {
 	unsigned clues = facts->clues.found;
 
+	if (facts->reason && clues & CLUE_OWN_LOOP && facts->reason != REASON_CPU && facts->reason != REASON_THROTTLED)
+		return EVIDENCE_NAME;
 	switch (facts->reason) {
 	case REASON_NONE:
 		return EVIDENCE_ON_CPU;

@@ -56,6 +56,7 @@ static const struct known_frame {
 	  "Popen.communicate (subprocess.py)|*FutureTask.get|*CompletableFuture.get|*CompletableFuture.join|"
 	  "*BlockingQueue.put|std::future<*|std::__basic_future<*|std::__future_base::*|"
 	  "node::InternalCallbackScope::*|*MakeCallback*" },
+	{ CODE_RUNTIME, REASON_NONE, CLUE_OWN_LOOP, "node::SyncProcessRunner::*" },
 	{ CODE_RUNTIME, REASON_NONE, CLUE_JOIN,
 	  "pthread_join|*pthread_clockjoin*|pthread_barrier_wait|std::thread::join|Thread.join (threading.py)|"
 	  "_shutdown (threading.py)|Barrier.wait (threading.py)|java.lang.Thread.join|*DestroyJavaVM" },

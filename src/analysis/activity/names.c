@@ -5,6 +5,10 @@
 
 #define MAX_WORD 32
 
+#define STALL_WORDS "lock|mutex|acquire|borrow|checkout|lease|permit|reply|response|push|enqueue"
+#define SLEEP_STALL_WORDS "backoff|retry|throttle|query|request|transaction|database|upstream"
+#define LOOP_WORDS "thread|loop|main|worker|monitor|daemon|idle|next|pop|dequeue|job|task|work|for"
+
 static bool matches_one(const char *name, size_t length, const char *pattern, size_t size)
 {
 	if (pattern[0] != '*' && pattern[0] != name[0])
@@ -68,4 +72,10 @@ bool name_has_word(const char *name, const char *words)
 		at += !length;
 	}
 	return false;
+}
+
+bool name_tells_of_stall(const char *name, bool is_sleep)
+{
+	return !name_has_word(name, LOOP_WORDS) &&
+	       (name_has_word(name, STALL_WORDS) || (is_sleep && name_has_word(name, SLEEP_STALL_WORDS)));
 }

@@ -10,3 +10,6 @@ bool name_matches(const char *name, const char *patterns);
 /* Whether a function's own name, without its class or file, has one of these lower-case words, separated by '|'.
  * "LockAcquire" and "row_lock" have the word "lock"; "block" and "unlock" do not. */
 bool name_has_word(const char *name, const char *words);
+
+/* Whether a function's name says that it waits for a lock or a result, or sleeps in the middle of a request. */
+bool name_tells_of_stall(const char *name, bool is_sleep);

@@ -18,10 +18,6 @@
 #define MAX_REMEMBERED_NODES 32768
 #define REMEMBERED_WINDOWS 60
 
-#define STALL_WORDS "lock|mutex|acquire|borrow|checkout|lease|permit|reply|response|push|enqueue"
-#define SLEEP_STALL_WORDS "backoff|retry|throttle|query|request|transaction|database|upstream"
-#define LOOP_WORDS "thread|loop|main|worker|monitor|daemon|idle|next|pop|dequeue|job|task|work|for"
-
 /* What a pool did in a node and below it. */
 struct sums {
 	float work;
@@ -98,9 +94,7 @@ static bool is_named_as_stall(const struct pool *pool, const struct wait *wait, 
 		if (node->origin != CODE_APPLICATION)
 			continue;
 		seen++;
-		if (!name_has_word(node->name, LOOP_WORDS) &&
-		    (name_has_word(node->name, STALL_WORDS) ||
-		     (is_sleep(wait) && name_has_word(node->name, SLEEP_STALL_WORDS))))
+		if (name_tells_of_stall(node->name, is_sleep(wait)))
 			return true;
 	}
 	return false;

@@ -18,6 +18,10 @@ static const struct {
 	const char *functions;
 	const char *scripts;
 } foreign_code[] = {
+	/* These templates start a thread or a task. Without debug information, its inlined code has their name. */
+	{ CODE_APPLICATION, .functions =
+				    "std::thread::_State_impl<*|std::_Function_handler<*|std::__1::__thread_proxy<*|"
+				    "*::__rust_begin_short_backtrace" },
 	/* C */
 	{ CODE_LIBRARY,
 	  .files =
@@ -194,21 +198,35 @@ size_t sites_find(struct sites *sites, struct stack stack)
 	return stack.depth;
 }
 
+static bool is_named(const struct sites *sites, struct stack stack, size_t index)
+{
+	return !frame_is_unnamed(profile_frame(sites->profile, stack.frames[index]).name);
+}
+
 size_t sites_find_call(struct sites *sites, struct stack stack)
 {
 	size_t site = sites_find(sites, stack), call = stack.depth;
+	bool is_in_library = false;
 
 	for (size_t i = stack.depth; i-- > site + 1;) {
 		enum code_origin origin = sites_origin(sites, stack.frames[i]);
 		if (origin > CODE_LIBRARY)
 			continue;
-		if (!frame_is_unnamed(profile_frame(sites->profile, stack.frames[i]).name) &&
-		    (origin == CODE_LIBRARY || call == stack.depth))
-			call = i;
-		if (origin != CODE_LIBRARY && call < stack.depth)
+		if (is_in_library && origin != CODE_LIBRARY && call < stack.depth)
 			break;
+		is_in_library |= origin == CODE_LIBRARY;
+		if (is_named(sites, stack, i))
+			call = i;
 	}
 	return call;
+}
+
+size_t sites_find_library(struct sites *sites, struct stack stack)
+{
+	for (size_t i = find_script(sites, stack, true) + 1; i < stack.depth; i++)
+		if (sites_origin(sites, stack.frames[i]) == CODE_APPLICATION && is_named(sites, stack, i))
+			return i;
+	return stack.depth;
 }
 
 bool hidden_frames_parse(const char *list, unsigned *hidden)

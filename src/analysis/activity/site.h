@@ -33,9 +33,12 @@ struct stack stack_of_waiter(const struct profile *profile, struct stack stack);
  * further out, that frame is the site, since an address alone tells the reader nothing. */
 size_t sites_find(struct sites *sites, struct stack stack);
 
-/* The index of the function by which the stack enters the C library for the last time, such as fdatasync. Else that of
- * the innermost frame in user space, if it is not the site; else stack.depth. */
+/* The index of the function by which the stack enters the C library for the last time, such as fdatasync. Without one,
+ * that of the function that the site calls; else stack.depth. */
 size_t sites_find_call(struct sites *sites, struct stack stack);
+
+/* The index of the function by which a script calls a native library, such as sqlite3_step; else stack.depth. */
+size_t sites_find_library(struct sites *sites, struct stack stack);
 
 enum hidden_frames {
 	HIDE_KERNEL = 1 << 0,

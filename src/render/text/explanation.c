@@ -11,7 +11,9 @@
 #define INDENT 17
 #define MAX_NAME_BYTES 60
 #define MAX_TARGET_BYTES 50
-#define MAX_CALLERS 6
+#define MAX_CALLERS 8
+/* The first finding may take a further line for its callers. */
+#define FIRST_FINDING_LINES 2
 #define SHOWN_SERVICES 5
 #define SHOWN_IDLE_SITES 3
 #define SHOWN_LIMITS 5
@@ -38,11 +40,6 @@ static const struct {
 	[REASON_STOPPED] = { "stopped by a signal, a debugger or a freezer", "stopped:" },
 	[REASON_OTHER] = { "waiting for another reason", "waiting on" },
 };
-
-static struct quantity duration_of(uint64_t us)
-{
-	return units_duration(MIN(us, UINT64_MAX / NS_PER_US) * NS_PER_US);
-}
 
 static struct quantity percent_of(uint64_t part, uint64_t whole)
 {
@@ -82,7 +79,7 @@ static void write_heading(const struct explanation *explanation, FILE *stream)
 	if (use->threads.count)
 		fprintf(stream, "%s thread%s ", description_format_count((double)use->threads.count).text,
 			use->threads.count == 1 ? "" : "s");
-	fprintf(stream, "%s %s", use->threads.count ? "spent" : "the threads spent", duration_of(total).text);
+	fprintf(stream, "%s %s", use->threads.count ? "spent" : "the threads spent", explanation_duration(total).text);
 	if (description->duration_ns)
 		fprintf(stream, " in a period of %s", units_duration(description->duration_ns).text);
 	fputs("\n  ", stream);
@@ -91,7 +88,7 @@ static void write_heading(const struct explanation *explanation, FILE *stream)
 		if (activity == ACTIVITY_RUNNING ? !use->has_running : !use->has_waits)
 			continue;
 		fprintf(stream, "%s%s %s (%s)", separator, activity_name(activity),
-			explanation->us[activity] ? duration_of(explanation->us[activity]).text : "0 s",
+			explanation->us[activity] ? explanation_duration(explanation->us[activity]).text : "0 s",
 			percent_of(explanation->us[activity], total).text);
 		separator = "   ";
 	}
@@ -114,7 +111,7 @@ static int write_services(const struct explanation *explanation, FILE *stream)
 		for (enum activity activity = ACTIVITY_RUNNING; activity < ACTIVITY_COUNT; activity++)
 			if (service->us[activity])
 				row.cells[activity == ACTIVITY_IDLE ? 3 : activity - 1] =
-					duration_of(service->us[activity]);
+					explanation_duration(service->us[activity]);
 		if (!count && explanation->services.count > SHOWN_SERVICES)
 			row.remark = sheet_cell("(and %zu more)", explanation->services.count - SHOWN_SERVICES);
 		sheet_add(&sheet, &row);
@@ -126,12 +123,14 @@ static int write_services(const struct explanation *explanation, FILE *stream)
 static void write_what(const struct explanation *explanation, const struct finding *finding, FILE *stream)
 {
 	const char *call = explanation_frame_name(explanation, finding->stack, finding->call);
+	const char *context = explanation_frame_name(explanation, finding->stack, finding->context);
 
 	if (finding->activity == ACTIVITY_RUNNING) {
 		fputs("running", stream);
 		return;
 	}
-	if (finding->object[0]) {
+	/* These two only carry a wake-up, and say nothing of its cause. */
+	if (finding->object[0] && strcmp(finding->object, "signalfd") != 0 && strcmp(finding->object, "eventfd") != 0) {
 		fprintf(stream, "%s %s", phrases[finding->reason].with_object, finding->object);
 		if (finding->object_count > 1)
 			fprintf(stream, " and %zu more", finding->object_count - 1);
@@ -142,10 +141,15 @@ static void write_what(const struct explanation *explanation, const struct findi
 		fputs(", in ", stream);
 		write_cut(call, MAX_NAME_BYTES, stream);
 	}
+	if (context && context != call && !finding_strikes_anywhere(finding->reason)) {
+		fputs(", under ", stream);
+		write_cut(context, MAX_NAME_BYTES, stream);
+	}
 }
 
 /* The site, then as many of its callers as fit. Those without a name, and the runtime's, say nothing to the reader. */
-static void write_where(struct explanation *explanation, const struct finding *finding, int column, FILE *stream)
+static void write_where(struct explanation *explanation, const struct finding *finding, int column, int lines,
+			FILE *stream)
 {
 	const char *site = explanation_frame_name(explanation, finding->stack, finding->site), *last = site;
 
@@ -159,8 +163,11 @@ static void write_where(struct explanation *explanation, const struct finding *f
 		if (sites_origin(&explanation->sites, finding->stack.frames[i]) > origin || frame_is_unnamed(name) ||
 		    strcmp(name, last) == 0)
 			continue;
-		if (column + strlen(" < ") + MIN(strlen(name), (size_t)MAX_NAME_BYTES) > COLUMNS + INDENT / 2)
-			break;
+		if (column + strlen(" < ") + MIN(strlen(name), (size_t)MAX_NAME_BYTES) > COLUMNS + INDENT / 2) {
+			if (!--lines)
+				break;
+			column = fprintf(stream, "\n%*s", INDENT + 1, "");
+		}
 		column += fprintf(stream, " < ") + write_cut(name, MAX_NAME_BYTES, stream);
 		last = name;
 		shown++;
@@ -178,10 +185,10 @@ static void write_waits(struct explanation *explanation, const struct finding *f
 	fprintf(stream, "%*s", INDENT, "");
 	if (sum->waits > 1)
 		fprintf(stream, "%s waits, the longest %s", description_format_count((double)sum->waits).text,
-			duration_of(sum->longest_us).text);
+			explanation_duration(sum->longest_us).text);
 	else if (sum->longest_us)
 		fprintf(stream, "%s %s", sum->waits ? "1 wait of" : "part of a wait of",
-			duration_of(sum->longest_us).text);
+			explanation_duration(sum->longest_us).text);
 	if (waker) {
 		fprintf(stream, "%s%s ", sum->longest_us ? "; " : "",
 			percent_of(MIN(finding->waker_us, sum->weight_us), sum->weight_us).text);
@@ -195,11 +202,11 @@ static void write_waits(struct explanation *explanation, const struct finding *f
 }
 
 static void write_finding(struct explanation *explanation, const struct finding *finding, uint64_t whole_us,
-			  bool shows_evidence, FILE *stream)
+			  bool is_first, bool shows_evidence, FILE *stream)
 {
 	bool names_service = explanation->services.count > 1 && strcmp(finding->service, finding->process) != 0;
 
-	fprintf(stream, "%9s %5s  ", duration_of(finding->sum.weight_us).text,
+	fprintf(stream, "%9s %5s  ", explanation_duration(finding->sum.weight_us).text,
 		percent_of(finding->sum.weight_us, whole_us).text);
 	write_what(explanation, finding, stream);
 
@@ -211,7 +218,7 @@ static void write_finding(struct explanation *explanation, const struct finding 
 		column += fprintf(stream, "%s: ", finding->process);
 	if (finding_strikes_anywhere(finding->reason) && finding->activity != ACTIVITY_IDLE)
 		column += fprintf(stream, "most of all in ");
-	write_where(explanation, finding, column, stream);
+	write_where(explanation, finding, column, is_first ? FIRST_FINDING_LINES : 1, stream);
 	fputc('\n', stream);
 	write_waits(explanation, finding, stream);
 	if (shows_evidence && finding->activity != ACTIVITY_RUNNING)
@@ -222,21 +229,27 @@ static void write_finding(struct explanation *explanation, const struct finding 
 static void write_list(struct explanation *explanation, const findings *list, uint64_t whole_us,
 		       const struct explanation_options *options, FILE *stream)
 {
-	uint64_t left_us = whole_us;
-	size_t shown = 0;
+	uint64_t left_us = 0, children_us = 0;
+	size_t shown = 0, left = 0;
 
 	ARRAY_FOREACH(finding, *list) {
-		if (options->limit && (shown == options->limit ||
-				       (shown && options->limit == EXPLANATION_FINDINGS &&
-					(double)finding->sum.weight_us < LEAST_SHOWN_SHARE * (double)whole_us)))
-			break;
-		write_finding(explanation, finding, whole_us, options->shows_evidence, stream);
-		left_us -= finding->sum.weight_us;
-		shown++;
+		bool is_small = shown && options->limit == EXPLANATION_FINDINGS &&
+				(double)finding->sum.weight_us < LEAST_SHOWN_SHARE * (double)whole_us;
+		if (options->limit && finding->is_explained_by_child) {
+			children_us += finding->sum.weight_us;
+		} else if (options->limit && (shown == options->limit || is_small)) {
+			left_us += finding->sum.weight_us;
+			left++;
+		} else {
+			write_finding(explanation, finding, whole_us, !shown++, options->shows_evidence, stream);
+		}
 	}
-	if (shown < list->count)
-		fprintf(stream, "%9s %5s  in %zu smaller finding%s\n", duration_of(left_us).text,
-			percent_of(left_us, whole_us).text, list->count - shown, list->count - shown == 1 ? "" : "s");
+	if (left)
+		fprintf(stream, "%9s %5s  in %zu smaller finding%s\n", explanation_duration(left_us).text,
+			percent_of(left_us, whole_us).text, left, left == 1 ? "" : "s");
+	if (children_us)
+		fprintf(stream, "%9s %5s  waiting for child processes, whose own time is above\n",
+			explanation_duration(children_us).text, percent_of(children_us, whole_us).text);
 }
 
 static void write_idle_line(const struct explanation *explanation, FILE *stream)
@@ -249,8 +262,8 @@ static void write_idle_line(const struct explanation *explanation, FILE *stream)
 		const char *where = explanation->services.count > 1 ? finding->process : "";
 		if (i && column + INDENT + strlen(site) + strlen(where) > COLUMNS)
 			break;
-		column += fprintf(stream, "%s %s in %s%s", i ? "," : "", duration_of(finding->sum.weight_us).text,
-				  where, where[0] ? ": " : "");
+		column += fprintf(stream, "%s %s in %s%s", i ? "," : "",
+				  explanation_duration(finding->sum.weight_us).text, where, where[0] ? ": " : "");
 		column += write_cut(site, MAX_NAME_BYTES, stream);
 	}
 	fputc('\n', stream);
@@ -281,12 +294,12 @@ int explanation_write(struct explanation *explanation, const struct explanation_
 	if (explanation->services.count > 1 && write_services(explanation, stream))
 		return -ENOMEM;
 	if (busy_us(explanation)) {
-		fprintf(stream, "\nWhere the %s of %s time went:\n", duration_of(busy_us(explanation)).text,
+		fprintf(stream, "\nWhere the %s of %s time went:\n", explanation_duration(busy_us(explanation)).text,
 			explanation->use->has_waits ? "running and stalled" : "running");
 		write_list(explanation, &explanation->busy, busy_us(explanation), &few, stream);
 	}
 	if (idle_us && lists_idle) {
-		fprintf(stream, "\nWhere the %s of idle time went:\n", duration_of(idle_us).text);
+		fprintf(stream, "\nWhere the %s of idle time went:\n", explanation_duration(idle_us).text);
 		write_list(explanation, &explanation->idle, idle_us, &few, stream);
 		fputc('\n', stream);
 	} else if (idle_us) {

@@ -46,11 +46,12 @@ static json_t *finding_json(struct explanation *explanation, const struct findin
 {
 	bool is_wait = finding->activity != ACTIVITY_RUNNING, is_counted = finding->sum.longest_us;
 	json_t *json = json_pack(
-		"{ss so so so so so so so so so so so so}", "activity", activity_name(finding->activity), "reason",
+		"{ss so so so so so so so so so so so so so}", "activity", activity_name(finding->activity), "reason",
 		text_or_null(is_wait ? reason_name(finding->reason) : "running"), "object",
 		text_or_null(finding->object), "objects", count_if(true, finding->object_count), "site",
 		text_or_null(explanation_frame_name(explanation, finding->stack, finding->site)), "call",
 		text_or_null(is_wait ? explanation_frame_name(explanation, finding->stack, finding->call) : NULL),
+		"context", text_or_null(explanation_frame_name(explanation, finding->stack, finding->context)),
 		"process", text_or_null(finding->process), "service", text_or_null(finding->service), "weight_us",
 		count_if(true, finding->sum.weight_us), "count", count_if(is_counted, finding->sum.waits), "max_us",
 		count_if(is_counted, finding->sum.longest_us), "evidence",

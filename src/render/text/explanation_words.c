@@ -1,13 +1,23 @@
 #include "render/text/explanation_words.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "base/clock.h"
+#include "render/text/sheet.h"
 
 #define LEAST_TOLD_SHARE 0.05
+#define US_PER_SECOND (NS_PER_SECOND / NS_PER_US)
+#define SECONDS_PER_MINUTE 60
+#define MAX_PLAIN_SECONDS 1000
 
-static struct quantity duration_of(uint64_t us)
+struct quantity explanation_duration(uint64_t us)
 {
+	uint64_t seconds = (us + US_PER_SECOND / 2) / US_PER_SECOND;
+
+	/* "100 s" is easier to compare with "34.6 s" than "1.67 min" is. */
+	if (seconds >= SECONDS_PER_MINUTE && seconds < MAX_PLAIN_SECONDS)
+		return sheet_cell("%" PRIu64 " s", seconds);
 	return units_duration(MIN(us, UINT64_MAX / NS_PER_US) * NS_PER_US);
 }
 
@@ -38,13 +48,14 @@ void explanation_list_limits(const struct explanation *explanation, const struct
 	if (lacks_counts(explanation))
 		notes_add(limits, "This input has no objects or numbers of waits; reasons are read from its stacks.");
 	if (use->lost_us)
-		notes_add(limits, "%s was lost, and is in none of these figures.", duration_of(use->lost_us).text);
+		notes_add(limits, "%s was lost, and is in none of these figures.",
+			  explanation_duration(use->lost_us).text);
 	if (explanation->truncated_share >= LEAST_TOLD_SHARE)
 		notes_add(limits, "%.0f%% of the busy time has a stack that is cut short.",
 			  100 * explanation->truncated_share);
 	if ((double)explanation->doubtful_us > LEAST_TOLD_SHARE * (double)explanation->us[ACTIVITY_STALLED])
 		notes_add(limits, "%s counts as stalled only because nothing shows it idle; --idle-in overrules that.",
-			  duration_of(explanation->doubtful_us).text);
+			  explanation_duration(explanation->doubtful_us).text);
 	if ((double)explanation->goroutine_us > LEAST_TOLD_SHARE * idle_us)
 		notes_add(limits, "A goroutine that waits holds no thread, so its wait is not here.");
 	if ((double)explanation->event_loop_us > LEAST_TOLD_SHARE * idle_us)
@@ -62,11 +73,19 @@ static bool is_ended_by_a_thread(enum wait_reason reason)
 	return reason == REASON_LOCK || reason == REASON_EVENT || reason == REASON_PIPE;
 }
 
+static const struct finding *first_finding(const struct explanation *explanation)
+{
+	ARRAY_FOREACH(finding, explanation->busy)
+		if (!finding->is_explained_by_child)
+			return finding;
+	return NULL;
+}
+
 void explanation_list_commands(const struct explanation *explanation, const struct explanation_options *options,
 			       struct notes *commands)
 {
 	const struct time_use *use = explanation->use;
-	const struct finding *first = explanation->busy.count ? explanation->busy.items : NULL;
+	const struct finding *first = first_finding(explanation);
 	bool is_running = first && first->activity == ACTIVITY_RUNNING;
 	bool has_own_file = use->has_cpu_kind || use->kind == KIND_WALL;
 	enum kind kind = is_running && use->has_cpu_kind ? KIND_CPU : use->kind;

@@ -1,7 +1,10 @@
 /* The sentences that both forms of an explanation share. */
 #pragma once
 
+#include "base/units.h"
 #include "render/text/explanation.h"
+
+struct quantity explanation_duration(uint64_t us);
 
 /* What the explanation cannot see. */
 void explanation_list_limits(const struct explanation *explanation, const struct explanation_options *options,
