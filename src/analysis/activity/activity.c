@@ -258,6 +258,7 @@ static int add_wait(struct judge *judge, const struct facts *facts, const struct
 	wait->reads_requests |= facts->socket == SOCKET_ACCEPTED;
 	wait->reads_replies |= facts->socket == SOCKET_DIALLED && !(facts->clues.found & CLUE_EPOLL);
 	wait->count += facts->sum.waits;
+	wait->waited_ns += (double)waited_ns;
 	shape_join_threads(shape, wait->thread, thread_index);
 
 	struct thread *thread = &shape->threads.items[thread_index];

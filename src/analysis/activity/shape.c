@@ -1,6 +1,9 @@
 #include "analysis/activity/shape.h"
 
+#include <string.h>
+
 #include "analysis/activity/names.h"
+#include "analysis/activity/work_memory.h"
 #include "base/clock.h"
 
 /* Much of the time in the kernel is the cost of waiting and waking, not work. */
@@ -14,33 +17,8 @@
 /* A wait is part of a loop if it happened this often; and outside it, if another happened so many times as often. */
 #define RECURRING 3
 #define FAR_MORE_OFTEN 10
+#define MAX_COMPARED_WAITS 256
 #define NAMED_CALLERS 6
-#define MAX_REMEMBERED_NODES 32768
-#define REMEMBERED_WINDOWS 60
-
-/* What a pool did in a node and below it. */
-struct sums {
-	float work;
-	float own_kernel_work;
-	uint32_t waits;
-	uint32_t last_second;
-	bool is_on_idle_path;
-};
-
-struct pool {
-	const struct call_tree *tree;
-	struct sums *sums;
-	struct wait **waits;
-	size_t wait_count;
-	const struct visit *visits;
-	size_t visit_count;
-	uint32_t thread_count;
-	/* 0 if it spans several. */
-	uint64_t process;
-	uint32_t root;
-	uint32_t loop;
-	uint64_t most_waits;
-};
 
 static uint32_t pool_of(const struct shape *shape, uint32_t thread)
 {
@@ -55,11 +33,6 @@ void shape_join_threads(struct shape *shape, uint32_t one, uint32_t other)
 {
 	uint32_t pool = pool_of(shape, one);
 	shape->threads.items[pool_of(shape, other)].peer = pool;
-}
-
-static const struct node *node_of(const struct pool *pool, uint32_t node)
-{
-	return call_tree_node(pool->tree, node);
 }
 
 static bool is_sleep(const struct wait *wait)
@@ -245,13 +218,14 @@ static enum evidence judge_other(const struct pool *pool, const struct wait *wai
 	return EVIDENCE_SECOND_WAIT;
 }
 
-/* A client's socket is read both between requests and within one. The read between them is further out, and is not
- * much rarer, as a read of the client's greeting is. */
+/* A client's socket is read both between requests and within one. The read between them is further out. Unlike a
+ * read of the client's greeting, it is not much rarer, nor far shorter. */
 static enum evidence judge_request(const struct pool *pool, const struct wait *wait)
 {
 	for (size_t i = 0; i < pool->wait_count; i++) {
 		const struct wait *other = pool->waits[i];
 		if (other->reads_requests && other->count * 2 >= wait->count && !wait->has_sleeper &&
+		    (other->count > pool->thread_count || other->waited_ns * FAR_MORE_OFTEN >= wait->waited_ns) &&
 		    node_of(pool, other->path.site)->own_depth < node_of(pool, wait->path.site)->own_depth)
 			return EVIDENCE_SECOND_WAIT;
 	}
@@ -277,23 +251,6 @@ static enum evidence judge_wait(const struct shape *shape, const struct pool *po
 	return wait == chosen ? judge_chosen(shape, pool, wait) : judge_other(pool, wait, chosen);
 }
 
-/* With NULL, the path is cleared for the next pool. */
-static void add_to_path(struct pool *pool, uint32_t node, const struct sums *more)
-{
-	for (;; node = node_of(pool, node)->parent) {
-		struct sums *sums = &pool->sums[node];
-		if (more) {
-			sums->work += more->work;
-			sums->waits += more->waits;
-			sums->is_on_idle_path |= more->is_on_idle_path;
-		} else {
-			*sums = (struct sums){ 0 };
-		}
-		if (!node_of(pool, node)->depth)
-			return;
-	}
-}
-
 static void sum_up(struct pool *pool)
 {
 	bool has_loop = false;
@@ -301,11 +258,11 @@ static void sum_up(struct pool *pool)
 	for (const struct visit *visit = pool->visits; visit < pool->visits + pool->visit_count; visit++) {
 		float kernel_work = KERNEL_WORK_WEIGHT * visit->kernel_work;
 		pool->sums[visit->node].own_kernel_work += kernel_work;
-		add_to_path(pool, visit->node,
-			    &(struct sums){ .work = visit->user_work + kernel_work, .waits = visit->has_stalled });
+		pool_add_to_path(pool, visit->node,
+				 &(struct sums){ .work = visit->user_work + kernel_work, .waits = visit->has_stalled });
 	}
 	for (size_t i = 0; i < pool->wait_count; i++) {
-		add_to_path(pool, pool->waits[i]->path.leaf, &(struct sums){ .waits = 1 });
+		pool_add_to_path(pool, pool->waits[i]->path.leaf, &(struct sums){ .waits = 1 });
 		pool->most_waits = MAX(pool->most_waits, pool->waits[i]->count);
 	}
 	pool->loop = pool->root = call_tree_ancestor_at(pool->tree, pool->waits[0]->path.leaf, 0);
@@ -316,47 +273,30 @@ static void sum_up(struct pool *pool)
 	}
 }
 
-/* A child process begins in its parent's code, so one process vouches only for itself. */
-static uint64_t memory_key(uint64_t process, const struct node *node)
+static bool have_same_site_and_caller(const struct pool *pool, const struct wait *one, const struct wait *other)
 {
-	return hash_pair(process, node->hash);
+	const struct node *left = node_of(pool, one->path.site), *right = node_of(pool, other->path.site);
+
+	return strcmp(left->name ?: "", right->name ?: "") == 0 &&
+	       strcmp(node_of(pool, left->parent)->name ?: "", node_of(pool, right->parent)->name ?: "") == 0;
 }
 
-static int remember_branch(const struct pool *pool, uint32_t node, struct work_memory *memory)
+/* A poll that has not ended has no descriptor yet. The same code was seen to wait for clients when called elsewhere. */
+static void share_sockets(const struct pool *pool)
 {
-	if (!node_of(pool, node)->depth || pool->sums[node].is_on_idle_path ||
-	    memory->nodes.count >= MAX_REMEMBERED_NODES)
-		return 0;
-	while (node_of(pool, node)->depth && !pool->sums[node_of(pool, node)->parent].is_on_idle_path)
-		node = node_of(pool, node)->parent;
-	/* A thread's first function is nobody's work. */
-	if (node_of(pool, node)->depth <= 1)
-		return 0;
-
-	uint64_t key = memory_key(pool->process, node_of(pool, node));
-	uint32_t *window = table_insert(&memory->nodes, &key, NULL);
-	if (window)
-		*window = memory->window;
-	return window ? 0 : -ENOMEM;
-}
-
-/* What a pool runs between its idle waits is work. */
-static int remember_work(struct pool *pool, struct work_memory *memory)
-{
-	int err = 0;
-
-	for (size_t i = 0; i < pool->wait_count; i++)
-		if (evidence_activity(pool->waits[i]->verdict) == ACTIVITY_IDLE)
-			add_to_path(pool, pool->waits[i]->path.leaf, &(struct sums){ .is_on_idle_path = true });
-	for (size_t i = 0; !err && i < pool->wait_count; i++)
-		err = remember_branch(pool, pool->waits[i]->path.leaf, memory);
-	for (size_t i = 0; !err && i < pool->visit_count; i++)
-		err = remember_branch(pool, pool->visits[i].node, memory);
-	return err;
+	for (size_t i = 0; i < pool->wait_count; i++) {
+		struct wait *wait = pool->waits[i];
+		if (!(wait->clues & CLUE_POLL) || wait->count > pool->thread_count || wait->reads_replies)
+			continue;
+		for (size_t other = 0; other < MIN(pool->wait_count, (size_t)MAX_COMPARED_WAITS); other++)
+			wait->reads_requests |= pool->waits[other]->reads_requests &&
+						have_same_site_and_caller(pool, wait, pool->waits[other]);
+	}
 }
 
 static int judge_pool(const struct shape *shape, struct pool *pool, struct work_memory *memory)
 {
+	share_sockets(pool);
 	sum_up(pool);
 
 	const struct wait *chosen = choose_idle_wait(pool);
@@ -364,35 +304,15 @@ static int judge_pool(const struct shape *shape, struct pool *pool, struct work_
 		pool->waits[i]->verdict = judge_wait(shape, pool, pool->waits[i], chosen);
 
 	bool is_sure = chosen && evidence_activity(chosen->verdict) == ACTIVITY_IDLE && !is_sleep(chosen) &&
-		       chosen->count >= RECURRING && !(chosen->clues & CLUE_PARTIAL);
-	int err = is_sure ? remember_work(pool, memory) : 0;
+		       chosen->count >= RECURRING && chosen->count > pool->active_count &&
+		       !(chosen->clues & CLUE_PARTIAL);
+	int err = is_sure ? work_memory_add(pool, memory) : 0;
 
 	for (size_t i = 0; i < pool->visit_count; i++)
-		add_to_path(pool, pool->visits[i].node, NULL);
+		pool_add_to_path(pool, pool->visits[i].node, NULL);
 	for (size_t i = 0; i < pool->wait_count; i++)
-		add_to_path(pool, pool->waits[i]->path.leaf, NULL);
+		pool_add_to_path(pool, pool->waits[i]->path.leaf, NULL);
 	return err;
-}
-
-/* A thread that hangs in a request, or is never out of work, shows no loop of its own. Its peers' do, or its own did.
- */
-static void recall_work(const struct shape *shape, const struct work_memory *memory, struct wait *wait)
-{
-	uint64_t process = shape->threads.items[wait->thread].process;
-
-	if (wait->verdict != EVIDENCE_ASLEEP && wait->verdict != EVIDENCE_LOOP)
-		return;
-	for (const struct node *node = call_tree_node(&shape->tree, wait->path.leaf); node->depth;
-	     node = call_tree_node(&shape->tree, node->parent)) {
-		uint64_t own = memory_key(process, node), shared = memory_key(0, node);
-		if (table_find(&memory->nodes, &own) || table_find(&memory->nodes, &shared))
-			wait->verdict = EVIDENCE_INSIDE_WORK;
-	}
-}
-
-static bool is_forgotten(UNUSED const void *key, void *window, void *memory)
-{
-	return ((const struct work_memory *)memory)->window - *(const uint32_t *)window > REMEMBERED_WINDOWS;
 }
 
 static int compare_numbers(uint32_t left, uint32_t right)
@@ -414,6 +334,7 @@ static int compare_waits(const void *left, const void *right, void *shape)
 
 struct members {
 	uint32_t count;
+	uint32_t active_count;
 	bool spans_processes;
 };
 
@@ -423,6 +344,7 @@ static void count_members(struct shape *shape, struct members *members)
 		const struct thread *thread = &shape->threads.items[i];
 		uint32_t pool = pool_of(shape, i);
 		members[pool].count++;
+		members[pool].active_count += thread->has_moved;
 		members[pool].spans_processes |= thread->process != shape->threads.items[pool].process;
 		if (thread->has_wait && !thread->has_moved && thread->waited_ns >= shape->duration_ns / 2)
 			shape->waits.items[thread->wait].has_sleeper = true;
@@ -440,8 +362,7 @@ int shape_judge(struct shape *shape, struct work_memory *memory)
 		return -ENOMEM;
 
 	const struct visit *visits = shape->visits.items;
-	memory->window++;
-	table_remove_if(&memory->nodes, is_forgotten, memory);
+	work_memory_begin_window(memory);
 	count_members(shape, members);
 	for (size_t i = 0; i < shape->waits.count; i++)
 		waits[i] = &shape->waits.items[i];
@@ -450,7 +371,11 @@ int shape_judge(struct shape *shape, struct work_memory *memory)
 
 	for (size_t first = 0; first < shape->waits.count;) {
 		uint32_t id = pool_of(shape, waits[first]->thread);
-		struct pool pool = { &shape->tree, sums, waits + first, .thread_count = members[id].count,
+		struct pool pool = { &shape->tree,
+				     sums,
+				     waits + first,
+				     .thread_count = members[id].count,
+				     .active_count = members[id].active_count,
 				     .process = members[id].spans_processes ? 0 : shape->threads.items[id].process };
 		for (; first < shape->waits.count && pool_of(shape, waits[first]->thread) == id; first++)
 			pool.wait_count++;
@@ -464,6 +389,6 @@ int shape_judge(struct shape *shape, struct work_memory *memory)
 			return -ENOMEM;
 	}
 	ARRAY_FOREACH(wait, shape->waits)
-		recall_work(shape, memory, wait);
+		work_memory_recall(shape, memory, wait);
 	return 0;
 }

@@ -38,6 +38,7 @@ struct wait {
 	bool reads_requests;
 	bool reads_replies;
 	uint64_t count;
+	double waited_ns;
 	/* Any one of the threads that waited here. */
 	uint32_t thread;
 	bool has_sleeper;
