@@ -3,7 +3,9 @@
 import contextlib
 import re
 import resource
+import shutil
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 from typing import Iterator, Sequence
@@ -14,6 +16,11 @@ from support import Daemon, Process, wait_until
 # perf and bpftrace may mount tracefs.
 OWN_MOUNTS = ["unshare", "--mount"]
 PERF_MODES = {"perf -g": "fp", "perf dwarf": "dwarf"}
+
+
+def require(*programs: str) -> None:
+    if missing := [program for program in programs if not shutil.which(program)]:
+        sys.exit(f"this benchmark needs {' and '.join(missing)}; run `sudo ./quickstart install test bench`")
 
 
 @contextlib.contextmanager

@@ -122,6 +122,19 @@ def cgroup(bpf, cleanup):
 
 
 @pytest.fixture
+def disk_folder(tmp_path, cleanup):
+    """On a block device. A guest's own files are in memory."""
+    if subprocess.check_output(["stat", "-fc", "%T", tmp_path], text=True).strip() not in ("tmpfs", "overlayfs"):
+        return tmp_path.resolve()
+    folder, image = tmp_path / "disk", tmp_path / "disk.img"
+    folder.mkdir()
+    subprocess.run(["mkfs.ext4", "-q", image, "16M"], check=True)
+    subprocess.run(["mount", "-o", "loop", image, folder], check=True)
+    cleanup.callback(subprocess.run, ["umount", folder], check=True)
+    return folder
+
+
+@pytest.fixture
 def map_of(cleanup):
     """The path of a process's perf map, which is removed after the test."""
     def path(pid):

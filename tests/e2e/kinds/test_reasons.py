@@ -106,19 +106,6 @@ def test_a_sync_and_a_page_fault_name_their_files(ebprofd, spawn, disk_folder):
     assert samples.where("touch_pages").by(*CAUSE).most_common(1)[0][0] == ("disk", f"{disk_folder}/index", None)
 
 
-@pytest.fixture
-def disk_folder(tmp_path, cleanup):
-    """On a block device. A guest's own files are in memory."""
-    if subprocess.check_output(["stat", "-fc", "%T", tmp_path], text=True).strip() not in ("tmpfs", "overlayfs"):
-        return tmp_path.resolve()
-    folder, image = tmp_path / "disk", tmp_path / "disk.img"
-    folder.mkdir()
-    subprocess.run(["mkfs.ext4", "-q", image, "16M"], check=True)
-    subprocess.run(["mount", "-o", "loop", image, folder], check=True)
-    cleanup.callback(subprocess.run, ["umount", folder], check=True)
-    return folder
-
-
 def test_a_stopped_process_and_a_sleep_that_the_kernel_restarted(ebprofd, spawn):
     program = spawn("sleep", 1000)
     wait_until(lambda: "nanosleep" in Path(f"/proc/{program.pid}/wchan").read_text(), "it to sleep")
