@@ -19,7 +19,8 @@ struct set_key {
 	uint32_t state;
 };
 
-struct entry_labels entry_labels_make(struct window_weights *weights, const struct cgroup_snapshot *cgroups, struct profile *profile)
+struct entry_labels entry_labels_make(struct window_weights *weights, const struct cgroup_snapshot *cgroups,
+				      struct profile *profile)
 {
 	return (struct entry_labels){ weights, cgroups, profile, TABLE_OF(struct cause_key, struct wait_cause),
 				      TABLE_OF(struct set_key, uint32_t) };

@@ -14,7 +14,8 @@ struct entry_labels {
 	struct table sets;
 };
 
-struct entry_labels entry_labels_make(struct window_weights *weights, const struct cgroup_snapshot *cgroups, struct profile *profile);
+struct entry_labels entry_labels_make(struct window_weights *weights, const struct cgroup_snapshot *cgroups,
+				      struct profile *profile);
 void entry_labels_release(struct entry_labels *labels);
 
 /* The window's stacks must have their names. */

@@ -25,6 +25,8 @@ static void add_notes(struct window_exporter *exporter, const struct map_dump *d
 		  "reading a process or its files did not finish in time; its stacks may be truncated" },
 		{ exporter->given_up != exporter->queue->given_up,
 		  "some processes took too long to read, so their stacks are marked as truncated, to keep the window on time" },
+		{ programs_controls(resolver->programs)->has_children_left_out,
+		  "the target has child processes, which are not in the profile; add --children to follow them" },
 		{ dump->is_listing_partial,
 		  "the threads could not all be listed; waits still in progress may be missing" },
 		{ dump->tally.untracked_threads,

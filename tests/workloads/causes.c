@@ -312,8 +312,8 @@ static int wait_for_everything(void)
 		}
 	}
 	CHECK(getsockname(tcp, (struct sockaddr *)&loopback, &(socklen_t){ sizeof(loopback) }) == 0);
-	dprintf(STDOUT_FILENO, "{\"rounds\": %d, \"port\": %d, \"pipe\": %ld, \"polled\": %ld, \"pair\": %ld}\n", ROUNDS,
-		ntohs(loopback.sin_port), inode_of(plain[0]), inode_of(polled[0]), inode_of(pair[0]));
+	dprintf(STDOUT_FILENO, "{\"rounds\": %d, \"port\": %d, \"pipe\": %ld, \"polled\": %ld, \"pair\": %ld}\n",
+		ROUNDS, ntohs(loopback.sin_port), inode_of(plain[0]), inode_of(polled[0]), inode_of(pair[0]));
 	return await_line();
 }
 

@@ -254,7 +254,7 @@ static void write_list(struct explanation *explanation, const findings *list, ui
 
 static void write_idle_line(const struct explanation *explanation, FILE *stream)
 {
-	int column = fprintf(stream, "\nIdle:");
+	int column = fprintf(stream, "\nidle:");
 
 	for (size_t i = 0; i < MIN(explanation->idle.count, (size_t)SHOWN_IDLE_SITES); i++) {
 		const struct finding *finding = &explanation->idle.items[i];
@@ -309,7 +309,7 @@ int explanation_write(struct explanation *explanation, const struct explanation_
 	}
 	explanation_list_limits(explanation, options, &limits);
 	explanation_list_commands(explanation, options, &commands);
-	write_notes("Not seen:", &limits, options->limit ? SHOWN_LIMITS : 0, stream);
-	write_notes("Next:", &commands, 0, stream);
+	write_notes("not seen:", &limits, options->limit ? SHOWN_LIMITS : 0, stream);
+	write_notes("next:", &commands, 0, stream);
 	return 0;
 }

@@ -48,7 +48,7 @@ def test_the_daemon_ends_with_the_same_screen(pool):
     screen = ebprof("explain", pool.directory).stdout
     assert pool.log.endswith(screen) and len(screen.splitlines()) <= 30
     assert "gate, in pthread_cond_wait\n" in screen and "pool: beta < do_job < work" in screen
-    assert re.search(r"^Idle: \S+ s in alpha", screen, re.MULTILINE)
+    assert re.search(r"^idle: \S+ s in alpha", screen, re.MULTILINE)
 
 
 def test_a_verdict_shows_its_evidence_and_can_be_overruled(pool):
@@ -98,7 +98,7 @@ def test_redis_waits_for_fdatasync_on_its_log(bpf, disk_folder):
 
 def test_a_busy_program_is_explained_by_where_it_runs_and_its_shell_is_not_the_answer(ebprofd):
     daemon = ebprofd("--", "sh", "-c", '(echo; sleep 0.1) | "$0" 300; :', workload("toil")).finish()
-    findings = daemon.log[daemon.log.index("time went:"):daemon.log.index("Idle:")]
+    findings = daemon.log[daemon.log.index("time went:"):daemon.log.index("\nidle:")]
     assert "running in toil: spin < toil < main" in findings
     assert "waiting for child processes, whose own time is above" in findings and "the child toil" not in findings
 

@@ -22,32 +22,44 @@ static void assert_cause(const struct details *details, const char *reason, cons
 TEST(paths_are_put_in_order_and_marked_where_cut)
 {
 	assert_cause(WITH_TEXT("wal\0db\0", READING_FILE, .file_type = S_IFREG), "disk", "/db/wal");
-	assert_cause(WITH_TEXT("wal\0", READING_FILE, .file_type = S_IFREG, .flags = DETAIL_OBJECT_CUT), "disk", ".../wal");
+	assert_cause(WITH_TEXT("wal\0", READING_FILE, .file_type = S_IFREG, .flags = DETAIL_OBJECT_CUT), "disk",
+		     ".../wal");
 	assert_cause(WITH_TEXT("", READING_FILE, .file_type = S_IFDIR), "disk", "/");
 }
 
 TEST(not_every_file_is_on_a_disk)
 {
 	assert_cause(WITH_TEXT("tty1\0dev\0", READING_FILE, .file_type = S_IFCHR), "event", "/dev/tty1");
-	assert_cause(WITH_TEXT("kmsg\0proc\0", READING_FILE, .file_type = S_IFREG, .file_system = PROC_SUPER_MAGIC), "event", "/proc/kmsg");
-	assert_cause(WITH_TEXT("[timerfd]\0", READING_FILE, .file_type = S_IFREG, .file_system = ANON_INODE_FS_MAGIC, .flags = DETAIL_PATHLESS), "timer", "timerfd");
+	assert_cause(WITH_TEXT("kmsg\0proc\0", READING_FILE, .file_type = S_IFREG, .file_system = PROC_SUPER_MAGIC),
+		     "event", "/proc/kmsg");
+	assert_cause(WITH_TEXT("[timerfd]\0", READING_FILE, .file_type = S_IFREG, .file_system = ANON_INODE_FS_MAGIC,
+			       .flags = DETAIL_PATHLESS),
+		     "timer", "timerfd");
 }
 
 TEST(a_peer_is_written_as_people_type_it)
 {
-	assert_cause(WITH_TEXT("\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\1", READING_SOCKET, .socket_family = AF_INET6, .socket_protocol = IPPROTO_TCP, .port = 5432), "network", "tcp [::1]:5432");
-	assert_cause(WITH_TEXT("\0\0\0\0\0\0\0\0\0\0\xff\xff\n\0\0\7", READING_SOCKET, .socket_family = AF_INET6, .socket_protocol = IPPROTO_UDP, .port = 53), "network", "udp 10.0.0.7:53");
+	assert_cause(WITH_TEXT("\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\1", READING_SOCKET, .socket_family = AF_INET6,
+			       .socket_protocol = IPPROTO_TCP, .port = 5432),
+		     "network", "tcp [::1]:5432");
+	assert_cause(WITH_TEXT("\0\0\0\0\0\0\0\0\0\0\xff\xff\n\0\0\7", READING_SOCKET, .socket_family = AF_INET6,
+			       .socket_protocol = IPPROTO_UDP, .port = 53),
+		     "network", "udp 10.0.0.7:53");
 	assert_cause(WITH_TEXT("\0bus", READING_SOCKET, .socket_family = AF_UNIX), "network", "unix @bus");
 }
 
 TEST(a_call_is_not_blamed_on_its_object_when_it_waits_for_a_page)
 {
-	const struct details *faulting = WITH_TEXT("\0bus", READING_SOCKET, .socket_family = AF_UNIX, .flags = DETAIL_IO_WAIT | DETAIL_SOCKET_DIALLED);
+	const struct details *faulting = WITH_TEXT("\0bus", READING_SOCKET, .socket_family = AF_UNIX,
+						   .flags = DETAIL_IO_WAIT | DETAIL_SOCKET_DIALLED);
 
 	assert_cause(faulting, "disk", "");
 	assert_int_equal(details_socket_role(faulting), SOCKET_NONE);
-	assert_cause(WITH_TEXT("wal\0", READING_FILE, .file_type = S_IFREG, .flags = DETAIL_MEMORY_STALL), "memory", "");
-	assert_cause(WITH_TEXT("wal\0", READING_FILE, .file_type = S_IFREG, .flags = DETAIL_MEMORY_STALL | DETAIL_IO_WAIT), "memory", "/wal");
+	assert_cause(WITH_TEXT("wal\0", READING_FILE, .file_type = S_IFREG, .flags = DETAIL_MEMORY_STALL), "memory",
+		     "");
+	assert_cause(
+		WITH_TEXT("wal\0", READING_FILE, .file_type = S_IFREG, .flags = DETAIL_MEMORY_STALL | DETAIL_IO_WAIT),
+		"memory", "/wal");
 	assert_cause(WITH_TEXT("", .call = WAIT_CALL_EVENT, .flags = DETAIL_IO_WAIT), "event", "");
 }
 
