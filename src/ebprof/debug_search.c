@@ -88,6 +88,12 @@ static int read_directory(struct debug_search *search, const char *directory)
 	return err;
 }
 
+bool debug_search_has_server(void)
+{
+	const char *urls = getenv(DEBUGINFOD_URLS_ENV_VAR);
+	return urls && urls[strspn(urls, " ")];
+}
+
 int debug_search_new(const char *const *directories, size_t count, struct debug_search **ret)
 {
 	CLEANUP(debug_search_free) struct debug_search *search = calloc(1, sizeof(*search));
@@ -101,8 +107,7 @@ int debug_search_new(const char *const *directories, size_t count, struct debug_
 			return err;
 	}
 
-	const char *urls = getenv(DEBUGINFOD_URLS_ENV_VAR);
-	if (urls && urls[strspn(urls, " ")] && !(search->server = debuginfod_begin()))
+	if (debug_search_has_server() && !(search->server = debuginfod_begin()))
 		log_warning("cannot start the debuginfod client, so only local files are used");
 
 	*ret = TAKE(search);

@@ -5,6 +5,9 @@
 
 struct debug_search;
 
+/* Whether DEBUGINFOD_URLS names a server. */
+bool debug_search_has_server(void);
+
 /* Reads the build ID of every file beneath the directories. Logs what is wrong. */
 int debug_search_new(const char *const *directories, size_t count, struct debug_search **ret);
 void debug_search_free(struct debug_search *search);

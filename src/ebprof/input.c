@@ -9,11 +9,11 @@
 #include "analysis/activity/selected.h"
 #include "analysis/site_weights.h"
 #include "base/text.h"
-#include "cli/suggest.h"
 #include "format/format.h"
 #include "profile/grouping.h"
 #include "profile/labels.h"
 #include "profile/levels.h"
+#include "render/text/no_match.h"
 #include "store/store.h"
 
 #define MAX_METADATA_BYTES (16 * MIB)
@@ -22,6 +22,7 @@ struct loader {
 	const struct selection *selection;
 	struct profile_filter filter;
 	unsigned flags;
+	bool has_other_inputs;
 	struct profile *sum;
 	struct levels levels;
 	struct problem problem;
@@ -33,47 +34,11 @@ bool input_is_directory(const char *path)
 	return strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
-/* profile is NULL for a directory. Only ebprofd's own profiles may lack a label that is asked for. */
-static int check_label(struct loader *loader, const struct profile *profile, const char *key)
-{
-	struct suggestion suggestion = { .typed = key };
-	struct label labels[PROFILE_MAX_LABELS];
-
-	for (size_t i = 0; (!profile || profile_description(profile)->target_type[0]) && i < LABEL_COUNT; i++) {
-		if (strcmp(label_names[i], key) == 0)
-			return 0;
-		suggestion_offer(&suggestion, label_names[i]);
-	}
-	for (size_t set = 0; profile && set < profile_label_set_count(profile); set++) {
-		if (profile_label(profile, set, key))
-			return 0;
-		for (size_t i = profile_labels(profile, set, labels); i--;)
-			suggestion_offer(&suggestion, labels[i].key);
-	}
-	if (suggestion.best)
-		return problem_set(&loader->problem, -EINVAL, "has no label \"%s\"; did you mean %s?", key,
-				   suggestion.best);
-	return problem_set(&loader->problem, -EINVAL, "has no label \"%s\"; ebprofd records %s", key,
-			   label_list().text);
-}
-
-static int check_labels(struct loader *loader, const struct profile *profile)
-{
-	struct grouping grouping;
-	int err = grouping_parse(loader->filter.group_by ? loader->filter.group_by : "", &grouping);
-
-	for (size_t i = 0; i < grouping.count && !err; i++)
-		err = check_label(loader, profile, grouping.levels[i].key);
-	for (size_t i = 0; i < loader->filter.where_count && !err; i++)
-		err = check_label(loader, profile, loader->filter.where[i].key);
-	return err;
-}
-
 int input_check_labels(const struct selection *selection, const char *directory)
 {
 	struct loader loader = { .selection = selection, .filter = selection->filter };
 
-	int err = check_labels(&loader, NULL);
+	int err = no_match_check_labels(&loader.filter, NULL, &loader.problem);
 	if (err)
 		log_error("%s: %s", directory, loader.problem.text);
 	return err;
@@ -86,7 +51,8 @@ static bool needs_recorded_labels(const struct profile_filter *filter, const str
 	bool is_judged = activity_applies(profile_description(profile)->kind);
 
 	for (size_t i = 0; i < filter->where_count; i++)
-		if (!is_judged || !activity_gives_label(filter->where[i].key))
+		if ((!is_judged || !activity_gives_label(filter->where[i].key)) &&
+		    !(condition_is_on_host(&filter->where[i]) && profile_description(profile)->host[0]))
 			return true;
 	grouping_parse(filter->group_by ?: "", &grouping);
 	for (size_t i = 0; i < grouping.count; i++)
@@ -116,7 +82,7 @@ static int check_selection(struct loader *loader, const struct format_result *fi
 	if (filter->hide_idle && !description->kind)
 		return problem_set(&loader->problem, -EINVAL,
 				   "does not say what it measures, which --hide-idle needs; add --kind offcpu");
-	return check_labels(loader, file->profile);
+	return no_match_check_labels(&loader->filter, file->profile, &loader->problem);
 }
 
 struct path {
@@ -182,7 +148,8 @@ static int read_file(struct loader *loader, const char *path, struct format_resu
 
 static bool needs_pprof(const struct profile_filter *filter)
 {
-	return filter->since_ns || filter->until_ns || profile_filter_needs_details(filter) || !filter->flatten;
+	return filter->since_ns || filter->until_ns || profile_filter_needs_details(filter) || !filter->flatten ||
+	       filter->rename;
 }
 
 static void keep_details(struct loader *loader, enum kind kind)
@@ -260,7 +227,11 @@ static int load_file(struct loader *loader, const char *path, const char *name)
 		description->is_level |= describe_window(path, &parts).is_level;
 	describe_bare_counts(loader->selection, description);
 	keep_details(loader, description->kind);
-	err = select_activity(loader, profile, is_window ? cpu.text : NULL) ?: check_selection(loader, &file);
+	err = loader->filter.rename ? loader->filter.rename(loader->filter.rename_context, &profile, &loader->problem)
+				    : 0;
+	file.profile = profile;
+	if (!err)
+		err = select_activity(loader, profile, is_window ? cpu.text : NULL) ?: check_selection(loader, &file);
 	return err ? err : add_file(loader, TAKE(profile));
 }
 
@@ -269,12 +240,20 @@ static int load_directory(struct loader *loader, const char *path)
 	CLEANUP(store_free) struct store *store = NULL;
 	CLEANUP(profile_free) struct profile *sum = NULL;
 
-	keep_details(loader, selection_kind(loader->selection));
-	int err = check_labels(loader, NULL);
-	if (!err)
-		err = store_open(path, &store, &loader->problem);
-	if (!err)
-		err = store_sum(store, selection_kind(loader->selection), &loader->filter, &sum, &loader->problem);
+	int err = no_match_check_labels(&loader->filter, NULL, &loader->problem)
+			  ?: store_open(path, &store, &loader->problem);
+	if (err)
+		return err;
+
+	enum kind kind =
+		loader->selection->kind ?: store_default_kind(store, loader->filter.since_ns, loader->filter.until_ns);
+	keep_details(loader, kind);
+	err = store_sum(store, kind, &loader->filter, &sum, &loader->problem);
+	/* One of several hosts may have been down. */
+	if (err == -ENODATA && loader->has_other_inputs && (loader->filter.since_ns || loader->filter.until_ns)) {
+		log_warning("%s", loader->problem.text);
+		return 0;
+	}
 	return err || !sum ? err : add_level_or_sum(loader, TAKE(sum));
 }
 
@@ -336,20 +315,18 @@ static void warn_of_widening(const struct description *description)
 			    description_format_time(description->end_ns).text);
 }
 
-static bool narrows(const struct profile_filter *filter)
-{
-	return filter->since_ns || filter->until_ns || profile_filter_narrows(filter);
-}
-
 int input_load(const struct selection *selection, const char *const *paths, size_t count, unsigned flags,
 	       struct profile **ret)
 {
+	CLEANUP(census_release) struct census census = CENSUS_EMPTY;
 	struct loader loader = { selection, selection->filter, .flags = flags };
 	int err = 0;
 
 	warn_of_twins(paths, count);
 	warn_of_repeats(paths, count);
-	loader.filter.until_ns = period_default_end(loader.filter.since_ns, loader.filter.until_ns, clock_wall_ns());
+	loader.has_other_inputs = count > 1;
+	loader.filter.census = &census;
+	loader.filter.labels_host = true;
 	loader.filter.flatten = loader.filter.drop_time = flags & INPUT_FLAT;
 	for (size_t i = 0; i < count && !err; i++)
 		err = load_one(&loader, paths[i]);
@@ -357,15 +334,14 @@ int input_load(const struct selection *selection, const char *const *paths, size
 		log_error("%s", loader.problem.text);
 	levels_release_cleanup(&loader.levels);
 	CLEANUP(profile_free) struct profile *sum = loader.sum;
+	if (!err && !sum)
+		log_error("no input has a window in that time");
 	if (err || !sum)
 		return err ? err : -ENODATA;
 
 	if (!profile_total(sum)) {
-		log_at(flags & INPUT_MAY_BE_EMPTY ? LOG_LEVEL_WARNING : LOG_LEVEL_ERROR, "%s%s: no samples%s", paths[0],
-		       count > 1 ? " and the rest" : "",
-		       loader.filter.hide_idle   ? " are left; all that match are idle, so leave out --hide-idle"
-		       : narrows(&loader.filter) ? " match; widen --since, --until, --where, --focus or --ignore"
-						 : "; it is empty, or nothing ran while it was recorded");
+		log_at(flags & INPUT_MAY_BE_EMPTY ? LOG_LEVEL_WARNING : LOG_LEVEL_ERROR, "%s%s: %s", paths[0],
+		       count > 1 ? " and the rest" : "", no_match_explain(&loader.filter).text);
 		if (!(flags & INPUT_MAY_BE_EMPTY))
 			return -ENODATA;
 	}

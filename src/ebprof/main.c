@@ -36,8 +36,9 @@ static int run_command(const struct command *command, int argc, char **argv)
 		return STATUS_DONE;
 	}
 	if (command->selects) {
-		if (selection_parse(&selection, &invocation))
-			return STATUS_WRONG_CALL;
+		int err = selection_parse(&selection, &invocation);
+		if (err)
+			return err == -EINVAL ? STATUS_WRONG_CALL : STATUS_FAILED;
 		invocation.selection = &selection;
 	}
 	return command->run(&invocation);

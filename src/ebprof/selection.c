@@ -4,18 +4,20 @@
 
 #include "analysis/activity/site.h"
 #include "base/clock.h"
+#include "base/text.h"
 #include "cli/moment.h"
+#include "ebprof/debug_search.h"
 #include "profile/grouping.h"
 
 #define MAX_RATE_HZ 1000000
 #define MAX_MESSAGE 256
 
 const struct command_option selection_options[] = {
-	{ "kind", 0, "KIND", "one of" KIND_NAMES "; the default is cpu" },
+	{ "kind", 0, "KIND", "one of" KIND_NAMES "; by default cpu, or the only one" },
 	{ "since", 0, "TIME", MOMENT_FORMS "; UTC unless it says" },
 	{ "until", 0, "TIME", "as --since; the end is not included" },
-	{ "where", 0, "LABEL=VALUE", "only samples with this label; may repeat" },
-	{ "group-by", 0, "LIST", "root frames: process, thread, pid, unit, pod or any label; or none" },
+	{ "where", 0, "LABEL=VALUE", "only samples with this label; also LABEL!=VALUE and LABEL~REGEX; may repeat" },
+	{ "group-by", 0, "LIST", "root frames: process, thread, unit, pod, host or any label; or none" },
 	{ "focus", 0, "REGEX", "only stacks with a frame that matches" },
 	{ "ignore", 0, "REGEX", "leave out stacks with a frame that matches" },
 	{ "hide-idle", 0, NULL, "leave out the time in which threads waited for work" },
@@ -23,6 +25,7 @@ const struct command_option selection_options[] = {
 	{ "busy-in", 0, "REGEX", "count waits with a frame that matches as stalled" },
 	{ "hide", 0, "LIST", "drop frames of these sorts: kernel, runtime, unnamed, inlined" },
 	{ "hide-frames", 0, "REGEX", "drop the frames that match; their weight goes to the caller" },
+	{ "debug-dir", 0, "DIR", "name frames from the debug files or unstripped builds there; may repeat" },
 	{ "lines", 0, NULL, "show files and lines, where a pprof file has them" },
 	{ "sample-type", 0, "NAME", "which of a pprof file's values to read, such as alloc_objects" },
 	{ "unit", 0, "UNIT", "what a bare folded file counts: samples, us, ns, bytes or occurrences" },
@@ -32,8 +35,8 @@ const struct command_option selection_options[] = {
 
 void selection_release_cleanup(struct selection *selection)
 {
-	ARRAY_FOREACH(label, selection->where)
-		free((char *)label->key);
+	naming_free(selection->naming);
+	free(selection->debug_directories.items);
 	free(selection->where.items);
 
 	const struct profile_filter *filter = &selection->filter;
@@ -42,11 +45,6 @@ void selection_release_cleanup(struct selection *selection)
 	for (size_t i = 0; i < LENGTH(patterns); i++)
 		if (patterns[i])
 			regfree((regex_t *)patterns[i]);
-}
-
-enum kind selection_kind(const struct selection *selection)
-{
-	return selection->kind ? selection->kind : KIND_CPU;
 }
 
 int selection_compile(const char *what, const char *pattern, regex_t *ret)
@@ -89,7 +87,7 @@ int selection_parse_moment(const struct invocation *invocation, const char *name
 	const char *text = invocation_value(invocation, name);
 
 	/* "10m" asks for no particular fraction of a second, so it gets one at which samples can be cut. */
-	uint64_t now_ns = (strcmp(name, "until") == 0 ? period_second_after : period_second_before)(clock_wall_ns());
+	uint64_t now_ns = (text_ends_with(name, "until") ? period_second_after : period_second_before)(clock_wall_ns());
 
 	if (!text || !moment_parse(text, now_ns, value_ns))
 		return 0;
@@ -97,38 +95,78 @@ int selection_parse_moment(const struct invocation *invocation, const char *name
 	return -EINVAL;
 }
 
+int selection_parse_period(const struct invocation *invocation, const char *since, const char *until,
+			   struct period *period)
+{
+	if (selection_parse_moment(invocation, since, &period->start_ns) ||
+	    selection_parse_moment(invocation, until, &period->end_ns))
+		return -EINVAL;
+	period->end_ns = period_default_end(period->start_ns, period->end_ns, clock_wall_ns());
+	if (!period->end_ns || period->start_ns < period->end_ns)
+		return 0;
+	log_error("--%s %s is not before --%s %s", since, invocation_value(invocation, since), until,
+		  invocation_value(invocation, until));
+	return -EINVAL;
+}
+
 static int parse_period(struct profile_filter *filter, const struct invocation *invocation)
 {
-	if (selection_parse_moment(invocation, "since", &filter->since_ns) ||
-	    selection_parse_moment(invocation, "until", &filter->until_ns))
-		return -EINVAL;
-	if (!filter->until_ns || filter->since_ns < filter->until_ns)
-		return 0;
-	log_error("--since %s is not before --until %s", invocation_value(invocation, "since"),
-		  invocation_value(invocation, "until"));
-	return -EINVAL;
+	struct period period = { 0 };
+
+	int err = selection_parse_period(invocation, "since", "until", &period);
+	filter->since_ns = period.start_ns;
+	filter->until_ns = period.end_ns;
+	return err;
+}
+
+int selection_parse_condition(const char *name, const char *text, struct condition *ret)
+{
+	struct problem problem;
+
+	int err = condition_parse(text, false, ret, &problem);
+	if (err)
+		log_error("--%s %s: %s", name, text, problem.text);
+	return err;
 }
 
 static int parse_where(struct selection *selection, const struct invocation *invocation)
 {
 	ARRAY_FOREACH(given, invocation->options) {
+		struct condition condition;
 		if (strcmp(given->option->name, "where") != 0)
 			continue;
-		const char *equals = strchr(given->value, '=');
-		if (!equals || equals == given->value) {
-			log_error("--where %s: give LABEL=VALUE, such as process=redis-server", given->value);
-			return -EINVAL;
-		}
-		if (ARRAY_RESERVE(selection->where, 1))
-			return -ENOMEM;
-		char *key = strndup(given->value, equals - given->value);
-		if (!key)
-			return -ENOMEM;
-		selection->where.items[selection->where.count++] = (struct label){ key, equals + 1 };
+		int err = selection_parse_condition("where", given->value, &condition)
+				  ?: ARRAY_PUSH(selection->where, condition);
+		if (err)
+			return err;
 	}
 	selection->filter.where = selection->where.items;
 	selection->filter.where_count = selection->where.count;
 	return 0;
+}
+
+static int rename_frames(void *naming, struct profile **profile, struct problem *problem)
+{
+	return naming_apply(naming, profile, problem);
+}
+
+static int parse_naming(struct selection *selection, const struct invocation *invocation)
+{
+	struct profile_filter *filter = &selection->filter;
+
+	ARRAY_FOREACH(given, invocation->options)
+		if (strcmp(given->option->name, "debug-dir") == 0 &&
+		    ARRAY_PUSH(selection->debug_directories, given->value))
+			return -ENOMEM;
+	filter->renames_only_unnamed = !selection->debug_directories.count;
+	if (filter->renames_only_unnamed && !debug_search_has_server())
+		return 0;
+
+	int err = naming_new(selection->debug_directories.items, selection->debug_directories.count,
+			     filter->renames_only_unnamed, &selection->naming);
+	filter->rename = rename_frames;
+	filter->rename_context = selection->naming;
+	return err;
 }
 
 static int parse_group_by(struct profile_filter *filter, const char *list)
@@ -213,6 +251,8 @@ int selection_parse(struct selection *selection, const struct invocation *invoca
 		err = parse_pattern(invocation, "--hide-frames", &selection->hide_frames, &filter->hide_frames);
 	if (!err)
 		err = parse_hidden(filter, invocation);
+	if (!err)
+		err = parse_naming(selection, invocation);
 	if (err == -ENOMEM)
 		log_error("out of memory");
 	return err;

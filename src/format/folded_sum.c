@@ -172,7 +172,7 @@ int folded_sum_finish(struct folded_sum *sum, struct profile **into, const struc
 	CLEANUP(profile_free) struct profile *whole = NULL;
 	if (sum->has_strays && profile_new(NULL, &whole))
 		return problem_set(problem, -ENOMEM, "out of memory");
-	timeless.since_ns = timeless.until_ns = 0;
+	timeless.since_ns = timeless.until_ns = timeless.where_count = 0;
 	int err = whole ? profile_merge(whole, sum->profile, &timeless, problem)
 			: profile_absorb(&whole, TAKE(sum->profile), &timeless, problem);
 	/* This way round, since the few windows that were read otherwise are less to copy. */

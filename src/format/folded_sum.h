@@ -17,7 +17,7 @@ int folded_sum_add(struct folded_sum *sum, FILE *stream, const struct descriptio
 /* The frames and stacks so far, without samples: enough to tell the memory that they take. */
 const struct profile *folded_sum_stacks(const struct folded_sum *sum);
 
-/* As profile_merge() into *into, which may be NULL, of all that was added, if anything was. The filter's period is
- * ignored. Call it once, last. */
+/* As profile_merge() into *into, which may be NULL, of all that was added, if anything was. The filter's period and
+ * conditions are ignored. Call it once, last. */
 int folded_sum_finish(struct folded_sum *sum, struct profile **into, const struct profile_filter *filter,
 		      struct problem *problem);

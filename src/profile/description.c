@@ -59,6 +59,11 @@ void description_set_text(char field[DESCRIPTION_TEXT_SIZE], const char *text)
 	text_make_printable(field);
 }
 
+const char *description_host(const struct description *description)
+{
+	return description->host[0] && strcmp(description->host, SEVERAL) != 0 ? description->host : NULL;
+}
+
 const char *description_title(const struct description *description)
 {
 	return description->is_level ? "Memory in use" : kinds[description->kind].title;
@@ -207,7 +212,7 @@ struct description_line description_summary(const struct description *descriptio
 	if (description->growth_since_ns)
 		add_part(&line, "%s", description_format_growth(description).text);
 	if (description->host[0])
-		add_part(&line, "host %s", description->host);
+		add_part(&line, description_host(description) ? "host %s" : "%s hosts", description->host);
 	if (description->target[0] && strcmp(description->target_type, "host") != 0)
 		add_part(&line, "%s %s", description->target_type, description->target);
 	if (description->has_quality)

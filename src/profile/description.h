@@ -87,6 +87,9 @@ struct description {
 /* Copies into one of the texts above, cut to fit and made printable. NULL empties it. */
 void description_set_text(char field[DESCRIPTION_TEXT_SIZE], const char *text);
 
+/* NULL if it is not known, or there are several. */
+const char *description_host(const struct description *description);
+
 /* "On-CPU time", "Memory in use". */
 const char *description_title(const struct description *description);
 

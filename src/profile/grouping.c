@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "profile/labels.h"
+
 #define SEPARATORS ", "
 
 int grouping_parse(const char *list, struct grouping *ret)
@@ -29,13 +31,22 @@ void grouping_mark_applied(struct description *description)
 	description->group_by[0] = '\0';
 }
 
+const char *grouping_label(const struct profile *profile, uint32_t labels, const char *key)
+{
+	const char *value = profile_label(profile, labels, key);
+
+	if (value || strcmp(key, label_names[LABEL_HOST]) != 0)
+		return value;
+	return description_host(profile_description(profile));
+}
+
 size_t grouping_frames(const struct grouping *grouping, const struct profile *profile, uint32_t labels,
 		       struct frame ret[GROUPING_MAX_KEYS])
 {
 	if (labels == PROFILE_NO_LABELS)
 		return 0;
 	for (size_t i = 0; i < grouping->count; i++) {
-		const char *value = profile_label(profile, labels, grouping->levels[i].key);
+		const char *value = grouping_label(profile, labels, grouping->levels[i].key);
 		ret[i] = value ? (struct frame){ .name = value }
 			       : (struct frame){ .name = grouping->levels[i].absent, .type = FRAME_MARKER };
 	}

@@ -19,6 +19,9 @@ int grouping_parse(const char *list, struct grouping *ret);
 /* For a profile whose stacks begin with the frames of description->group_by, so that they are not added again. */
 void grouping_mark_applied(struct description *description);
 
+/* As profile_label(), but `host` falls back on the description. */
+const char *grouping_label(const struct profile *profile, uint32_t labels, const char *key);
+
 /* Returns how many frames there are: none for a sample without labels. A missing label reads "[no container]". */
 size_t grouping_frames(const struct grouping *grouping, const struct profile *profile, uint32_t labels,
 		       struct frame ret[GROUPING_MAX_KEYS]);

@@ -12,6 +12,7 @@ const char *const label_names[LABEL_COUNT + 1] = {
 	[LABEL_STATE] = "state",       [LABEL_REASON] = "reason",
 	[LABEL_OBJECT] = "object",     [LABEL_SOCKET] = "socket",
 	[LABEL_ACTIVITY] = "activity", [LABEL_EVIDENCE] = "evidence",
+	[LABEL_HOST] = "host",
 };
 
 static const char *const reason_names[REASON_COUNT] = {

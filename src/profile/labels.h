@@ -20,6 +20,8 @@ enum label_id {
 	LABEL_REASON,
 	LABEL_OBJECT,
 	LABEL_SOCKET,
+	/* It is taken from the description, until profiles of several hosts are summed. */
+	LABEL_HOST,
 	LABEL_COUNT,
 };
 

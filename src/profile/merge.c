@@ -25,6 +25,7 @@ struct merger {
 	const struct profile *from;
 	const struct profile_filter *filter;
 	bool lines;
+	struct matcher matcher;
 	struct grouping grouping;
 	struct copy *frames;
 	struct copy *label_sets;
@@ -39,6 +40,7 @@ struct merger {
 
 static void merger_release_cleanup(struct merger *merger)
 {
+	matcher_release_cleanup(&merger->matcher);
 	free(merger->frames);
 	free(merger->label_sets);
 	free(merger->group_frames);
@@ -89,17 +91,6 @@ static int judge_frame(struct merger *merger, const struct frame *frame, struct 
 	return 0;
 }
 
-static bool key_is_satisfied(const struct merger *merger, uint32_t labels, const char *key)
-{
-	const struct profile_filter *filter = merger->filter;
-	const char *value = profile_label(merger->from, labels, key);
-
-	for (size_t i = 0; i < filter->where_count; i++)
-		if (strcmp(filter->where[i].key, key) == 0 && strcmp(filter->where[i].value, value ? value : "") == 0)
-			return true;
-	return false;
-}
-
 static int judge_labels(struct merger *merger, uint32_t labels, struct copy *copy)
 {
 	struct frame frames[GROUPING_MAX_KEYS];
@@ -108,8 +99,7 @@ static int judge_labels(struct merger *merger, uint32_t labels, struct copy *cop
 	int err = 0;
 
 	copy->unwanted = merger->filter->hide_idle && activity && strcmp(activity, "idle") == 0;
-	for (size_t i = 0; i < merger->filter->where_count; i++)
-		copy->unwanted |= !key_is_satisfied(merger, labels, merger->filter->where[i].key);
+	copy->unwanted |= !matcher_accepts(&merger->matcher, merger->from, labels);
 	for (size_t i = 0; i < count && !err; i++)
 		err = judge_frame(merger, &frames[i], copy);
 	copy->judged = true;
@@ -132,10 +122,33 @@ bool profile_filter_narrows(const struct profile_filter *filter)
 	return filter->where_count || filter->focus || filter->ignore || filter->hide_idle;
 }
 
+int profile_filter_accepts_host(const struct profile_filter *filter, const struct description *description)
+{
+	CLEANUP(matcher_release) struct matcher matcher = { 0 };
+
+	if (!description_host(description))
+		return 1;
+	return matcher_init(&matcher, filter->where, filter->where_count, filter->census)
+		       ?: matcher_accepts_host(&matcher, description->host);
+}
+
+bool profile_filter_needs_labels(const struct profile_filter *filter)
+{
+	for (size_t i = 0; i < filter->where_count; i++)
+		if (!condition_is_on_host(&filter->where[i]))
+			return true;
+	return filter->group_by;
+}
+
 bool profile_filter_needs_details(const struct profile_filter *filter)
 {
-	return filter->where_count || filter->group_by || filter->hide_idle || filter->wants_activity ||
-	       hides_frames(filter);
+	return profile_filter_needs_labels(filter) || filter->hide_idle || filter->wants_activity ||
+	       hides_frames(filter) || (filter->rename && !filter->renames_only_unnamed);
+}
+
+static const char *host_to_add(const struct profile *from, const struct profile_filter *filter)
+{
+	return filter->labels_host && !filter->flatten ? description_host(profile_description(from)) : NULL;
 }
 
 static int judge_sample(struct merger *merger, const struct sample *sample, bool *ret_wanted)
@@ -198,6 +211,9 @@ static int copy_labels(struct merger *merger, uint32_t id)
 	} else {
 		struct label labels[PROFILE_MAX_LABELS];
 		size_t count = profile_labels(merger->from, id, labels);
+		if (count && count < PROFILE_MAX_LABELS && !profile_label(merger->from, id, label_names[LABEL_HOST]))
+			labels[count++] =
+				(struct label){ label_names[LABEL_HOST], host_to_add(merger->from, merger->filter) };
 		if (merger->filter->relabel)
 			merger->filter->relabel(labels, count, merger->filter->relabel_context);
 		err = profile_add_labels(merger->into, labels, count, &copy->id);
@@ -331,7 +347,8 @@ static void weigh_quality(struct profile *into, const struct description *earlie
 
 static int merge(struct merger *merger, struct description part, struct problem *problem)
 {
-	struct description *description = profile_edit_description(merger->into), earlier = *description, sum = part;
+	struct description *description = profile_edit_description(merger->into), earlier = *description;
+	const struct profile_filter *filter = merger->filter;
 	size_t label_sets = profile_label_set_count(merger->from);
 
 	merger->lines = part.lines;
@@ -343,15 +360,24 @@ static int merge(struct merger *merger, struct description part, struct problem 
 	merger->frames = calloc(profile_frame_count(merger->from) + 1, sizeof(struct copy));
 	merger->label_sets = calloc(label_sets, sizeof(struct copy));
 	merger->group_frames = calloc(label_sets * merger->grouping.count + 1, sizeof(uint32_t));
-	if (!merger->frames || !merger->label_sets || !merger->group_frames)
+	if (!merger->frames || !merger->label_sets || !merger->group_frames ||
+	    matcher_init(&merger->matcher, filter->where, filter->where_count, filter->census))
 		return -ENOMEM;
+
+	bool is_other_host = description_host(&part) && !matcher_accepts_host(&merger->matcher, part.host);
+	if (is_other_host) {
+		part.end_ns = part.start_ns;
+		part.duration_ns = 0;
+	}
+	struct description sum = part;
 
 	if (!is_blank(merger->into)) {
 		/* A part that lies outside the period adds no time, which is not the same as an unknown time. */
 		bool outside = part.start_ns && part.start_ns == part.end_ns;
 		int err = description_combine(description, profile_total(merger->into), &part,
 					      profile_total(merger->from), &sum, problem);
-		if (err || (outside && (merger->filter->since_ns || merger->filter->until_ns)))
+		if (err || is_other_host ||
+		    (outside && (filter->since_ns || filter->until_ns || !profile_total(merger->from))))
 			return err;
 		if (description->start_ns && description->start_ns == description->end_ns &&
 		    !profile_total(merger->into))
@@ -393,7 +419,7 @@ static bool changes_nothing(const struct profile *profile, const struct profile_
 	if (!filter)
 		return true;
 	if (filter->since_ns || filter->until_ns || profile_filter_narrows(filter) || hides_frames(filter) ||
-	    filter->relabel || (filter->flatten && !profile_is_flat(profile)))
+	    filter->relabel || host_to_add(profile, filter) || (filter->flatten && !profile_is_flat(profile)))
 		return false;
 
 	const struct sample *samples = profile_samples(profile);

@@ -1,8 +1,7 @@
 /* Making one profile from others: summing, filtering, and flattening for reports. */
 #pragma once
 
-#include <regex.h>
-
+#include "profile/condition.h"
 #include "profile/period.h"
 
 /* A zeroed one keeps everything. */
@@ -11,9 +10,10 @@ struct profile_filter {
 	 * one gives its overlapping share. */
 	uint64_t since_ns;
 	uint64_t until_ns;
-	/* A sample must match every key that is named, by any of the values given for that key. */
-	const struct label *where;
+	/* See struct matcher. A host that is turned away adds no time to the sum. The census may be NULL. */
+	const struct condition *where;
 	size_t where_count;
+	struct census *census;
 	/* Keep only stacks with a frame that matches `focus`, and none that matches `ignore`.
 	 * A frame is matched with and without its suffix, and the frames of group_by count. */
 	const regex_t *focus;
@@ -38,9 +38,16 @@ struct profile_filter {
 	bool flatten;
 	/* With flatten: the labels `activity` and `reason` stay, for pictures that are coloured by them. */
 	bool keeps_verdicts;
+	/* Gives the labelled samples the description's host as a label, so that a sum still tells the hosts apart. */
+	bool labels_host;
 	/* Rewrites in place each label set that is kept, after `where` has seen it. A NULL value drops a label. */
 	void (*relabel)(struct label *labels, size_t count, const void *context);
 	const void *relabel_context;
+	/* Whoever reads a file calls this first, to name its frames. It is not safe from several threads. With
+	 * renames_only_unnamed, a window that has all its names can do without. */
+	int (*rename)(void *context, struct profile **profile, struct problem *problem);
+	void *rename_context;
+	bool renames_only_unnamed;
 };
 
 /* Sets keeps_verdicts and wants_activity, if the kind measures waits. */
@@ -48,6 +55,10 @@ void profile_filter_keep_verdicts(struct profile_filter *filter, enum kind kind)
 
 /* Whether it leaves samples out by their labels or frames. */
 bool profile_filter_narrows(const struct profile_filter *filter);
+/* 0 if it keeps nothing of what was recorded there, else 1; or -ENOMEM. */
+int profile_filter_accepts_host(const struct profile_filter *filter, const struct description *description);
+/* Whether it asks for labels that a description cannot stand in for. */
+bool profile_filter_needs_labels(const struct profile_filter *filter);
 /* Whether it asks for labels or files of frames, which folded text lacks. */
 bool profile_filter_needs_details(const struct profile_filter *filter);
 

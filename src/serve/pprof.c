@@ -100,7 +100,8 @@ static int cut_patiently(struct request *request, uint64_t *ret_cut_ns)
 	uint64_t deadline_ns = clock_monotonic_ns() + CUT_TIMEOUT_NS;
 
 	for (;;) {
-		int err = control_request_cut(request->directory, CUT_TIMEOUT_NS, ret_cut_ns, &request->problem);
+		int err = control_request_cut(store_directory(request->store, 0), CUT_TIMEOUT_NS, ret_cut_ns,
+					      &request->problem);
 		if (err != -EAGAIN || clock_monotonic_ns() >= deadline_ns)
 			return err;
 		err = request_wait(request, clock_monotonic_ns() + CUT_RETRY_NS);
@@ -114,7 +115,11 @@ static int record(struct request *request, struct query *query, uint64_t length_
 {
 	uint64_t start_ns, end_ns;
 
-	int err = control_request_cut(request->directory, CUT_TIMEOUT_NS, &start_ns, &request->problem);
+	if (store_directory_count(request->store) > 1)
+		return problem_set(
+			&request->problem, -EINVAL,
+			"several directories are served, so nothing can be recorded now; ask for a past range with since");
+	int err = control_request_cut(store_directory(request->store, 0), CUT_TIMEOUT_NS, &start_ns, &request->problem);
 	if (err)
 		return err;
 

@@ -48,7 +48,7 @@ static int read_range(struct request *request, const char *since_key, const char
 
 	for (size_t i = 0; i < LENGTH(keys); i++) {
 		const char *text = request_argument(request, keys[i]);
-		if (text && moment_parse(text, now_ns, ends[i]))
+		if (text && moment_parse(text, i ? period_second_after(now_ns) : period_second_before(now_ns), ends[i]))
 			return problem_set(&request->problem, -EINVAL, "%s: '%s' is not a time; write " MOMENT_FORMS,
 					   keys[i], text);
 	}
@@ -60,24 +60,22 @@ static int read_range(struct request *request, const char *since_key, const char
 
 static int add_filter(struct query *query, const char *text, struct problem *problem)
 {
-	size_t index = query->filter.where_count, key_length = strcspn(text, "=");
+	size_t index = query->filter.where_count;
+	struct problem cause;
 
-	if (!key_length || !text[key_length] || key_length >= sizeof(query->keys[0]))
-		return problem_set(problem, -EINVAL, "where: '%s' is not LABEL=VALUE; write process=nginx", text);
 	if (index == REQUEST_MAX_FILTERS)
 		return problem_set(problem, -EINVAL, "where: give at most %d", REQUEST_MAX_FILTERS);
-
-	snprintf(query->keys[index], sizeof(query->keys[index]), "%.*s", (int)key_length, text);
-	query->where_texts[index] = text;
-	query->where[query->filter.where_count++] = (struct label){ query->keys[index], text + key_length + 1 };
+	if (condition_parse(text, true, &query->where[index], &cause))
+		return problem_set(problem, -EINVAL, "where: '%s': %s", text, cause.text);
+	query->where_texts[query->filter.where_count++] = text;
 	return 0;
 }
 
 /* An argument that is passed over would give a profile other than the one asked for. */
 static enum MHD_Result read_argument(void *context, UNUSED enum MHD_ValueKind kind, const char *key, const char *value)
 {
-	static const char *const known[] = { "kind",       "since",    "until",   "base_since",
-					     "base_until", "group_by", "seconds", "" };
+	static const char *const known[] = { "kind",     "since",     "until",    "base_since", "base_until",
+					     "group_by", "hide_idle", "stack_by", "seconds",    "" };
 	struct reading *reading = context;
 
 	for (size_t i = 0; i < LENGTH(known); i++)
@@ -88,7 +86,7 @@ static enum MHD_Result read_argument(void *context, UNUSED enum MHD_ValueKind ki
 	else
 		reading->err = problem_set(
 			&reading->request->problem, -EINVAL,
-			"unknown argument '%s'; there are kind, since, until, base_since, base_until, where, group_by and seconds",
+			"unknown argument '%s'; there are kind, since, until, base_since, base_until, where, group_by, hide_idle, stack_by and seconds",
 			key);
 	return reading->err ? MHD_NO : MHD_YES;
 }
@@ -100,7 +98,10 @@ int request_read_query(struct request *request, struct query *query)
 
 	*query = (struct query){
 		.kind = kind ? kind_find(kind) : KIND_CPU,
-		.filter = { .where = query->where, .group_by = request_argument(request, "group_by") },
+		.filter = { .where = query->where,
+			    .labels_host = true,
+			    .hide_idle = request_argument(request, "hide_idle"),
+			    .group_by = request_argument(request, "group_by") },
 	};
 	if (query->kind == KIND_UNKNOWN)
 		return problem_set(&request->problem, -EINVAL, "kind: there is no '%s'; /debug/pprof/ lists the kinds",

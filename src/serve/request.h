@@ -5,6 +5,7 @@
 #include <microhttpd.h>
 
 #include "serve/limits.h"
+#include "serve/serve.h"
 #include "store/store.h"
 
 #define REQUEST_MAX_FILTERS 32
@@ -14,7 +15,7 @@ struct counters;
 struct request {
 	struct MHD_Connection *connection;
 	const char *path;
-	const char *directory;
+	const struct serve_options *options;
 	const struct store *store;
 	struct limits *limits;
 	struct client *client;
@@ -33,9 +34,8 @@ struct query {
 	/* The range before, in a diff. Both are 0 otherwise. */
 	uint64_t base_since_ns;
 	uint64_t base_until_ns;
-	struct label where[REQUEST_MAX_FILTERS];
+	struct condition where[REQUEST_MAX_FILTERS];
 	const char *where_texts[REQUEST_MAX_FILTERS];
-	char keys[REQUEST_MAX_FILTERS][DESCRIPTION_TEXT_SIZE];
 };
 
 /* NULL if it is absent or empty. */

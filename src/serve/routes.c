@@ -128,9 +128,10 @@ static int admit(struct request *request, const struct guard *guard, const struc
 
 static int handle(struct request *request, const struct route *route)
 {
-	/* Opened anew each time, because the daemon makes the directory again if it is removed. */
+	/* Opened anew each time, because the daemon makes the directory again if it is removed, and hosts come and go.
+	 */
 	CLEANUP(store_free) struct store *store = NULL;
-	if (store_open(request->directory, &store, &request->problem))
+	if (store_open_all(request->options->directories, request->options->directory_count, &store, &request->problem))
 		return -EBUSY;
 
 	request->store = store;

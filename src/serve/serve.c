@@ -65,7 +65,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 	struct request request = {
 		.connection = connection,
 		.path = path,
-		.directory = server->options->directory,
+		.options = server->options,
 		.limits = &server->limits,
 		.client = client_of(connection),
 		.counters = server->counters,
@@ -161,7 +161,7 @@ static int prepare(struct server *server, struct problem *problem)
 	if (!err)
 		err = read_secrets(server, problem);
 	if (!err)
-		err = store_open(server->options->directory, &store, problem);
+		err = store_open_all(server->options->directories, server->options->directory_count, &store, problem);
 	if (!err && counters_new(store, &server->counters))
 		err = problem_set(problem, -ENOMEM, "out of memory");
 	return err;

@@ -1,4 +1,4 @@
-/* The HTTP server over a profile directory. It only reads, and nothing in a request names a file. */
+/* The HTTP server over profile directories. It only reads, and nothing in a request names a file. */
 #pragma once
 
 #include <stdbool.h>
@@ -13,7 +13,9 @@
 
 /* It must outlive the server. */
 struct serve_options {
-	const char *directory;
+	/* As store_open_all() takes them. */
+	const char *const *directories;
+	size_t directory_count;
 	/* ADDRESS:PORT. Port 0 takes a free one. */
 	const char *listen;
 	const char *token_file;

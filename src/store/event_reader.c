@@ -20,15 +20,16 @@ struct reading {
 
 static int explain(const struct store *store, uint64_t stem, int err, const char *cause, struct problem *problem)
 {
-	return problem_set(problem, err, "cannot read %s/%s%s: %s", store_path(store), stem_path(stem).text,
-			   stem_suffix(STEM_EVENTS), cause ?: strerror(-err));
+	return problem_set(problem, err, "cannot read %s/%s%s: %s", store_directory(store, store_directory_of(stem)),
+			   stem_path(stem).text, stem_suffix(STEM_EVENTS), cause ?: strerror(-err));
 }
 
 int store_read_event_file(const struct store *store, uint64_t stem, struct event_file *ret, struct problem *problem)
 {
 	struct stem_name name = stem_file_name(stem, KIND_UNKNOWN, STEM_EVENTS);
 	struct stat status = { 0 };
-	CLEANUP(close) int directory_fd = open(store_path(store), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	CLEANUP(close)
+	int directory_fd = open(store_directory(store, store_directory_of(stem)), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	CLEANUP(close) int day_fd = directory_fd < 0 ? -errno : listing_open_day(directory_fd, stem);
 	CLEANUP(close) int fd = day_fd < 0 ? day_fd : file_open_regular(day_fd, name.text, O_NOFOLLOW, &status);
 

@@ -14,7 +14,7 @@ struct event_selection {
 	/* If not 0, only about this many of the longest stalls and runs are wanted, which is much faster. */
 	size_t longest;
 	/* Called after each window, if set. A result other than 0 ends the reading and is returned. */
-	int (*after_window)(const struct events *so_far, void *context, struct problem *problem);
+	int (*after_window)(struct events *so_far, void *context, struct problem *problem);
 	void *context;
 };
 

@@ -3,9 +3,9 @@
 #include "profile/levels.h"
 
 struct survey {
-	/* The windows with a level. The first `ended` of them end within the range. */
+	/* The windows with a level, and those of them that end within the range. */
 	store_stems stems;
-	size_t ended;
+	store_stems ended;
 	bool has_sums;
 	/* Why the last window that could not be read was left out. */
 	struct problem damage;
@@ -14,6 +14,7 @@ struct survey {
 static void survey_release_cleanup(struct survey *survey)
 {
 	free(survey->stems.items);
+	free(survey->ended.items);
 }
 
 static int survey_windows(const struct store *store, enum kind kind, const struct profile_filter *filter,
@@ -33,8 +34,8 @@ static int survey_windows(const struct store *store, enum kind kind, const struc
 		if (!metadata->kinds[kind].live)
 			continue;
 		err = ARRAY_PUSH(survey->stems, all.items[i]);
-		if (metadata->end_ns <= until_ns + PERIOD_SLACK_NS)
-			survey->ended = survey->stems.count;
+		if (!err && metadata->end_ns <= until_ns + PERIOD_SLACK_NS)
+			err = ARRAY_PUSH(survey->ended, all.items[i]);
 	}
 	free(all.items);
 	return err;
@@ -62,6 +63,40 @@ static int add_window(const struct store *store, uint64_t stem, enum kind kind, 
 	return levels_add(levels, TAKE(profile)) ?: 1;
 }
 
+/* Adds the first window of a directory that can be read, from one end of a list or the other. */
+static int add_outermost(const struct store *store, const store_stems *stems, size_t directory, bool from_end,
+			 enum kind kind, const struct profile_filter *filter, struct levels *levels, uint64_t *stem,
+			 struct problem *problem)
+{
+	int added = 0;
+
+	for (size_t i = 0; i < stems->count && !added; i++) {
+		uint64_t next = stems->items[from_end ? stems->count - 1 - i : i];
+		if (next == *stem)
+			break;
+		if (store_directory_of(next) == directory &&
+		    (added = add_window(store, next, kind, filter, levels, problem)))
+			*stem = next;
+	}
+	return added;
+}
+
+static int add_directory(const struct store *store, const struct survey *survey, size_t directory, enum kind kind,
+			 const struct profile_filter *filter, struct levels *all, struct problem *problem)
+{
+	CLEANUP(levels_release) struct levels own = { 0 };
+	uint64_t stem = 0;
+
+	int added =
+		add_outermost(store, &survey->ended, directory, true, kind, filter, &own, &stem, problem)
+			?: add_outermost(store, &survey->stems, directory, false, kind, filter, &own, &stem, problem);
+	if (added <= 0)
+		return added;
+	added = add_outermost(store, &survey->stems, directory, false, kind, filter, &own, &stem, problem);
+	/* The first window may be of an earlier target. It then stands second in the list, and is left there. */
+	return MIN(added, 0) ?: levels_add(all, TAKE(own.profiles.items[0]));
+}
+
 int store_read_level(const struct store *store, enum kind kind, const struct profile_filter *filter,
 		     struct profile **into, struct problem *problem)
 {
@@ -79,20 +114,9 @@ int store_read_level(const struct store *store, enum kind kind, const struct pro
 	if (survey.damage.text[0])
 		log_warning("%s; that window is left out", survey.damage.text);
 
-	size_t last = MAX(survey.ended, 1);
-	int added = 0;
-	while (last && !added)
-		added = add_window(store, survey.stems.items[--last], kind, filter, &levels, problem);
-	if (added <= 0)
-		return added
-			       ?: problem_set(problem, -ENODATA, "%s has only damaged windows in that time",
-					      store_path(store));
-
-	added = 0;
-	for (size_t first = 0; first < last && !added; first++)
-		added = add_window(store, survey.stems.items[first], kind, filter, &levels, problem);
-	/* The first window may be of an earlier target, and then says nothing of this one. */
-	while (levels.profiles.count > 1)
-		profile_free(levels.profiles.items[--levels.profiles.count]);
-	return added < 0 ? added : levels_finish(&levels, into, problem) ?: 1;
+	for (size_t i = 0; i < store_directory_count(store) && !err; i++)
+		err = add_directory(store, &survey, i, kind, filter, &levels, problem);
+	if (!err && !levels.profiles.count)
+		return problem_set(problem, -ENODATA, "%s has only damaged windows in that time", store_path(store));
+	return err ?: levels_finish(&levels, into, problem) ?: 1;
 }

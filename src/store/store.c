@@ -1,6 +1,7 @@
 #include "store/store.h"
 
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -9,6 +10,7 @@
 #include "format/format.h"
 #include "profile/grouping.h"
 #include "store/listing.h"
+#include "store/search.h"
 #include "store/window.h"
 
 #define MAX_METADATA_BYTES (4 * MIB)
@@ -17,38 +19,53 @@
 
 struct store {
 	char *path;
+	search_paths directories;
+	/* Behind a pointer, since readers share a const store. */
+	atomic_size_t *damaged;
 };
 
 /* Opened anew for each call, since the daemon makes the directory again if it is removed. */
-static int open_directory(const struct store *store, struct problem *problem)
+static int open_directory(const char *path, struct problem *problem)
 {
-	int fd = open(store->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (fd >= 0)
 		return fd;
-	return problem_set(problem, -errno, "cannot read %s: %s%s", store->path, strerror(errno),
+	return problem_set(problem, -errno, "cannot read %s: %s%s", path, strerror(errno),
 			   errno == EACCES ? "; run as its owner or a member of its group" : "");
 }
 
-int store_open(const char *path, struct store **ret, struct problem *problem)
+int store_open_all(const char *const *paths, size_t count, struct store **ret, struct problem *problem)
 {
 	CLEANUP(store_free) struct store *store = calloc(1, sizeof(*store));
 	if (store)
-		store->path = strdup(path);
-	if (!store || !store->path)
+		store->path = strdup(paths[0]);
+	if (!store || !store->path || !(store->damaged = calloc(1, sizeof(*store->damaged))))
 		return problem_set(problem, -ENOMEM, "out of memory");
 
-	CLEANUP(close) int fd = open_directory(store, problem);
-	if (fd < 0)
-		return fd;
-
+	for (size_t i = 0; i < count; i++) {
+		int err = search_directories(paths[i], &store->directories, problem);
+		if (err)
+			return err;
+		if (store->directories.count > SEARCH_MAX_FOLDERS)
+			return problem_set(problem, -E2BIG, "cannot read more than %d directories at once",
+					   SEARCH_MAX_FOLDERS);
+	}
 	*ret = TAKE(store);
 	return 0;
 }
 
+int store_open(const char *path, struct store **ret, struct problem *problem)
+{
+	return store_open_all(&path, 1, ret, problem);
+}
+
 void store_free(struct store *store)
 {
-	if (store)
-		free(store->path);
+	if (!store)
+		return;
+	search_paths_release(&store->directories);
+	free(store->damaged);
+	free(store->path);
 	free(store);
 }
 
@@ -57,10 +74,35 @@ const char *store_path(const struct store *store)
 	return store->path;
 }
 
+size_t store_count_damaged(const struct store *store)
+{
+	return *store->damaged;
+}
+
+void store_note_damaged(const struct store *store)
+{
+	++*store->damaged;
+}
+
+size_t store_directory_count(const struct store *store)
+{
+	return store->directories.count;
+}
+
+const char *store_directory(const struct store *store, size_t index)
+{
+	return store->directories.items[index];
+}
+
+static const char *path_of(const struct store *store, uint64_t stem)
+{
+	return store_directory(store, store_directory_of(stem) % store->directories.count);
+}
+
 static int explain(const struct store *store, uint64_t stem, const char *name, int err, const char *cause,
 		   struct problem *problem)
 {
-	return problem_set(problem, err, "cannot read %s/%s/%s: %s%s", store->path, stem_day(stem).text, name,
+	return problem_set(problem, err, "cannot read %s/%s/%s: %s%s", path_of(store, stem), stem_day(stem).text, name,
 			   cause ?: strerror(-err),
 			   err == -EACCES ? "; run as its owner or a member of its group" : "");
 }
@@ -68,7 +110,7 @@ static int explain(const struct store *store, uint64_t stem, const char *name, i
 static int open_file(const struct store *store, uint64_t stem, const char *name, uint64_t max_bytes, FILE **ret,
 		     struct problem *problem)
 {
-	CLEANUP(close) int directory_fd = open_directory(store, problem);
+	CLEANUP(close) int directory_fd = open_directory(path_of(store, stem), problem);
 	if (directory_fd < 0)
 		return directory_fd;
 
@@ -130,6 +172,7 @@ int store_read_metadata(const struct store *store, uint64_t stem, struct metadat
 struct gathering {
 	store_stems *stems;
 	uint64_t from_ns, until_ns;
+	size_t directory;
 };
 
 static int gather(UNUSED int day_fd, UNUSED const char *name, const struct stem_parts *parts, void *context)
@@ -138,7 +181,7 @@ static int gather(UNUSED int day_fd, UNUSED const char *name, const struct stem_
 	if (parts->file != STEM_METADATA || parts->temporary || parts->time_ns < gathering->from_ns ||
 	    parts->time_ns >= gathering->until_ns)
 		return 0;
-	return ARRAY_PUSH(*gathering->stems, parts->time_ns);
+	return ARRAY_PUSH(*gathering->stems, parts->time_ns + gathering->directory);
 }
 
 static void sort_from(store_stems *stems, size_t first)
@@ -158,7 +201,8 @@ static int list_day(const struct store *store, int directory_fd, uint64_t day_ns
 		    int *misses)
 {
 	store_stems found = { 0 };
-	int err = listing_files(directory_fd, day_ns, gather, &(struct gathering){ &found, 0, range->until_ns });
+	int err = listing_files(directory_fd, day_ns, gather,
+				&(struct gathering){ &found, 0, range->until_ns, range->directory });
 	sort_from(&found, 0);
 	for (size_t i = found.count; !err && i-- && *misses < MISSES_BEFORE_RANGE;) {
 		if (found.items[i] >= range->from_ns || ends_after(store, found.items[i], range->from_ns))
@@ -170,10 +214,11 @@ static int list_day(const struct store *store, int directory_fd, uint64_t day_ns
 	return err;
 }
 
-static int list_range(const struct store *store, const struct gathering *range, bool latest_day_only,
-		      struct problem *problem)
+static int list_directory(const struct store *store, const struct gathering *range, bool latest_day_only,
+			  struct problem *problem)
 {
-	CLEANUP(close) int directory_fd = open_directory(store, problem);
+	const char *path = store_directory(store, range->directory);
+	CLEANUP(close) int directory_fd = open_directory(path, problem);
 	if (directory_fd < 0)
 		return directory_fd;
 
@@ -181,36 +226,51 @@ static int list_range(const struct store *store, const struct gathering *range, 
 	listing_times days = { 0 };
 	int misses = 0, err = listing_days(directory_fd, &days);
 	if (err)
-		problem_set(problem, err, "cannot read %s: %s", store->path, strerror(-err));
+		problem_set(problem, err, "cannot read %s: %s", path, strerror(-err));
 	for (size_t i = days.count; !err && i-- && misses < MISSES_BEFORE_RANGE;) {
 		if (days.items[i] < range->until_ns)
 			err = list_day(store, directory_fd, days.items[i], range, &misses);
 		if (err)
-			explain(store, days.items[i], "", err, NULL, problem);
+			explain(store, days.items[i] + range->directory, "", err, NULL, problem);
 		if (latest_day_only && range->stems->count > first)
 			break;
 	}
 	free(days.items);
-	sort_from(range->stems, first);
+	return err;
+}
+
+static int list_range(const struct store *store, struct gathering range, bool latest_day_only, struct problem *problem)
+{
+	size_t first = range.stems->count;
+	int err = 0;
+
+	for (; !err && range.directory < store->directories.count; range.directory++)
+		err = list_directory(store, &range, latest_day_only, problem);
+	sort_from(range.stems, first);
 	return err;
 }
 
 int store_list(const struct store *store, uint64_t since_ns, uint64_t until_ns, store_stems *stems,
 	       struct problem *problem)
 {
-	return list_range(store, &(struct gathering){ stems, since_ns, until_ns ?: UINT64_MAX }, false, problem);
+	return list_range(store, (struct gathering){ stems, since_ns, until_ns ?: UINT64_MAX, 0 }, false, problem);
 }
 
 uint64_t store_fingerprint(const struct store *store)
 {
-	CLEANUP(close) int fd = open_directory(store, NULL);
-	return listing_fingerprint(fd);
+	uint64_t sum = 0;
+
+	ARRAY_FOREACH(path, store->directories) {
+		CLEANUP(close) int fd = open_directory(*path, NULL);
+		sum += listing_fingerprint(fd);
+	}
+	return sum;
 }
 
 int store_find_latest(const struct store *store, uint64_t *ret_stem, struct problem *problem)
 {
 	store_stems stems = { 0 };
-	int err = list_range(store, &(struct gathering){ &stems, 0, UINT64_MAX }, true, problem);
+	int err = list_range(store, (struct gathering){ &stems, 0, UINT64_MAX, 0 }, true, problem);
 	if (!err && !stems.count)
 		err = problem_set(problem, -ENOENT, "%s holds no complete window", store->path);
 	else if (!err)
@@ -219,11 +279,16 @@ int store_find_latest(const struct store *store, uint64_t *ret_stem, struct prob
 	return err;
 }
 
+static bool wants_names(const struct description *window, const struct profile_filter *filter)
+{
+	return filter && filter->rename && (!filter->renames_only_unnamed || window->named_share < 1);
+}
+
 /* A folded file has neither labels nor times, and its frames cannot be regrouped. */
 static bool folded_suffices(const struct description *window, const struct profile_filter *filter)
 {
 	return filter && filter->flatten && filter->drop_time && !profile_filter_needs_details(filter) &&
-	       filter->lines == window->lines && filter->since_ns <= window->start_ns &&
+	       !wants_names(window, filter) && filter->lines == window->lines && filter->since_ns <= window->start_ns &&
 	       (!filter->until_ns || filter->until_ns >= window->end_ns);
 }
 
@@ -276,6 +341,21 @@ static int select_activity(const struct store *store, uint64_t stem, const struc
 	return activity_select(profile, cpu, filter) ? problem_set(problem, -ENOMEM, "out of memory") : 0;
 }
 
+/* Takes over the profile. */
+static int add_selected(const struct store *store, uint64_t stem, const struct metadata *metadata,
+			const struct profile_filter *filter, struct profile *read, struct profile **into,
+			struct problem *problem)
+{
+	CLEANUP(profile_free) struct profile *profile = read;
+
+	int err = wants_names(profile_description(profile), filter)
+			  ? filter->rename(filter->rename_context, &profile, problem)
+			  : 0;
+	if (!err)
+		err = select_activity(store, stem, metadata, filter, profile, problem);
+	return err ?: profile_absorb(into, TAKE(profile), filter, problem);
+}
+
 int store_read_profile(const struct store *store, uint64_t stem, const struct metadata *metadata, enum kind kind,
 		       const struct profile_filter *filter, struct profile **into, struct problem *problem)
 {
@@ -286,9 +366,12 @@ int store_read_profile(const struct store *store, uint64_t stem, const struct me
 
 	struct description description = metadata_describe(metadata, kind);
 	const enum stem_file *files = folded_suffices(&description, filter) ? folded_first : pprof_first;
-	size_t file_count = filter && (filter->where_count || filter->group_by) ? 1 : LENGTH(pprof_first);
+	size_t file_count = filter && profile_filter_needs_labels(filter) ? 1 : LENGTH(pprof_first);
 
 	CLEANUP(profile_free) struct profile *profile = NULL;
+	if (filter && !profile_filter_accepts_host(filter, &description))
+		return profile_new(&description, &profile) ?: profile_absorb(into, TAKE(profile), filter, problem);
+
 	int err = -ENOENT;
 	for (size_t i = 0; i < file_count && (err == -ENOENT || err == -EBADMSG); i++) {
 		int file_err =
@@ -298,7 +381,7 @@ int store_read_profile(const struct store *store, uint64_t stem, const struct me
 	if (err == -ENOENT && ends_after(store, stem, 0))
 		return explain(store, stem, stem_file_name(stem, kind, files[0]).text, -EBADMSG, "it is missing",
 			       problem);
-	return err ?: select_activity(store, stem, metadata, filter, profile, problem) ?: profile_absorb(into, TAKE(profile), filter, problem);
+	return err ?: add_selected(store, stem, metadata, filter, TAKE(profile), into, problem);
 }
 
 int store_read_running(const struct store *store, uint64_t stem, const struct metadata *metadata,
@@ -309,7 +392,7 @@ int store_read_running(const struct store *store, uint64_t stem, const struct me
 
 	if (err == -ENOENT)
 		return problem_set(problem, -ENODATA, "the window has no profile of running time");
-	return err ?: select_activity(store, stem, metadata, filter, profile, problem) ?: profile_absorb(into, TAKE(profile), filter, problem);
+	return err ?: add_selected(store, stem, metadata, filter, TAKE(profile), into, problem);
 }
 
 bool store_add_folded(const struct store *store, uint64_t stem, const struct metadata *metadata, enum kind kind,
@@ -318,7 +401,7 @@ bool store_add_folded(const struct store *store, uint64_t stem, const struct met
 	struct description description = metadata_describe(metadata, kind);
 	CLEANUP(fclose) FILE *stream = NULL;
 
-	if (!folded_suffices(&description, filter))
+	if (!folded_suffices(&description, filter) || profile_filter_accepts_host(filter, &description) <= 0)
 		return false;
 	for (enum stem_file file = STEM_FOLDED; file <= STEM_FOLDED_GZIP && !stream; file++)
 		open_file(store, stem, stem_file_name(stem, kind, file).text, UINT64_MAX, &stream, NULL);

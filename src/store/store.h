@@ -10,14 +10,26 @@
 
 struct store;
 
+/* Each path is a profile directory, or a folder of them as store/search.h finds them. It is searched only now. */
+int store_open_all(const char *const *paths, size_t count, struct store **ret, struct problem *problem);
 int store_open(const char *path, struct store **ret, struct problem *problem);
 void store_free(struct store *store);
 DEFINE_CLEANUP(struct store *, store_free)
 
+/* For messages: the first path that was given. */
 const char *store_path(const struct store *store);
 
-/* A window is known by the time in its name: its start, to about a millisecond. See stem.h for the text. */
+size_t store_directory_count(const struct store *store);
+const char *store_directory(const struct store *store, size_t index);
+
+/* A window is known by the time in its name: its start, to about a millisecond. See stem.h for the text.
+ * The nanoseconds past that millisecond are the index of its directory. */
 typedef ARRAY(uint64_t) store_stems;
+
+static inline size_t store_directory_of(uint64_t stem)
+{
+	return stem % NS_PER_MS;
+}
 
 /* Appends the windows that overlap a range of Unix time, oldest first; 0 leaves that end open.
  * It reads the names in the days concerned, and the metadata only of windows just before the range. */
@@ -55,6 +67,13 @@ typedef int store_visitor(const struct store *store, uint64_t stem, const struct
  * -ENODATA if none was visited, and the problem then says what the directory does hold. */
 int store_visit(const struct store *store, enum kind kind, uint64_t since_ns, uint64_t until_ns, store_visitor *visitor,
 		void *context, struct problem *problem);
+
+/* How many windows visits have left out as damaged since the store was opened. */
+size_t store_count_damaged(const struct store *store);
+void store_note_damaged(const struct store *store);
+
+/* The kind to read when none is named: cpu, unless the windows of the range have just one kind, and another. */
+enum kind store_default_kind(const struct store *store, uint64_t since_ns, uint64_t until_ns);
 
 /* Sets is_excerpt in a sum of whole windows, if its command was also recorded just before or after them. */
 void store_mark_excerpt(const struct store *store, const struct profile_filter *filter, struct profile *sum);

@@ -77,6 +77,8 @@ static int visit_windows(const struct store *store, const uint64_t *stems, size_
 	int err = 0;
 	for (size_t i = 0; !err && i < count; i++) {
 		err = visit_window(store, stems[i], visit, cause);
+		if (err == -EBADMSG)
+			store_note_damaged(store);
 		if (err == -EBADMSG && visit->damaged++ < MAX_WARNINGS)
 			log_warning("%s; that window is left out", cause->text);
 		if (err == -EBADMSG || err == -ENOENT) {
@@ -148,9 +150,12 @@ static void *sum_part(void *context)
 	return NULL;
 }
 
-static size_t count_parts(size_t windows)
+static size_t count_parts(size_t windows, const struct profile_filter *filter)
 {
 	cpu_set_t cpus;
+
+	if (filter->rename)
+		return 1;
 	size_t usable = sched_getaffinity(0, sizeof(cpus), &cpus) ? MAX_PARTS : CPU_COUNT(&cpus);
 	return MAX(MIN(MIN(usable, MAX_PARTS), windows / MIN_WINDOWS_IN_PART), 1);
 }
@@ -170,6 +175,28 @@ static int collect_part(struct part *part, int err, struct visit *whole, struct 
 		return err;
 	*cause = part->cause;
 	return part->err || !sum ? part->err : profile_absorb(into, TAKE(sum), NULL, cause);
+}
+
+enum kind store_default_kind(const struct store *store, uint64_t since_ns, uint64_t until_ns)
+{
+	bool seen[KIND_COUNT] = { 0 };
+	store_stems stems = { 0 };
+	enum kind only = KIND_UNKNOWN;
+
+	store_list(store, since_ns, until_ns, &stems, NULL);
+	for (size_t i = 0; i < stems.count && !seen[KIND_CPU]; i++) {
+		CLEANUP(metadata_free) struct metadata *metadata = NULL;
+		store_read_metadata(store, stems.items[i], &metadata, NULL);
+		for (enum kind kind = KIND_CPU; metadata && kind < KIND_COUNT; kind++)
+			seen[kind] |= metadata->kinds[kind].is_on;
+	}
+	free(stems.items);
+
+	/* Wakers come with the waits that they ended, and do not count as a second kind. */
+	for (enum kind kind = KIND_CPU; kind < KIND_COUNT; kind++)
+		if (seen[kind] && kind != KIND_WAKERS)
+			only = only ? KIND_CPU : kind;
+	return only ?: seen[KIND_WAKERS] ? KIND_WAKERS : KIND_CPU;
 }
 
 static int ignore_window(UNUSED const struct store *store, UNUSED uint64_t stem, UNUSED const struct metadata *metadata,
@@ -207,7 +234,7 @@ int store_sum(const struct store *store, enum kind kind, const struct profile_fi
 		return MIN(err, 0);
 
 	err = store_list(store, whole.since_ns, whole.until_ns, &stems, &cause);
-	size_t count = err || !stems.count ? 0 : count_parts(stems.count);
+	size_t count = err || !stems.count ? 0 : count_parts(stems.count, wanted);
 	for (size_t i = 0; i < count; i++) {
 		size_t first = stems.count * i / count, end = stems.count * (i + 1) / count;
 		parts[i] = (struct part){ .store = store,

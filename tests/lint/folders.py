@@ -33,7 +33,7 @@ USES = {
     "store": "analysis events format profile",
     "analysis": "events profile",
     "web": "",
-    "render": "analysis events profile web",
+    "render": "analysis cli events profile web",
     "serve": "analysis cli events format profile render store",
     "push": "cli format profile store",
     "ebprofd": "analysis cgroup cli events format kernel object options pipeline profile render store",

@@ -27,7 +27,7 @@ def message(*fields):
                     else varint(number << 3 | 2) + varint(len(value)) + value for number, value in fields)
 
 
-def pprof(samples, kind, unit, start, end):
+def pprof(samples, kind, unit, start, end, host="web-1"):
     strings = collections.defaultdict(lambda: len(strings), {"": 0})
     functions = collections.defaultdict(lambda: len(functions) + 1)
     fields = [(1, message((1, strings[kind]), (2, strings["nanoseconds"]))), (9, start * NS), (10, (end - start) * NS)]
@@ -39,13 +39,13 @@ def pprof(samples, kind, unit, start, end):
     for name, number in functions.items():
         fields.append((4, message((1, number), (4, message((1, number))))))
         fields.append((5, message((1, number), (2, strings[name]))))
-    notes = {"kind": kind, "unit": unit, "group_by": "process", "host": "web-1", "event": "cpu-clock",
+    notes = {"kind": kind, "unit": unit, "group_by": "process", "host": host, "event": "cpu-clock" * (kind == "cpu"),
              "target_type": "host", "whole_share": 0.98, "named_share": 0.95, "rate_hz": RATE_HZ * (kind == "cpu")}
     fields += [(13, strings[f"#ebprofd.{key}={value}"]) for key, value in notes.items()]
     return gzip.compress(message(*fields, *((6, text.encode()) for text in strings)))
 
 
-def write_window(directory: Path, start: int, end: int, lost: dict[str, int] | None = None,
+def write_window(directory: Path, start: int, end: int, lost: dict[str, int] | None = None, host: str = "web-1",
                  **kinds: list[tuple[int, dict[str, str], str, int]]) -> Path:
     """Each kind is a list of (Unix second, labels, stack, weight). Returns the path of the metadata."""
     stem = directory / time.strftime("%Y-%m-%d/%Y%m%dT%H%M%S.000Z", time.gmtime(start))
@@ -55,12 +55,12 @@ def write_window(directory: Path, start: int, end: int, lost: dict[str, int] | N
         unit = "samples" if kind == "cpu" else "microseconds"
         lines = "".join(f"{labels['process']};{stack} {weight}\n" for _, labels, stack, weight in samples)
         stem.with_name(f"{stem.name}.{kind}.folded").write_text(lines)
-        stem.with_name(f"{stem.name}.{kind}.pb.gz").write_bytes(pprof(samples, kind, unit, start, end))
+        stem.with_name(f"{stem.name}.{kind}.pb.gz").write_bytes(pprof(samples, kind, unit, start, end, host))
         figures[kind] = {"unit": unit, "total": sum(sample[-1] for sample in samples), "lost": lost or {},
                          "whole_share": 0.98, "named_share": 0.95}
     path = stem.with_name(f"{stem.name}.json")
     path.write_text(json.dumps({
-        "format": 1, "version": "0.1.0", "start_ns": start * NS, "end_ns": end * NS, "host": "web-1",
+        "format": 1, "version": "0.1.0", "start_ns": start * NS, "end_ns": end * NS, "host": host,
         "kernel": '6.1 "odd\\name"', "target": {"type": "host"}, "event": "cpu-clock", "rate_hz": RATE_HZ,
         "group_by": ["process"], "kinds": figures, "daemon": {"cpu_ns": NS // 4, "rss_bytes": 20 << 20}}))
     return path

@@ -5,6 +5,7 @@
 #include "ebprof/input.h"
 #include "ebprof/output.h"
 #include "render/text/explanation.h"
+#include "render/text/no_match.h"
 #include "store/time_reader.h"
 #include "store/window.h"
 
@@ -104,9 +105,8 @@ static int gather(struct gatherer *gatherer, const struct invocation *invocation
 	if (gatherer->use->rows.count || gatherer->use->lost_us)
 		return 0;
 	log_error("%s: %s", invocation->arguments.items[0],
-		  gatherer->use->kind
-			  ? "no samples; nothing ran, or none match --since, --until, --where, --focus and --ignore"
-			  : "holds no cpu, offcpu or wall profile; record one with ebprofd --offcpu");
+		  gatherer->use->kind ? no_match_explain(&gatherer->selection.filter).text
+				      : "holds no cpu, offcpu or wall profile; record one with ebprofd --offcpu");
 	return -ENODATA;
 }
 
@@ -147,6 +147,7 @@ static void write_advice(const struct notes *advice, FILE *stream)
 static int run_explain(const struct invocation *invocation)
 {
 	CLEANUP(gatherer_release) struct gatherer gatherer = { .selection = *invocation->selection };
+	CLEANUP(census_release) struct census census = CENSUS_EMPTY;
 	CLEANUP(explanation_release) struct explanation explanation = { 0 };
 	CLEANUP(output_release) struct output output = { 0 };
 	bool is_json = invocation_value(invocation, "json") || output_is(invocation, ".json");
@@ -156,6 +157,7 @@ static int run_explain(const struct invocation *invocation)
 		return output_refuse_suffix(invocation, ".txt or .json");
 	if (invocation_count(invocation, "limit", 0, UINT32_MAX, &limit))
 		return STATUS_WRONG_CALL;
+	gatherer.selection.filter.census = &census;
 	gatherer.selection.filter.wants_activity = gatherer.selection.filter.drop_time = true;
 	if (gather(&gatherer, invocation) || output_open(&output, invocation))
 		return STATUS_FAILED;

@@ -117,6 +117,11 @@ static int run_push(const struct invocation *invocation)
 		.once = invocation_value(invocation, "once"),
 		.patience_ns = DEFAULT_PATIENCE_NS,
 	};
+	/* It goes on past the present, and what it sends must not depend on whether a debuginfod server answers. */
+	if (!invocation_value(invocation, "until"))
+		options.filter.until_ns = 0;
+	if (options.filter.renames_only_unnamed)
+		options.filter.rename = NULL;
 	if (invocation_duration(invocation, "max-age", &options.max_age_ns) ||
 	    invocation_duration(invocation, "timeout", &options.timeout_ns) ||
 	    invocation_duration(invocation, "retry-for", &options.patience_ns) ||

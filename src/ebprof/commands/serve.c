@@ -17,7 +17,8 @@ static int read_options(const struct invocation *invocation, struct serve_option
 	}
 
 	*options = (struct serve_options){
-		.directory = invocation->arguments.items[0],
+		.directories = invocation->arguments.items,
+		.directory_count = invocation->arguments.count,
 		.listen = listen ? listen : SERVE_DEFAULT_LISTEN,
 		.token_file = invocation_value(invocation, "token-file"),
 		.no_auth = invocation_value(invocation, "no-auth"),
@@ -60,7 +61,8 @@ static int serve_until_stopped(const struct serve_options *options)
 		log_error("%s", problem.text);
 		return err == -EINVAL ? STATUS_WRONG_CALL : STATUS_FAILED;
 	}
-	log_info("serving %s at %s", options->directory, server_url(server));
+	log_info("serving %s%s at %s", options->directories[0], options->directory_count > 1 ? " and the rest" : "",
+		 server_url(server));
 	while (sigtimedwait(&stops, NULL, &tick) < 0)
 		server_tick(server);
 	return STATUS_DONE;
@@ -79,7 +81,7 @@ static int run_serve(const struct invocation *invocation)
 
 const struct command serve_command = {
 	.name = "serve",
-	.usage = "DIR [--listen ADDR:PORT]",
+	.usage = "DIR... [--listen ADDR:PORT]",
 	.summary = "serve a web page, pprof endpoints and Prometheus metrics",
 	.examples = "  ebprof serve profiles\n"
 		    "  go tool pprof 'http://" SERVE_DEFAULT_LISTEN "/debug/pprof/profile?seconds=10'\n"
@@ -97,6 +99,5 @@ const struct command serve_command = {
 			{ 0 },
 		},
 	.min_arguments = 1,
-	.max_arguments = 1,
 	.run = run_serve,
 };

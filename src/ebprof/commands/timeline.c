@@ -72,13 +72,15 @@ static int add_window(const struct store *store, uint64_t stem, const struct met
 	return err ? err : timeline_add(&survey->timeline, profile, problem);
 }
 
-static int survey_directory(struct survey *survey, const char *path, struct problem *problem)
+static int survey_directories(struct survey *survey, const struct invocation *invocation, struct problem *problem)
 {
 	CLEANUP(store_free) struct store *store = NULL;
 	uint64_t since_ns = survey->filter.since_ns, until_ns = survey->filter.until_ns;
 
 	survey->period.start_ns = UINT64_MAX;
-	int err = store_open(path, &store, problem);
+	int err = store_open_all(invocation->arguments.items, invocation->arguments.count, &store, problem);
+	if (!err && !survey->kind)
+		survey->kind = store_default_kind(store, since_ns, until_ns);
 	if (!err)
 		err = store_visit(store, survey->kind, since_ns, until_ns, widen_period, survey, problem);
 	if (!err)
@@ -99,7 +101,7 @@ static int survey_files(struct survey *survey, const struct invocation *invocati
 	for (size_t i = 0; i < count && !err; i++) {
 		const char *const *path = &invocation->arguments.items[i];
 		if (input_is_directory(*path))
-			err = problem_set(problem, -EINVAL, "timeline takes one directory, or files");
+			err = problem_set(problem, -EINVAL, "timeline takes directories or files, but not both");
 		else
 			err = input_load(invocation->selection, path, 1, INPUT_MAY_BE_EMPTY, &profiles[i]);
 		if (err)
@@ -126,12 +128,16 @@ static int build_timeline(struct survey *survey, const struct invocation *invoca
 {
 	const char *first = invocation->arguments.items[0];
 	struct problem problem = { "" };
+	bool has_files = false;
 	int err = 0;
 
-	if (invocation->arguments.count > 1 || !input_is_directory(first))
+	ARRAY_FOREACH(path, invocation->arguments)
+		has_files |= !input_is_directory(*path);
+	if (has_files)
 		err = survey_files(survey, invocation, &problem);
 	else
-		err = input_check_labels(invocation->selection, first) ?: survey_directory(survey, first, &problem);
+		err = input_check_labels(invocation->selection, first)
+			      ?: survey_directories(survey, invocation, &problem);
 	if (!err)
 		err = timeline_finish(&survey->timeline);
 	if (!err && !survey->timeline.points.count)
@@ -147,12 +153,11 @@ static int run_timeline(const struct invocation *invocation)
 	CLEANUP(output_release) struct output output = { 0 };
 	CLEANUP(survey_release)
 	struct survey survey = {
-		.kind = selection_kind(invocation->selection),
+		.kind = invocation->selection->kind,
 		.filter = invocation->selection->filter,
 		.max_points = page ? MAX_PAGE_POINTS : MAX_TEXT_POINTS,
 	};
 
-	survey.filter.until_ns = period_default_end(survey.filter.since_ns, survey.filter.until_ns, clock_wall_ns());
 	if (!page && !output_is_text(invocation))
 		return output_refuse_suffix(invocation, ".html or .txt");
 	if (invocation_duration(invocation, "step", &survey.step_ns))
@@ -184,7 +189,7 @@ static const struct command_option options[] = {
 
 const struct command timeline_command = {
 	.name = "timeline",
-	.usage = "DIR [-o F.html]",
+	.usage = "DIR... [-o F.html]",
 	.summary = "weight over time, with spikes marked",
 	.examples = "  ebprof timeline profiles --since 1h\n"
 		    "  ebprof timeline profiles --kind offcpu --where state=runnable --step 1s -o waits.html\n",

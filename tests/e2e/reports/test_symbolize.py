@@ -10,6 +10,7 @@ import pytest
 
 from naming import ENVIRONMENT, PROGRAMS, build_id, by_build_id, function, run, write_pprof
 from profiles import Folded
+from serving import NOON, write_window
 from support import EBPROF, free_port
 
 
@@ -56,6 +57,22 @@ def test_a_file_of_another_build_gives_no_names(tmp_path, compile_c, program, pr
 def test_focus_sees_the_new_names_and_pprof_keeps_them(tmp_path, program, profile):
     symbolize(profile, "--debug-dir", tmp_path, "--focus", "^far_away$", "-o", tmp_path / "out.pb.gz")
     assert run(EBPROF, "convert", tmp_path / "out.pb.gz") == "sample2;far_away 1\n"
+
+
+def test_a_report_names_frames_by_itself(tmp_path, profile):
+    assert run(EBPROF, "convert", profile, "--debug-dir", tmp_path, "--focus", "^far_away$") == "sample2;far_away 1\n"
+
+
+def test_a_report_on_windows_asks_debuginfod_for_what_has_no_name(tmp_path, program, profile, debuginfod):
+    served, variables = debuginfod
+    (served / "buildid" / build_id(program)).mkdir(parents=True)
+    program.rename(served / "buildid" / build_id(program) / "debuginfo")
+    for start in NOON, NOON + 1:
+        window = write_window(tmp_path / "p", start, start + 1, cpu=[(start, {"process": "app"}, "[app+0x1]", 2)])
+        window.with_suffix(".cpu.pb.gz").write_bytes(profile.read_bytes())
+    done = subprocess.run([EBPROF, "convert", tmp_path / "p", "--focus", "^far_away$"], capture_output=True, text=True,
+                          env=ENVIRONMENT | variables, timeout=60)
+    assert (done.stdout, done.stderr) == ("sample2;far_away 2\n", "")
 
 
 def test_folded_text_passes_through_with_the_reason(tmp_path):

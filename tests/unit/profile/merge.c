@@ -50,9 +50,10 @@ TEST(labels_become_root_frames)
 
 TEST(where_needs_every_key_and_any_of_its_values)
 {
-	const struct label where[] = {
-		{ "thread", "net" }, { "thread", "" }, { "process", "db" }, { "process", "web" }
-	};
+	struct condition where[] = { { .key = "thread", .value = "net" },
+				     { .key = "thread", .value = "" },
+				     { .key = "process", .value = "db" },
+				     { .key = "process", .value = "web" } };
 
 	assert_filtered((struct profile_filter){ .where = where, .where_count = 1 }, "db;main;poll 7\n");
 	assert_filtered((struct profile_filter){ .where = where, .where_count = 4 },
