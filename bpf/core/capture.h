@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/details.h"
+#include "core/events.h"
 #include "core/other_stacks.h"
 #include "core/process_config.h"
 #include "core/stack_copy.h"
@@ -112,6 +113,8 @@ __noinline int add_count(__u32 slot)
 	add_figures(&count->blocked, &record->blocked);
 	add_figures(&count->runnable, &record->runnable);
 	count->last_ns = record->time_ns;
+	if (settings.events)
+		send_counted_event(slot, count->first_ns);
 	return true;
 }
 

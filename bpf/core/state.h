@@ -54,6 +54,9 @@ struct thread {
 	/* The run queue's clock at the switch out, or 0. */
 	__u64 queue_clock_ns;
 	__u64 last_run_ns;
+	/* Since it last blocked: its time on a CPU up to the last switch, and if that is not 0, when that began. */
+	__u64 awake_ran_ns;
+	__u64 awake_ns;
 	__u64 wake_ns;
 	__u64 run_delay_ns;
 	__u8 state;

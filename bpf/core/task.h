@@ -70,7 +70,7 @@ static __always_inline struct thread *thread_create(struct task_struct *task)
 		struct tally *tally = tally_of(window_at(bpf_ktime_get_ns()).slot);
 		if (tally)
 			__sync_fetch_and_add(&tally->untracked_threads, 1);
-	} else if ((settings.on_cpu_time || settings.cpu_clocks) && !thread->serial) {
+	} else if ((settings.on_cpu_time || settings.cpu_clocks || settings.thread_events) && !thread->serial) {
 		thread->serial = (__u64)bpf_get_prandom_u32() << 32 | task->pid;
 		thread->pid = task_pid(task);
 		thread->tid = task_tid(task);

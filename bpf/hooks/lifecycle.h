@@ -1,6 +1,7 @@
 /* Which tasks are followed: those found when recording begins, and those born later. */
 #pragma once
 
+#include "core/events.h"
 #include "core/family.h"
 #include "hooks/cpu_clocks.h"
 
@@ -47,6 +48,7 @@ int on_fork(__u64 *context)
 		return 0;
 
 	thread_stamp_off(thread, child, STATE_RUNNABLE, bpf_ktime_get_ns());
+	report_birth(parent, child, thread->since_ns);
 	cpu_clock_start(thread, child);
 	struct thread *sibling = child->tgid == parent->tgid ? thread_find(parent) : NULL;
 	if (sibling)
@@ -67,6 +69,7 @@ int on_exec(__u64 *context)
 	struct thread *thread = thread_create(task);
 	if (thread && controls.found_since_ns) {
 		thread->since_ns = bpf_ktime_get_ns();
+		report_birth(NULL, task, thread->since_ns);
 		cpu_clock_start(thread, task);
 	}
 	return 0;

@@ -317,6 +317,7 @@ static __always_inline void switch_out(void *context, struct task_struct *task, 
 		lose_unseen_wait(task, thread, now_ns);
 	account_on_cpu(thread, now_ns);
 	thread->last_run_ns = thread->since_ns ? run_until(thread, now_ns) : 0;
+	follow_run(task, thread, state, now_ns);
 	thread_stamp_off(thread, task, state_from_kernel(state), now_ns);
 	thread->queue_clock_ns = queue_clock_ns(task);
 	if (settings.only_cpu >= 0 && bpf_get_smp_processor_id() != (__u32)settings.only_cpu)

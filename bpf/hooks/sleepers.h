@@ -67,6 +67,7 @@ int list_threads(struct bpf_iter__task *context)
 	__u64 since_ns = READ_ONCE(thread->since_ns);
 	bool is_running = READ_ONCE(thread->state) == STATE_ON_CPU, has_not_switched = since_ns && since_ns < cut_ns;
 	bool is_waiting = has_not_switched && !is_running && (is_wait_wanted(task, thread) || thread->lock_address);
+	report_run_so_far(task, thread, has_not_switched ? run_until(thread, cut_ns) : 0, cut_ns);
 	if (!is_waiting && !settings.on_cpu_time && !settings.cpu_clocks)
 		return 0;
 

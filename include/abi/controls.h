@@ -83,6 +83,9 @@ struct settings {
 	__u8 locks_only;
 	__u8 allocations;
 	__u8 live_allocations;
+	/* Keep the times of what is counted; and with waits, also report runs, births and exits. */
+	__u8 events;
+	__u8 thread_events;
 };
 
 /* Changed while the programs run. */

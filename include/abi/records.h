@@ -61,6 +61,8 @@ enum record_type {
 	RECORD_BLOCK_MADE,
 	RECORD_BLOCK_FREED,
 	RECORD_PROGRAM_STARTED,
+	/* See events.h. */
+	RECORD_EVENT,
 };
 
 /* Why a stack was taken. Those before SOURCE_WEIGHTED carry weight, which is accounted for by source. */
@@ -270,6 +272,7 @@ struct tally {
 	__u64 stacks[SOURCE_WEIGHTED];
 	__u64 unreported_resumes;
 	__u64 untracked_threads;
+	__u64 unreported_events;
 	/* Hits of the probes; kept in slot 0 whatever the window, to spare a reading of the clock. */
 	__u64 allocator_probes;
 	__u64 unreported_frees;

@@ -34,6 +34,7 @@ int options_new(struct options **ret)
 	*options = (struct options){
 		.running = true,
 		.objects = true,
+		.events = true,
 		.only_cpu = OPTIONS_ALL_CPUS,
 		.rate_hz = DEFAULT_RATE_HZ,
 		.max_block_ns = UINT64_MAX,

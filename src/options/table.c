@@ -74,6 +74,8 @@ const struct option_row option_rows[] = {
 	  RANGE(NS_PER_SECOND, INT64_MAX), .needs = NEEDS_FILES },
 	{ "max-size", "", "BYTES", "delete the oldest windows beyond this size (1G)", SECTION_OUTPUT,
 	  INTO(set_size, max_bytes), RANGE(1, INT64_MAX), .needs = NEEDS_FILES },
+	{ "events", "", NULL, "keep single waits and samples with their times (on; --no-events)", SECTION_OUTPUT,
+	  INTO(set_switch, events), .needs = NEEDS_FILES },
 	{ "gzip", "", NULL, "write .folded.gz", SECTION_OUTPUT, INTO(set_switch, gzip), .needs = NEEDS_FILES },
 
 	{ "group-by", "", "LIST",

@@ -245,6 +245,12 @@ int profile_add_sample(struct profile *profile, const struct sample *sample)
 	return 0;
 }
 
+void profile_clear_samples(struct profile *profile)
+{
+	profile->samples.count = profile->total = 0;
+	profile->samples_out_of_order = false;
+}
+
 void profile_set_sample_labels(struct profile *profile, size_t index, uint32_t labels)
 {
 	profile->samples.items[index].labels = labels;

@@ -64,6 +64,9 @@ int profile_add_labels(struct profile *profile, const struct label *labels, size
 /* A weight of 0 adds nothing. -EOVERFLOW if the total would pass 64 bits. */
 int profile_add_sample(struct profile *profile, const struct sample *sample);
 
+/* Frames, stacks and label sets stay. */
+void profile_clear_samples(struct profile *profile);
+
 /* `index` is into profile_samples(), whose order stays. */
 void profile_set_sample_labels(struct profile *profile, size_t index, uint32_t labels);
 

@@ -119,6 +119,16 @@ static int draft_profile(struct batch *batch, const struct profile *profile, enu
 	return err ?: make_durable(stream);
 }
 
+static int draft_events(struct batch *batch, const struct event_file *events)
+{
+	FILE *stream = NULL;
+	int err = begin_draft(batch, KIND_UNKNOWN, STEM_EVENTS, &stream);
+
+	if (!err && fwrite(events->bytes, events->size, 1, stream) != 1)
+		err = -errno;
+	return err ?: make_durable(stream);
+}
+
 static int draft_metadata(struct batch *batch, const struct metadata *metadata)
 {
 	FILE *stream = NULL;
@@ -183,6 +193,8 @@ int publish_window(const struct directory *directory, const struct window *windo
 				      ?: draft_profile(&batch, window->profiles[kind], kind, STEM_PPROF);
 	if (!err && window->running)
 		err = draft_profile(&batch, window->running, KIND_UNKNOWN, STEM_RUNNING);
+	if (!err && window->events.size)
+		err = draft_events(&batch, &window->events);
 	if (!err)
 		err = draft_metadata(&batch, window->metadata);
 	for (size_t i = 0; !err && i < batch.count; i++)

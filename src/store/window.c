@@ -4,11 +4,13 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "events/matching.h"
 #include "profile/merge.h"
 
 #define LOST_FRAME "[lost]"
 #define METADATA_BYTES (8 * KIB)
 #define MAX_GAP_NS NS_PER_SECOND
+#define SHRUNK_STALLS 20
 #define SPREAD_NOTE "The disk took no writes for long: to save memory, samples are spread over the window."
 
 void window_release(struct window *window)
@@ -17,6 +19,8 @@ void window_release(struct window *window)
 	for (enum kind kind = KIND_CPU; kind < KIND_COUNT; kind++)
 		profile_free(window->profiles[kind]);
 	profile_free(window->running);
+	event_file_release(&window->events);
+	events_free(window->fresh_events);
 	*window = (struct window){ 0 };
 }
 
@@ -26,6 +30,18 @@ static void replace(struct window *window, struct window *replacement)
 	*window = TAKE_OR(*replacement, (struct window){ 0 });
 }
 
+int window_pack_events(struct window *window)
+{
+	CLEANUP(events_free) struct events *events = TAKE(window->fresh_events);
+	const struct profile *judged[] = { window->profiles[KIND_WALL] ?: window->profiles[KIND_OFFCPU],
+					   window->profiles[KIND_WAKERS], window->profiles[KIND_LOCKS] };
+
+	if (!events)
+		return 0;
+	return events_copy_activity(events, judged, judged[0] ? 1 : LENGTH(judged))
+		       ?: event_file_encode(events, &window->events);
+}
+
 uint64_t window_length_ns(const struct window *window)
 {
 	return window->metadata ? metadata_length_ns(window->metadata) : 0;
@@ -33,7 +49,7 @@ uint64_t window_length_ns(const struct window *window)
 
 size_t window_bytes(const struct window *window)
 {
-	size_t bytes = window->metadata ? METADATA_BYTES : 0;
+	size_t bytes = window->metadata ? METADATA_BYTES + window->events.size : 0;
 	for (enum kind kind = KIND_CPU; kind < KIND_COUNT; kind++)
 		if (window->profiles[kind])
 			bytes += profile_bytes(window->profiles[kind]);
@@ -92,6 +108,8 @@ int window_merge(struct window *into, struct window *later)
 		err = merge_profiles(into->profiles[kind], later->profiles[kind], &sum.profiles[kind]);
 	if (!err)
 		err = merge_profiles(into->running, later->running, &sum.running);
+	if (!err)
+		err = event_file_append(&sum.events, &into->events) ?: event_file_append(&sum.events, &later->events);
 	if (err)
 		return err;
 
@@ -202,6 +220,9 @@ int window_shrink(struct window *window, size_t max_bytes)
 			profile_edit_description(small.profiles[kind])->whole_share =
 				small.metadata->kinds[kind].whole_share;
 	}
+	if (!err)
+		err = event_file_append(&small.events, &window->events)
+			      ?: event_file_thin(&small.events, SHRUNK_STALLS);
 	if (!err)
 		replace(window, &small);
 	return err;
