@@ -1,7 +1,7 @@
-# Each tests/unit/FOLDER/NAME.c is one cmocka program.
+# Each tests/unit/FOLDER/NAME.c is one cmocka program. So is tests/replay/scenes.c.
 
 UNIT_SOURCES := $(wildcard tests/unit/*/*.c)
-UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
+UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%) $(BUILD)/replay/scenes
 # Every unit test can make these fail: see tests/unit/allocation.h.
 WRAPPED_ALLOCATORS := malloc calloc realloc reallocarray strdup strndup asprintf
 

@@ -14,7 +14,6 @@ struct turn {
 	atomic_uint wanted_by;
 	/* For turn_wait(). */
 	pthread_mutex_t news_lock;
-	pthread_cond_t has_news;
 	/* When the holder took the turn, or began its present piece of work. */
 	uint64_t began_ns;
 	/* Called by a holder that is about to wait, so that another thread can go on in its place. */
@@ -40,9 +39,9 @@ uint64_t turn_time_left_ns(const struct turn *turn);
 /* A recent time, no earlier than the start of the holder's work. It costs less than a reading of the clock. */
 uint64_t turn_now_ns(const struct turn *turn);
 
-/* Gives the turn up until turn_announce(), or for at most the timeout. */
-void turn_wait(struct turn *turn, uint64_t timeout_ns);
-void turn_announce(struct turn *turn);
+/* Gives the turn up until turn_announce() with the same `news`, or for at most the timeout. */
+void turn_wait(struct turn *turn, pthread_cond_t *news, uint64_t timeout_ns);
+void turn_announce(struct turn *turn, pthread_cond_t *news);
 
 /* These two need not hold the turn. */
 void turn_spend(struct turn *turn, uint64_t time_ns);

@@ -14,14 +14,16 @@
 #define HEAP_ALLOWANCE_BYTES (512 * MIB)
 /* The pages of files get a quarter of the budget, up to this. */
 #define MAX_PAGE_BYTES (8 * MIB)
-/* Measuring the heap takes longer than finding a rule. */
-#define RULES_BETWEEN_CHECKS 16
+/* Measuring the heap takes longer than most requests do. */
+#define REQUESTS_BETWEEN_CHECKS 32
+#define AMPLE_ROOM_BYTES (128 * MIB)
 
 struct parser {
 	struct table files; /* the owner's number -> struct open_file * */
 	struct names_budget budget;
 	struct names_options options;
 	size_t max_heap_bytes;
+	bool has_ample_room;
 	uint64_t request_count;
 	struct wire_buffer request;
 	struct wire_buffer reply;
@@ -110,8 +112,14 @@ static int dispatch_within_budget(struct parser *parser, const struct question *
 	} while (status == -ENOMEM && shrink_to(parser, heap_used_bytes() / 2));
 
 	/* libdw ends the process when an allocation fails, so a quarter of the heap is kept free. */
-	if (question->request.type != WIRE_BLOCK || parser->request_count % RULES_BETWEEN_CHECKS == 0)
-		shrink_to(parser, parser->max_heap_bytes - parser->max_heap_bytes / 4);
+	bool may_skip = question->request.type == WIRE_BLOCK || parser->has_ample_room;
+	if (may_skip && parser->request_count % REQUESTS_BETWEEN_CHECKS)
+		return status;
+
+	size_t aim_bytes = parser->max_heap_bytes - parser->max_heap_bytes / 4, used_bytes = heap_used_bytes();
+	parser->has_ample_room = used_bytes + AMPLE_ROOM_BYTES < aim_bytes;
+	if (used_bytes > aim_bytes)
+		shrink_to(parser, aim_bytes);
 	return status;
 }
 

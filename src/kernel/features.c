@@ -189,6 +189,7 @@ int features_probe(bool thorough, struct features *ret, struct problem *problem)
 				   "with CONFIG_DEBUG_INFO_BTF=y, and in a container mount /sys");
 
 	struct features found = {
+		.cpu_count = sysconf(_SC_NPROCESSORS_ONLN),
 		.has_sched_info = has_member(btf, "sched_info", "last_queued") && has_member(btf, "cfs_rq", "rq"),
 		.has_contention_hooks = btf__find_by_name_kind(btf, "btf_trace_contention_end", BTF_KIND_TYPEDEF) > 0,
 		.has_uprobe_links = has_uprobe_links(),

@@ -17,6 +17,8 @@ struct btf;
 struct features {
 	/* Megabytes, so they are given up as soon as they have served. */
 	struct btf *types;
+	/* Those that are online. */
+	unsigned cpu_count;
 	bool has_resume_hook[RESUME_NONE];
 	/* The name under which a kprobe finds the end of a switch. */
 	const char *resume_symbol;

@@ -35,6 +35,7 @@ struct modules {
 	struct table by_identity;
 	struct table by_alias;
 	uint64_t last_id;
+	pthread_cond_t has_opened;
 };
 
 struct debug_search {
@@ -53,6 +54,7 @@ int modules_new(struct objects *objects, struct target_io *io, const char *const
 	*modules = (struct modules){
 		.objects = objects,
 		.io = io,
+		.has_opened = PTHREAD_COND_INITIALIZER,
 		.debug_directories = debug_directories,
 		.directory_count = directory_count,
 		.by_id = TABLE_OF(uint64_t, struct module *),
@@ -99,12 +101,12 @@ struct module *modules_use(const struct modules *modules, uint64_t id)
 }
 
 /* Another thread may be half way through opening it. */
-static struct module *use_when_open(const struct modules *modules, uint64_t id)
+static struct module *use_when_open(struct modules *modules, uint64_t id)
 {
 	struct module *module = modules_use(modules, id);
 
 	while (module && module->is_opening)
-		turn_wait(target_io_turn(modules->io), RETRY_NS);
+		turn_wait(target_io_turn(modules->io), &modules->has_opened, RETRY_NS);
 	return module;
 }
 
@@ -176,7 +178,7 @@ static void read_file(struct modules *modules, const struct process *process, co
 	if (!module->error)
 		object_attach_debug(module->object, module->path, &opener);
 	module->is_opening = false;
-	turn_announce(target_io_turn(modules->io));
+	turn_announce(target_io_turn(modules->io), &modules->has_opened);
 	/* A file that hung the helper would do so again, at the cost of a deadline each time. */
 	module->retry_ns = may_pass(module->error) && module->error != -ETIMEDOUT ? clock_monotonic_ns() + RETRY_NS : 0;
 }

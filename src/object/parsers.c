@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 
+#define QUICK_REQUEST_NS (2 * NS_PER_MS)
 #define SLOW_REQUEST_NS (250 * NS_PER_MS)
 #define LOOK_INTERVAL_NS (50 * NS_PER_MS)
 #define SPARE_LIFE_NS (5 * NS_PER_SECOND)
@@ -9,6 +10,7 @@
 struct parser_waiter {
 	const struct parser_seat *seat;
 	struct parser_waiter *next;
+	pthread_cond_t may_go;
 };
 
 int parsers_init(struct parsers *parsers, const struct channel_settings *settings, size_t count)
@@ -47,6 +49,9 @@ static size_t choose(const struct parsers *parsers, const struct parser_waiter *
 	const struct parser_slot *slot = &parsers->slots[usual];
 
 	if (!slot->is_taken) {
+		/* Changing threads costs more than a quick request, so whoever has the turn goes first for a while. */
+		if (slot->was_quick && turn_time_left_ns(parsers->settings.turn))
+			return usual;
 		for (const struct parser_waiter *earlier = parsers->waiters; earlier != waiter; earlier = earlier->next)
 			if (usual_parser(parsers, earlier->seat) == usual)
 				return parsers->count;
@@ -63,7 +68,7 @@ static size_t choose(const struct parsers *parsers, const struct parser_waiter *
 
 static size_t await_parser(struct parsers *parsers, const struct parser_seat *seat)
 {
-	struct parser_waiter waiter = { seat, NULL }, **link = &parsers->waiters;
+	struct parser_waiter waiter = { seat, NULL, PTHREAD_COND_INITIALIZER }, **link = &parsers->waiters;
 	struct turn *turn = parsers->settings.turn;
 	size_t chosen = parsers->count;
 
@@ -71,7 +76,7 @@ static size_t await_parser(struct parsers *parsers, const struct parser_seat *se
 		link = &(*link)->next;
 	*link = &waiter;
 	while (!turn_is_ending(turn) && (chosen = choose(parsers, &waiter)) == parsers->count)
-		turn_wait(turn, LOOK_INTERVAL_NS);
+		turn_wait(turn, &waiter.may_go, LOOK_INTERVAL_NS);
 	for (link = &parsers->waiters; *link != &waiter;)
 		link = &(*link)->next;
 	*link = waiter.next;
@@ -101,8 +106,13 @@ static void give_back(struct parsers *parsers, struct parser_slot *slot)
 {
 	slot->is_taken = false;
 	slot->user = NULL;
-	if (parsers->waiters)
-		turn_announce(parsers->settings.turn);
+	slot->was_quick = clock_monotonic_ns() - slot->taken_ns < QUICK_REQUEST_NS;
+
+	struct parser_waiter *first = parsers->waiters;
+	while (first && &parsers->slots[usual_parser(parsers, first->seat)] != slot)
+		first = first->next;
+	if (first)
+		turn_announce(parsers->settings.turn, &first->may_go);
 }
 
 void parsers_give_back(struct parsers *parsers, const struct parser_seat *seat)

@@ -21,6 +21,7 @@ struct parsers {
 		/* NULL when it is taken for no file. */
 		const struct parser_seat *user;
 		uint64_t taken_ns;
+		bool was_quick;
 		/* Its request_count when it last gave back free memory. */
 		uint64_t trimmed_at;
 		struct channel channel;

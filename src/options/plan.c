@@ -195,9 +195,9 @@ static uint64_t power_of_two_below(uint64_t number)
 }
 
 /* Everything grows with the CPUs, in shares of eight. */
-static void choose_sizes(const struct options *options, struct plan *plan)
+static void choose_sizes(const struct options *options, unsigned cpu_count, struct plan *plan)
 {
-	uint64_t shares = (sysconf(_SC_NPROCESSORS_ONLN) + CPUS_PER_SHARE - 1) / CPUS_PER_SHARE;
+	uint64_t shares = (MAX(cpu_count, 1) + CPUS_PER_SHARE - 1) / CPUS_PER_SHARE;
 	uint64_t spare_bytes = options->max_memory_bytes ? options->max_memory_bytes - FIXED_BYTES : 0;
 	uint64_t budget = spare_bytes ? spare_bytes : UINT64_MAX;
 	uint64_t ring_bytes = power_of_two_below(MIN(shares * RING_BYTES_PER_SHARE, budget / RING_SHARE));
@@ -234,7 +234,7 @@ int plan_make(const struct options *options, const struct features *features, st
 	CLEANUP(plan_release) struct plan plan = { .programs.settings = settings_of(options) };
 
 	choose_sources(options, features, &plan);
-	choose_sizes(options, &plan);
+	choose_sizes(options, features->cpu_count, &plan);
 	guard_against_freeze(options, features, &plan);
 	int err = choose_events(options, &plan.programs, problem);
 	if (!err)

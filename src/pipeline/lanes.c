@@ -368,7 +368,6 @@ void lanes_ask_to_stop(struct lanes *lanes)
 	lanes->turn->before_wait = NULL;
 	lanes->turn->is_ending = true;
 	pthread_cond_broadcast(&lanes->is_needed);
-	turn_announce(lanes->turn);
 }
 
 void lanes_join(struct lanes *lanes)

@@ -90,6 +90,13 @@ void record_queue_release(struct record_queue *queue)
 	free(queue->spare.bytes.items);
 }
 
+static void set_trace(struct queued_record *queued, struct trace trace)
+{
+	queued->trace = trace;
+	queued->is_resolved = true;
+	queued->queue->unresolved--;
+}
+
 static void resolve(struct job *job)
 {
 	struct queued_record *queued = (struct queued_record *)job;
@@ -102,8 +109,7 @@ static void resolve(struct job *job)
 				       view.record->flags & STACK_COPIED ? &queued->stack : NULL);
 	}
 	if (!job->is_given_up)
-		queued->trace = trace;
-	queued->is_resolved = true;
+		set_trace(queued, trace);
 }
 
 static void give_up(struct job *job)
@@ -111,8 +117,7 @@ static void give_up(struct job *job)
 	struct queued_record *queued = (struct queued_record *)job;
 	struct stack_view view = stack_view_of(queued->record);
 
-	queued->trace = resolver_trace_kernel(queued->queue->resolver, queued->weights->stacks, &view);
-	queued->is_resolved = true;
+	set_trace(queued, resolver_trace_kernel(queued->queue->resolver, queued->weights->stacks, &view));
 	queued->queue->given_up++;
 }
 
@@ -181,6 +186,7 @@ void record_queue_add(struct record_queue *queue, struct record_buffer *buffer, 
 	queued->stack = stack_parts_join(&queue->stack_parts, &view, &queued->joined);
 	queue->held_bytes += queued->joined ? queued->stack.size : 0;
 	queued->references++;
+	queue->unresolved++;
 	lanes_add(queue->lanes, lane_of(record), &queued->job);
 }
 
@@ -210,12 +216,8 @@ bool record_queue_unblock(struct record_queue *queue)
 		return false;
 
 	struct lane_key lane = lane_of(queue->first->record);
-	size_t unresolved = 0;
-	for (const struct queued_record *queued = queue->first; queued; queued = queued->next)
-		unresolved += !queued->is_resolved;
-
 	size_t own = lanes_length(queue->lanes, lane);
-	bool holds_up_others = unresolved < queue->added - queue->charged;
-	return holds_up_others && (lanes_is_blocked(queue->lanes, lane) || own > unresolved / 2) &&
+	bool holds_up_others = queue->unresolved < queue->added - queue->charged;
+	return holds_up_others && (lanes_is_blocked(queue->lanes, lane) || own > queue->unresolved / 2) &&
 	       lanes_give_up_lane(queue->lanes, lane);
 }

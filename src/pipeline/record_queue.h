@@ -28,6 +28,7 @@ struct record_queue {
 
 	struct queued_record *first;
 	struct queued_record *last;
+	size_t unresolved;
 	/* Since the start. */
 	uint64_t added;
 	uint64_t charged;
