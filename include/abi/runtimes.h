@@ -12,6 +12,7 @@
 /* clang-format off */
 #define RUNTIMES(DAEMON, WALKER) \
 	DAEMON(PYTHON, python) WALKER(PYTHON, python) \
+	DAEMON(V8, v8) WALKER(V8, v8) \
 	DAEMON(JITDUMP, jitdump) \
 	DAEMON(PERF_MAP, perf_map)
 /* clang-format on */

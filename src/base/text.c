@@ -5,6 +5,9 @@
 #define LAST_CODE_POINT 0x10ffff
 #define FIRST_SURROGATE 0xd800
 #define LAST_SURROGATE 0xdfff
+#define UTF8_PAYLOAD_BITS 6
+#define UTF8_PAYLOAD_MASK 0x3f
+#define UTF8_CONTINUATION 0x80
 #define DELETE 0x7f
 #define LAST_C1_CONTROL 0x9f
 #define LINE_SEPARATOR 0x2028
@@ -38,6 +41,27 @@ size_t text_decode_utf8(const char *text, size_t size, uint32_t *ret_code_point)
 
 	*ret_code_point = code_point;
 	return length;
+}
+
+char *text_encode_utf8(char *out, uint32_t code_point)
+{
+	static const struct {
+		uint32_t last;
+		uint8_t lead;
+	} lengths[] = { { 0x7f, 0 }, { 0x7ff, 0xc0 }, { 0xffff, 0xe0 }, { LAST_CODE_POINT, 0xf0 } };
+
+	if (!code_point || code_point > LAST_CODE_POINT ||
+	    (code_point >= FIRST_SURROGATE && code_point <= LAST_SURROGATE))
+		code_point = '?';
+
+	size_t more = 0;
+	while (code_point > lengths[more].last)
+		more++;
+
+	*out++ = (char)(lengths[more].lead | code_point >> more * UTF8_PAYLOAD_BITS);
+	while (more--)
+		*out++ = (char)(UTF8_CONTINUATION | (code_point >> more * UTF8_PAYLOAD_BITS & UTF8_PAYLOAD_MASK));
+	return out;
 }
 
 static bool is_printable(uint32_t code_point)

@@ -192,6 +192,26 @@ static enum unwind_end step_generated(struct walk *walk, struct cursor *cursor)
 	return end;
 }
 
+/* A runtime's built-in functions may move their return address about, or run in their caller's frame. Then the rule
+ * that was inferred from the instructions leads nowhere, and the runtime may know better. */
+static enum unwind_end step_by_rule(struct walk *walk, struct cursor *cursor)
+{
+	const struct unwind_input *input = walk->input;
+	if (walk->result->count > 1 || !input->step)
+		return apply(walk, cursor, walk->rule);
+
+	struct cursor leaf = *cursor;
+	struct unwind_caller caller = { 0 };
+	enum unwind_end end = apply(walk, cursor, walk->rule);
+	if (walk->result->count > 1 || (end != UNWIND_END_BAD_STACK && end != UNWIND_END_UNMAPPED) ||
+	    input->step(&leaf, walk_frame(walk), false, &caller, input->step_context) != UNWIND_STEP_TAKEN)
+		return end;
+
+	walk->floor = walk_frame(walk)->sp;
+	walk_frame(walk)->keeps_frame_pointer = false;
+	return take_hook_step(walk, cursor, &caller);
+}
+
 void unwind_copy(const struct unwind_input *input, struct unwind_result *ret)
 {
 	struct cursor cursor;
@@ -216,7 +236,7 @@ void unwind_copy(const struct unwind_input *input, struct unwind_result *ret)
 		else if (is_new_thread(&walk, &cursor, walk.rule))
 			end = UNWIND_END_ROOT;
 		else
-			end = apply(&walk, &cursor, walk.rule);
+			end = step_by_rule(&walk, &cursor);
 	}
 	walk_finish(&walk, end);
 }

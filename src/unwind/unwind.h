@@ -48,7 +48,8 @@ struct unwind_caller {
 struct cursor;
 
 /* Steps out of a frame of generated code. `cursor` has the frame's registers and the copy of the stack. at_return:
- * the frame made a call, and its address is the return address less one. */
+ * the frame made a call, and its address is the return address less one. It is also asked about a leaf in a file, if
+ * that one's rule led to no caller. */
 typedef enum unwind_step unwind_step_hook(const struct cursor *cursor, const struct unwind_frame *frame, bool at_return,
 					  struct unwind_caller *ret, void *context);
 

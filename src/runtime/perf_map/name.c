@@ -38,6 +38,17 @@ static const char *find_space_before_script(const char *text)
 	return strrchr(text, ' ');
 }
 
+void jit_name_of_javascript(const char *function, const char *path, uint32_t line, char ret[JIT_NAME_BYTES])
+{
+	const char *script = text_starts_with(path, "node:") ? path : *path ? text_base_name(path) : "eval";
+
+	/* Only its line tells one anonymous function from another. */
+	if (!*function && line)
+		snprintf(ret, JIT_NAME_BYTES, "<anonymous> (%.1024s:%u)", script, line);
+	else
+		snprintf(ret, JIT_NAME_BYTES, "%.1024s (%.1024s)", *function ? function : "<anonymous>", script);
+}
+
 /* V8: "JS:*parse /srv/app.js:10:3", where the sign gives the tier. */
 static bool tidy_javascript(const char *written, struct jit_name *ret)
 {
@@ -59,16 +70,9 @@ static bool tidy_javascript(const char *written, struct jit_name *ret)
 	if (cut_number(ret->file, &line))
 		cut_number(ret->file, &line); /* that was the column */
 
-	const char *script = *ret->file ? text_base_name(ret->file) : "eval";
-	if (text_starts_with(ret->file, "node:"))
-		script = ret->file;
-
-	/* Only its line tells one anonymous function from another. */
-	if (space == function)
-		snprintf(ret->function, sizeof(ret->function), "<anonymous> (%.1024s:%u)", script, line);
-	else
-		snprintf(ret->function, sizeof(ret->function), "%.*s (%.1024s)", (int)(space - function), function,
-			 script);
+	char name[JIT_NAME_BYTES];
+	snprintf(name, sizeof(name), "%.*s", (int)(space - function), function);
+	jit_name_of_javascript(name, ret->file, line, ret->function);
 	return true;
 }
 

@@ -4,13 +4,7 @@
 
 #include "base/cleanup.h"
 #include "base/table.h"
-
-#define LAST_CODE_POINT 0x10ffff
-#define FIRST_SURROGATE 0xd800
-#define LAST_SURROGATE 0xdfff
-#define UTF8_PAYLOAD_BITS 6
-#define UTF8_PAYLOAD_MASK 0x3f
-#define UTF8_CONTINUATION 0x80
+#include "base/text.h"
 
 struct python_record python_record_of(const void *bytes, size_t size)
 {
@@ -76,28 +70,6 @@ uint64_t python_record_text_hash(const struct python_record *record, uint16_t at
 	return hash_bytes(items.bytes + at, sizeof(item) + item.size);
 }
 
-static char *put_utf8(char *out, uint32_t code_point)
-{
-	static const struct {
-		uint32_t last;
-		uint8_t lead;
-	} lengths[] = { { 0x7f, 0 }, { 0x7ff, 0xc0 }, { 0xffff, 0xe0 }, { LAST_CODE_POINT, 0xf0 } };
-
-	/* Python keeps the bytes of a path that is not UTF-8 as lone surrogates. */
-	if (!code_point || code_point > LAST_CODE_POINT ||
-	    (code_point >= FIRST_SURROGATE && code_point <= LAST_SURROGATE))
-		code_point = '?';
-
-	size_t more = 0;
-	while (code_point > lengths[more].last)
-		more++;
-
-	*out++ = (char)(lengths[more].lead | code_point >> more * UTF8_PAYLOAD_BITS);
-	while (more--)
-		*out++ = (char)(UTF8_CONTINUATION | (code_point >> more * UTF8_PAYLOAD_BITS & UTF8_PAYLOAD_MASK));
-	return out;
-}
-
 bool python_record_text(const struct python_record *record, uint16_t at, struct python_text *ret)
 {
 	struct reader items = reader_of(record->items.bytes, record->items.size);
@@ -112,7 +84,7 @@ bool python_record_text(const struct python_record *record, uint16_t at, struct 
 
 	char *out = ret->utf8;
 	for (size_t i = 0; i < item.size / width; i++)
-		out = put_utf8(out, reader_unsigned(&items, width));
+		out = text_encode_utf8(out, reader_unsigned(&items, width));
 	*out = '\0';
 	return true;
 }
