@@ -130,6 +130,17 @@ static bool has_lock(const struct resolver *resolver, const struct stack_record 
 	return resolver->lock_names && record->origin.lock_type != LOCK_NONE;
 }
 
+static int place_lock(struct resolver *resolver, struct stack_table *stacks, const struct origin *origin,
+		      struct process *process, struct trace *trace)
+{
+	char text[sizeof("[lock ]") + RUNTIME_LOCK_NAME_BYTES];
+
+	if (!trace->runtime_lock || origin->lock_type > LOCK_FUTEX_PI)
+		return lock_names_place(resolver->lock_names, origin, process, stacks, &trace->lock);
+	snprintf(text, sizeof(text), "[lock %s]", label_texts_get(&stacks->texts, trace->runtime_lock));
+	return stack_table_add_marker(stacks, text, &trace->lock);
+}
+
 struct trace resolver_trace(struct resolver *resolver, struct stack_table *stacks, const struct stack_view *view,
 			    const struct unwind_stack *stack)
 {
@@ -150,8 +161,7 @@ struct trace resolver_trace(struct resolver *resolver, struct stack_table *stack
 	bool has_labels = view->details || has_lock(resolver, record) || resolver->options->cmdline;
 	struct process *process =
 		has_labels && record->origin.source != SOURCE_WAKER ? resolver_process(resolver, record) : NULL;
-	if (has_lock(resolver, record) &&
-	    lock_names_place(resolver->lock_names, &record->origin, process, stacks, &trace.lock))
+	if (has_lock(resolver, record) && place_lock(resolver, stacks, &record->origin, process, &trace))
 		return TRACE_LOST;
 	resolver_label_trace(resolver, stacks, view, process, &trace);
 	return trace;

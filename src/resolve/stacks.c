@@ -222,6 +222,10 @@ static int trace_user(struct lookup *lookup, struct stack_table *stacks, const s
 
 	if (!err && spliced.thread_name[0])
 		err = stack_table_add_named(stacks, &(struct frame){ .name = spliced.thread_name }, &trace->thread);
+	if (spliced.lock_name[0])
+		trace->runtime_lock = label_texts_add(
+			&stacks->texts, (struct text_sort){ .pid = lookup->process->pid, .reason = REASON_EVENT },
+			spliced.lock_name);
 
 	enum unwind_end end = spliced.has_own_root ? UNWIND_END_ROOT : result->end;
 	trace->end = end == UNWIND_END_ROOT && spliced.blame ? END_INTERPRETER : end;

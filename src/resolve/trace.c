@@ -27,5 +27,6 @@ struct trace trace_copy(const struct trace *trace, const struct stack_table *fro
 			return TRACE_LOST;
 	copy.cause.object = label_texts_copy(&to->texts, &from->texts, copy.cause.object);
 	copy.cmdline = label_texts_copy(&to->texts, &from->texts, copy.cmdline);
+	copy.runtime_lock = label_texts_copy(&to->texts, &from->texts, copy.runtime_lock);
 	return copy;
 }

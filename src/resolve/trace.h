@@ -37,6 +37,8 @@ struct trace {
 	struct wait_cause cause;
 	/* In the stack table's label texts. */
 	uint32_t cmdline;
+	/* There too: what its runtime calls the lock that was waited for. */
+	uint32_t runtime_lock;
 	uint8_t route;
 	uint8_t end;
 	/* There was no memory for it. */

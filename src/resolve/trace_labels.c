@@ -133,6 +133,8 @@ void resolver_label_trace(struct resolver *resolver, struct stack_table *stacks,
 	if (is_wait && origin->state > STATE_RUNNABLE)
 		trace->cause = view->details ? find_cause(resolver, stacks, view, process)
 					     : (struct wait_cause){ .reason = REASON_OTHER };
+	if (trace->cause.futex_type && trace->runtime_lock && resolver->options->objects)
+		trace->cause.object = trace->runtime_lock;
 	if (resolver->options->cmdline && origin->source != SOURCE_WAKER)
 		trace->cmdline = find_cmdline(resolver, stacks, view, process);
 }

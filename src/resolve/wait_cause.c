@@ -81,6 +81,12 @@ bool lock_is_contention(const struct stack_table *stacks, uint32_t user_stack, e
 {
 	struct inner_frames frames;
 
+	list_inner_frames(stacks, user_stack, MAX_INNER_FRAMES, &frames);
+	enum wait_reason reason =
+		type <= LOCK_FUTEX_BITSET ? runtimes_reason_of_frames(frames.items, frames.count) : REASON_NONE;
+	if (reason)
+		return reason == REASON_LOCK;
+
 	list_inner_frames(stacks, user_stack, SYNCHRONISING_PLACES, &frames);
 	for (size_t i = 0; type <= LOCK_FUTEX_BITSET && i < frames.count; i++)
 		for (size_t known = 0; known < LENGTH(waiting_functions); known++)

@@ -104,6 +104,7 @@ static inline bool runtime_frame_is_native(const struct runtime_frame *frame)
 }
 
 #define RUNTIME_MAX_FRAMES (2 * UNWIND_MAX_FRAMES)
+#define RUNTIME_LOCK_NAME_BYTES 128
 #define RUNTIME_THREAD_NAME_BYTES 64
 
 /* A zeroed one is empty. It points into the sample's native frames, and owns all else. */
@@ -117,6 +118,8 @@ struct runtime_stack {
 	bool has_own_root;
 	/* What a runtime calls the thread, if one does. It may be set when there are no frames. */
 	char thread_name[RUNTIME_THREAD_NAME_BYTES];
+	/* What it calls the lock that the thread waits for, if the futex is only the thread's way to sleep. */
+	char lock_name[RUNTIME_LOCK_NAME_BYTES];
 };
 
 void runtime_stack_release(struct runtime_stack *stack);

@@ -1,4 +1,6 @@
 /* Passes a stack through its process's runtimes. */
+#include <string.h>
+
 #include "runtime/registry.h"
 
 struct stepping {
@@ -87,6 +89,7 @@ static int splice(struct runtime_instance *instance, const struct runtime_sample
 {
 	CLEANUP(runtime_stack_release)
 	struct runtime_stack next = { .blame = stack->blame, .has_own_root = stack->has_own_root };
+	memcpy(next.lock_name, stack->lock_name, sizeof(next.lock_name));
 
 	int result =
 		instance_ops(instance)->splice ? instance_ops(instance)->splice(instance, sample, stack, &next) : 0;
