@@ -51,6 +51,10 @@ static const struct known_frame {
 	  "runtime.findRunnable|runtime.findrunnable|runtime.stopm|runtime.stoplockedm|runtime.sysmon|"
 	  "runtime.templateThread|runtime.notetsleepg|tokio::runtime::*::park*|tokio::runtime::blocking::pool::Inner::run|"
 	  "rayon_core::sleep::*|gomp_thread_start|g_main_context_iterate*" },
+	{ CODE_RUNTIME, REASON_NONE, CLUE_IDLE,
+	  "*QueuedThreadPool$Runner.idleJobPoll|*ReservedThread.reservedWait|*ReservedThread.waitForTask|"
+	  "*ManagedSelector$SelectorProducer.select|*NioEndpoint$Poller.run|*StandardServer.await|*NioEventLoop.select|"
+	  "*SingleThreadEventExecutor.takeTask|*Reference.tryHandlePending|CompileQueue::get|VMThread::wait_for_operation" },
 	{ CODE_RUNTIME, REASON_NONE, CLUE_RESULT,
 	  "_WorkItem.run (thread.py)|Handle._run (events.py)|Future.result (_base.py)|Queue.put (queue.py)|"
 	  "Popen.communicate (subprocess.py)|*FutureTask.get|*CompletableFuture.get|*CompletableFuture.join|"

@@ -62,8 +62,11 @@ static const struct {
 		     "Connection._send* (connection.py)|BaseProcess.*" },
 	/* Java */
 	{ CODE_RUNTIME, .files = "java|libjvm.so|libjli.so|libjava.so|libnio.so|libnet.so|libzip.so|libjimage.so",
-	  .scripts = "java.*|javax.*|jdk.*|sun.*|com.sun.*|java/*|jdk/*|sun/*|Interpreter|call_stub|StubRoutines*|"
-		     "I2C/C2I*|*table stub|*Blob" },
+	  .scripts =
+		  "java.*|javax.*|jakarta.*|jdk.*|sun.*|com.sun.net.*|com.sun.org.*|com.sun.crypto.*|com.sun.jmx.*|"
+		  "com.sun.management.*|com.sun.proxy.*|kotlin.*|kotlinx.*|scala.*|clojure.lang.*|org.apache.tomcat.*|"
+		  "org.apache.catalina.*|org.apache.coyote.*|org.eclipse.jetty.*|io.netty.*|Stub:*|java/*|jdk/*|sun/*|"
+		  "Interpreter|call_stub|StubRoutines*|I2C/C2I*|*table stub|*Blob" },
 	/* Node */
 	{ CODE_RUNTIME, .files = "node|nodejs|libnode.so*|libuv.so*|libv8*", .functions = "v8::*|Builtins_*|uv_*",
 	  .scripts = "*(node:*|Builtin:*|BytecodeHandler:*|Stub:*" },
