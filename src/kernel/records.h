@@ -16,6 +16,8 @@ struct stack_view {
 	const uint8_t *stack;
 	/* NULL if it has none. Only the filled part of the text is there. */
 	const struct details *details;
+	/* Optional: its user stack, if that has been unwound already. */
+	const struct early_unwind *early;
 };
 
 static inline size_t record_aligned(size_t size)

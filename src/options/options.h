@@ -12,6 +12,7 @@
 #include "base/intern.h"
 #include "base/log.h"
 
+#define MAX_UNWINDERS 16
 #define OPTIONS_MAX_IDS 1024
 #define OPTIONS_ALL_CPUS (-1)
 
@@ -116,6 +117,7 @@ struct options {
 	uint64_t max_memory_bytes;   /* 0: no budget */
 	double max_overhead_percent; /* 0: no budget */
 	uint64_t offcpu_step_ns;
+	uint64_t unwinders;          /* 0: by CPU count */
 	uint64_t stack_budget;       /* off-CPU stacks a second; 0: by CPU count */
 	uint64_t ring_bytes;         /* a power of two; 0: by CPU count */
 	uint64_t stack_storage_size; /* 0: by CPU count */

@@ -8,6 +8,8 @@
 
 #define INITIAL_PID_NAMESPACE 0xeffffffc
 #define CPUS_PER_SHARE 8
+#define CPUS_PER_UNWINDER 128
+#define USUAL_MOST_UNWINDERS 4
 #define RING_BYTES_PER_SHARE (4 * MIB)
 #define STACK_SLOTS_PER_SHARE 2048
 #define STACKS_A_SECOND_PER_SHARE 1000
@@ -208,6 +210,7 @@ static void choose_sizes(const struct options *options, unsigned cpu_count, stru
 	plan->programs.count_slots = MIN((uint64_t)plan->programs.stack_slots * COUNTS_PER_STACK_SLOT, MAX_COUNT_SLOTS);
 	plan->programs.process_slots = MIN(shares * PROCESS_SLOTS_PER_SHARE, budget / MAPS_SHARE / PROCESS_SLOT_BYTES);
 	plan->stack_budget = options->stack_budget ? options->stack_budget : shares * STACKS_A_SECOND_PER_SHARE;
+	plan->unwinders = options->unwinders ?: MIN(1 + cpu_count / CPUS_PER_UNWINDER, USUAL_MOST_UNWINDERS);
 	plan->max_queued_bytes = MIN(2 * plan->programs.settings.ring_bytes, budget / QUEUE_SHARE);
 	plan->max_window_bytes = MIN(shares * LEDGER_BYTES_PER_SHARE, budget / LEDGER_SHARE);
 	plan->max_open_files = MIN(shares * OPEN_FILES_PER_SHARE, MAX(budget / BYTES_PER_OPEN_FILE, LEAST_OPEN_FILES));

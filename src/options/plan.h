@@ -11,6 +11,7 @@ struct plan {
 	/* The least step of each source, and how many of its stacks a second may be taken before that grows. */
 	uint64_t least_steps[SOURCE_WEIGHTED];
 	uint64_t stack_budget;
+	size_t unwinders;
 	size_t max_queued_bytes;
 	size_t max_window_bytes;
 	/* Of the targets' files. Past this, those unused longest are closed. */

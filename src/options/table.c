@@ -110,6 +110,8 @@ const struct option_row option_rows[] = {
 	  SECTION_TUNING, INTO(set_switch, running), .needs = NEEDS_WAITS },
 	{ "stack-budget", "", "N", "a kind's stacks a second before its step grows (0: by CPU count)", SECTION_TUNING,
 	  INTO(set_number, stack_budget), RANGE(0, MAX_STACK_BUDGET) },
+	{ "unwinders", "", "N", "threads that unwind a backlog of stacks (0: by CPU count)", SECTION_TUNING,
+	  INTO(set_number, unwinders), RANGE(0, MAX_UNWINDERS) },
 	{ "stack-storage-size", "", "N", "distinct stacks that the kernel's maps hold", SECTION_TUNING,
 	  INTO(set_number, stack_storage_size), RANGE(1, MAX_STORED_STACKS) },
 	{ "ring-size", "", "BYTES", "size of the ring for copied stacks (by CPU count)", SECTION_TUNING,

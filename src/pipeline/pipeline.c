@@ -7,6 +7,7 @@
 #include "base/reserve.h"
 #include "pipeline/chores.h"
 #include "pipeline/intake.h"
+#include "pipeline/unwinders.h"
 
 #define CHORES_INTERVAL_NS NS_PER_SECOND
 /* How often a window that waits for a blocked job looks whether it has waited enough. */
@@ -18,6 +19,8 @@ struct pipeline {
 	struct pipeline_parts parts;
 	struct turn turn;
 	struct lanes *lanes;
+	/* NULL if there is only one. */
+	struct unwinders *unwinders;
 
 	struct resolver *resolver;
 	struct target_set targets;
@@ -99,6 +102,8 @@ static uint64_t step(void *context)
 		end_window(pipeline);
 		intake_take(&pipeline->intake);
 	}
+	if (pipeline->unwinders)
+		record_queue_unwind_early(&pipeline->queue, pipeline->unwinders);
 	process_jobs_start_due(&pipeline->jobs, now_ns);
 	pipeline->wants_cut = has_outgrown_window(pipeline);
 
@@ -210,6 +215,8 @@ static int start(struct pipeline *pipeline, struct problem *problem)
 	if (err)
 		return err;
 	if (lanes_new(&pipeline->turn, &(struct lanes_hooks){ step, await_feed, pipeline }, &pipeline->lanes) ||
+	    (parts->plan->unwinders > 1 &&
+	     unwinders_new(pipeline->resolver, parts->plan->unwinders, &pipeline->unwinders)) ||
 	    (parts->options->kinds[KIND_ALLOC] && allocators_new(pipeline->resolver, &pipeline->jobs.allocators)))
 		return problem_set(problem, -ENOMEM, "out of memory");
 	connect_stages(pipeline);
@@ -254,6 +261,7 @@ void pipeline_free(struct pipeline *pipeline)
 
 	turn_take(&pipeline->turn);
 	lanes_free(pipeline->lanes);
+	unwinders_free(pipeline->unwinders);
 	intake_release(&pipeline->intake);
 	record_queue_release(&pipeline->queue);
 	allocators_free(pipeline->jobs.allocators);

@@ -2,12 +2,17 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "pipeline/unwinders.h"
 
 /* A buffer that a burst has grown past this is given back. */
 #define KEPT_BUFFER_BYTES (2 * MIB)
 
 /* Opening a large file takes this long on a busy machine, and is no reason to give a process up. */
 #define LEAST_PATIENCE_NS (200 * NS_PER_MS)
+
+/* Waking the unwinders costs about as much as a few dozen stacks. The most keeps the turn for some milliseconds. */
+#define LEAST_EARLY_STACKS 256
+#define MOST_EARLY_STACKS 2048
 
 struct queued_record {
 	struct job job;
@@ -21,9 +26,11 @@ struct queued_record {
 	struct unwind_stack stack;
 	/* The bytes of `stack`, if it came in parts. */
 	void *joined;
+	struct early_unwind *early;
 
 	struct window_weights *weights;
 	struct trace trace;
+	bool has_begun;
 	bool is_resolved;
 };
 
@@ -69,6 +76,12 @@ void record_buffer_unref(struct record_buffer *buffer)
 	free(buffer);
 }
 
+static void forget_early(struct queued_record *queued)
+{
+	queued->queue->held_bytes -= early_unwind_bytes(queued->early);
+	free(TAKE(queued->early));
+}
+
 static void unref(struct queued_record *queued)
 {
 	if (--queued->references)
@@ -76,6 +89,7 @@ static void unref(struct queued_record *queued)
 	if (queued->joined)
 		queued->queue->held_bytes -= queued->stack.size;
 	free(queued->joined);
+	forget_early(queued);
 	record_buffer_unref(queued->buffer);
 	free(queued);
 }
@@ -103,11 +117,14 @@ static void resolve(struct job *job)
 	struct stack_view view = stack_view_of(queued->record);
 	struct trace trace = TRACE_LOST;
 
+	queued->has_begun = true;
+	view.early = queued->early;
 	if (window_weights_bytes(queued->weights) < queued->weights->max_bytes) {
 		CLEANUP(stack_table_free) struct stack_table *stacks = stack_table_ref(queued->weights->stacks);
 		trace = resolver_trace(queued->queue->resolver, stacks, &view,
 				       view.record->flags & STACK_COPIED ? &queued->stack : NULL);
 	}
+	forget_early(queued);
 	if (!job->is_given_up)
 		set_trace(queued, trace);
 }
@@ -177,6 +194,7 @@ void record_queue_add(struct record_queue *queue, struct record_buffer *buffer, 
 	*queued = made;
 	*(queue->first ? &queue->last->next : &queue->first) = queued;
 	queue->last = queued;
+	queue->first_unoffered = queue->first_unoffered ?: queued;
 	queue->added++;
 	buffer->references++;
 	if (queued->is_resolved)
@@ -190,11 +208,40 @@ void record_queue_add(struct record_queue *queue, struct record_buffer *buffer, 
 	lanes_add(queue->lanes, lane_of(record), &queued->job);
 }
 
+static bool may_unwind_early(const struct queued_record *queued)
+{
+	return !queued->is_resolved && !queued->has_begun && (queued->record->flags & STACK_COPIED) &&
+	       queued->record->origin.source != SOURCE_PARKED;
+}
+
+void record_queue_unwind_early(struct record_queue *queue, struct unwinders *unwinders)
+{
+	if (queue->unresolved < LEAST_EARLY_STACKS || !queue->first_unoffered)
+		return;
+
+	CLEANUP(free) struct unwinding *work = malloc(MOST_EARLY_STACKS * sizeof(*work));
+	size_t count = 0;
+	if (!work)
+		return;
+
+	for (struct queued_record *queued; count < MOST_EARLY_STACKS && (queued = queue->first_unoffered);) {
+		queue->first_unoffered = queued->next;
+		if (may_unwind_early(queued))
+			work[count++] =
+				(struct unwinding){ stack_view_of(queued->record), &queued->stack, &queued->early };
+	}
+	unwinders_run(unwinders, work, count);
+	for (size_t i = 0; i < count; i++)
+		queue->held_bytes += early_unwind_bytes(*work[i].result);
+}
+
 void record_queue_charge(struct record_queue *queue)
 {
 	while (queue->first && queue->first->is_resolved) {
 		struct queued_record *queued = queue->first;
 		queue->first = queued->next;
+		if (queue->first_unoffered == queued)
+			queue->first_unoffered = queued->next;
 		queue->charged++;
 		charge(queued);
 		unref(queued);

@@ -28,6 +28,8 @@ struct record_queue {
 
 	struct queued_record *first;
 	struct queued_record *last;
+	/* The oldest that the unwinders have not been given, or NULL. */
+	struct queued_record *first_unoffered;
 	size_t unresolved;
 	/* Since the start. */
 	uint64_t added;
@@ -53,6 +55,10 @@ void record_buffer_unref(struct record_buffer *buffer);
 
 /* A record of a stack, of a part of one, or of a block of memory, which lies in the buffer. */
 void record_queue_add(struct record_queue *queue, struct record_buffer *buffer, const void *record);
+
+/* If many records are waiting, has the next of them unwound side by side, so that their own jobs have less to do. */
+struct unwinders;
+void record_queue_unwind_early(struct record_queue *queue, struct unwinders *unwinders);
 
 /* Charges the records that are resolved, up to the first that is not. */
 void record_queue_charge(struct record_queue *queue);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "resolve/early_unwind.h"
 #include "resolve/fp_allowlist.h"
 #include "resolve/other_stacks.h"
 #include "resolve/resolver.h"
@@ -23,21 +24,6 @@ struct lookup {
 	struct unwind_result *unwound;
 	uint32_t *places;
 };
-
-static struct unwind_registers registers_of(const struct stack_record *record)
-{
-	struct unwind_registers registers = { .pc = record->registers[REGISTER_IP] };
-
-#ifdef __aarch64__
-	memcpy(registers.values, record->registers, sizeof(registers.values));
-#else
-	/* Where struct pt_regs has rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp and r8 to r15. */
-	static const uint8_t words[] = { 10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0 };
-	for (size_t i = 0; i < LENGTH(words); i++)
-		registers.values[i] = record->registers[words[i]];
-#endif
-	return registers;
-}
 
 static struct unwind_code find_code(uint64_t address, void *context)
 {
@@ -153,7 +139,7 @@ static int unwind(struct lookup *lookup, const struct stack_view *view, const st
 {
 	struct resolver *resolver = lookup->resolver;
 	const struct stack_record *record = view->record;
-	struct unwind_registers registers = registers_of(record);
+	struct unwind_registers registers = unwind_registers_of(record);
 	struct unwind_probe probes[MAX_PROBED_RETURNS];
 	struct unwind_input input = {
 		.find_code = find_code,
@@ -180,9 +166,11 @@ static int unwind(struct lookup *lookup, const struct stack_view *view, const st
 	CLEANUP(other_stacks_release) struct other_stacks others = { 0 };
 	input.stack = *stack;
 	other_stacks_split(&others, record, &input);
-	do
-		runtimes_unwind(resolver->runtimes, &sample, lookup->unwound);
-	while (other_stacks_read(&others, resolver->io, record, lookup->unwound->wanted_address, &input));
+	if (!early_unwind_use(view->early, resolver, lookup->process, lookup->unwound)) {
+		do
+			runtimes_unwind(resolver->runtimes, &sample, lookup->unwound);
+		while (other_stacks_read(&others, resolver->io, record, lookup->unwound->wanted_address, &input));
+	}
 	ask_for_other_stacks(lookup);
 	runtimes_tune_capture(resolver->runtimes, &sample, record->needs);
 
