@@ -49,6 +49,11 @@ def process_cpu_ns(pid: int) -> int:
     return time.clock_gettime_ns(clock.value)
 
 
+def cpu_ns(pid: int) -> int:
+    """Of the process and its descendants."""
+    return sum(map(process_cpu_ns, family(pid)))
+
+
 @dataclass
 class Cost:
     cpu_ns: int = 0

@@ -9,13 +9,14 @@ A missed goal is printed and does not fail the run: figures are for people to re
 
 import argparse
 import json
+import math
 import os
 import platform
 import signal
 import statistics
 import sys
 from pathlib import Path
-from typing import Callable, Mapping, TypeVar
+from typing import Callable, Mapping, NamedTuple, Sequence, TypeVar
 
 from support import BUILD
 
@@ -27,6 +28,28 @@ Size = TypeVar("Size")
 
 def number(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+
+
+class Estimate(NamedTuple):
+    """A mean, and half the width of its 95% confidence interval."""
+    mean: float
+    margin: float
+
+    @classmethod
+    def of(cls, values: Sequence[float]) -> "Estimate":
+        count = len(values)
+        if count < 2:
+            return cls(values[0], math.inf)
+        # Student's t, to within 2% from five values up.
+        factor = 1.96 + 2.37 / (count - 1) + 3.6 / (count - 1) ** 2
+        return cls(statistics.fmean(values), factor * statistics.stdev(values) / math.sqrt(count))
+
+    def over(self, other: "Estimate") -> "Estimate":
+        ratio = self.mean / other.mean
+        return Estimate(ratio, math.hypot(self.margin, ratio * other.margin) / abs(other.mean))
+
+    def __str__(self) -> str:
+        return f"{number(self.mean)} ± {number(self.margin)}"
 
 
 class Results:
@@ -62,10 +85,11 @@ class Results:
 
 
 class Bench:
-    def __init__(self, description: str | None, parser: argparse.ArgumentParser | None = None) -> None:
+    def __init__(self, description: str | None, parser: argparse.ArgumentParser | None = None,
+                 rounds: int = LEAST_ROUNDS) -> None:
         parser = parser or argparse.ArgumentParser()
         parser.description = description
-        parser.add_argument("--rounds", type=int, default=LEAST_ROUNDS)
+        parser.add_argument("--rounds", type=int, default=rounds)
         parser.add_argument("--quick", action="store_true", help="one small round, to see that it runs")
         self.arguments = parser.parse_args()
         self.quick: bool = self.arguments.quick
@@ -113,6 +137,21 @@ class Bench:
             verdict = f" (at least {number(at_least)}: {'met' if value >= at_least else 'MISSED'})"
         print(f"  -> {what}: {number(value)}{verdict}", flush=True)
         self.keep({"goal": what, "value": value, "at_most": at_most, "at_least": at_least})
+
+    def estimate(self, what: str, value: Estimate, at_most: float | None = None) -> None:
+        verdict = ""
+        if at_most is not None:
+            is_open = abs(value.mean - at_most) < value.margin
+            verdict = f" (at most {number(at_most)}: {'met' if value.mean <= at_most else 'MISSED'}" \
+                      f"{', within the interval' if is_open else ''})"
+        print(f"  -> {what}: {value}{verdict}", flush=True)
+        self.keep({"goal": what, "value": value.mean, "margin": value.margin, "at_most": at_most})
+
+    def control(self, value: Estimate) -> None:
+        """Nothing against nothing. Unless it reads zero, the other figures of the run are not to be trusted."""
+        verdict = "reads zero" if abs(value.mean) <= value.margin else "DOES NOT READ ZERO; run it again"
+        print(f"  -> the control, nothing against nothing: {value} ({verdict})", flush=True)
+        self.keep({"control": value.mean, "margin": value.margin})
 
     def keep(self, entry: object) -> None:
         self.record.append(entry)

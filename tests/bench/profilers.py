@@ -38,6 +38,7 @@ def holds_a_link(pid: int) -> bool:
 
 @contextlib.contextmanager
 def offcputime(pid: int) -> Iterator[Process]:
+    require("offcputime")
     with Process("offcputime", "-p", pid, stdout=subprocess.DEVNULL) as peer:
         wait_until(lambda: holds_a_link(peer.pid), "offcputime to attach")
         yield peer
@@ -46,6 +47,7 @@ def offcputime(pid: int) -> Iterator[Process]:
 @contextlib.contextmanager
 def bpftrace(pid: int, rate_hz: int) -> Iterator[Process]:
     """Returns after its first sample of the process, which must be busy."""
+    require("bpftrace")
     program = f'profile:hz:{rate_hz} /pid == {pid}/ {{ @[ustack, kstack] = count(); ' \
               'if (!@seen) { @seen = 1; printf("ready\\n"); } }'
     with Process(*OWN_MOUNTS, "bpftrace", "-q", "-B", "none", "-e", program) as peer:
@@ -56,6 +58,7 @@ class Perf(Process):
     """Unless `is_plain`, without the work that only another machine or a later day would need."""
 
     def __init__(self, pid: int, mode: str, rate_hz: int, is_plain: bool = False) -> None:
+        require("perf")
         self.folder = tempfile.TemporaryDirectory()
         self.data = Path(self.folder.name, "perf.data")
         self.perf = [*OWN_MOUNTS, "perf", "--buildid-dir", self.folder.name]
