@@ -54,6 +54,20 @@ def cpu_ns(pid: int) -> int:
     return sum(map(process_cpu_ns, family(pid)))
 
 
+class Programs:
+    """A process's BPF programs."""
+
+    def __init__(self, pid: int) -> None:
+        self.paths = []
+        for path in Path(f"/proc/{pid}/fdinfo").iterdir():
+            with contextlib.suppress(FileNotFoundError):
+                if "run_time_ns" in read_fields(path):
+                    self.paths.append(path)
+
+    def run_ns(self) -> int:
+        return sum(int(read_fields(path)["run_time_ns"]) for path in self.paths)
+
+
 @dataclass
 class Cost:
     cpu_ns: int = 0

@@ -1,84 +1,151 @@
 """CPU added to each request of a saturated Redis and nginx.
 
-One percent is within the noise of most machines, so the cost is also counted directly: the daemon's CPU time and
-the time in its BPF programs, which run for the whole machine, as a share of the server's. That leaves out
-timer interrupts, the kernel's calls to the hooks and effects on caches, so it is an estimate and not a bound.
+Two equal servers take turns of 50 ms on one CPU, with their clients on another. One is profiled, and then the other, so
+that neither the machine's drift nor a difference between the two counts. That gives the cost of being a target. What the
+hooks cost every process falls on both, and is only in the second figure.
+
+That one is counted directly: the daemon's CPU time and the time in its BPF programs, which run for the whole machine, as a
+share of the server's. It leaves out timer interrupts, the kernel's calls to the hooks and effects on caches, and includes
+the reading of a clock by which the kernel times each program.
 """
 
 import argparse
 import contextlib
+import math
+import os
 import re
-from functools import partial
+import signal
+import subprocess
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 import costs
 import loads
 import profilers
-from harness import Bench, Figures
+from harness import Bench, Estimate
+from support import Daemon, Process
 
-PER_REQUEST, DIRECT, SWITCHES = "CPU per request, us", "counted directly, %", "machine's switches a second"
-DAEMON = "of that, the daemon, %"
+TURN_S = 0.05
+WARM_UP_TURNS = 6
 KINDS = ["--cpu", "--offcpu", "--wall", "--wakers", "--locks", "--faults", "--event=context-switches", "--alloc"]
+
+
+@dataclass
+class Tally:
+    """Of one server's turns. Its replies all have one size, so the bytes that it wrote count its requests."""
+    cpu_ns: int = 0
+    written: int = 0
+    bpf_ns: int = 0
+    switches: int = 0
+
+
+class Server:
+    def __init__(self, load: loads.Load, client: Process) -> None:
+        self.pid, self.client = load.pid, client
+        cpus = sorted(os.sched_getaffinity(0))
+        os.sched_setaffinity(load.pid, cpus[:1])
+        time.sleep(WARM_UP_TURNS * TURN_S)
+        for thread in Path(f"/proc/{client.pid}/task").iterdir():
+            os.sched_setaffinity(int(thread.name), cpus[-1:])
+        client.signal(signal.SIGSTOP)
+
+    def read(self) -> tuple[int, int]:
+        return costs.process_cpu_ns(self.pid), int(costs.read_fields(Path(f"/proc/{self.pid}/io"))["wchar"])
+
+    def take_turn(self) -> None:
+        self.client.signal(signal.SIGCONT)
+        time.sleep(TURN_S)
+        self.client.signal(signal.SIGSTOP)
+
+
+@contextlib.contextmanager
+def server(start: loads.Start) -> Iterator[Server]:
+    with start() as load, Process(*load.steady_client, stdout=subprocess.DEVNULL) as client:
+        yield Server(load, client)
 
 
 def count_switches() -> int:
     return int(re.findall(r"^ctxt (\d+)", Path("/proc/stat").read_text(), re.MULTILINE)[0])
 
 
-def serve(load: loads.Load, seconds: float, options: list[str] | None, timed: bool = False) -> Figures:
-    with contextlib.ExitStack() as stack:
-        daemon = None if options is None else stack.enter_context(
-            profilers.ebprofd(*options, "--interval", "24h", "-p", load.pid))
-        if timed:
-            stack.enter_context(costs.bpf_time_counted())
-        load.work(seconds * 3 / 4)
+def alternate(servers: list[Server], turns: int, programs: costs.Programs | None = None) -> list[Tally]:
+    tallies, before = [Tally() for _ in servers], [each.read() for each in servers]
+    for _ in range(turns):
+        for each, tally in zip(servers, tallies):
+            bpf_ns, switches = (programs.run_ns(), count_switches()) if programs else (0, 0)
+            each.take_turn()
+            if programs:
+                tally.bpf_ns += programs.run_ns() - bpf_ns
+                tally.switches += count_switches() - switches
+    for each, tally, (cpu_ns, written) in zip(servers, tallies, before):
+        now = each.read()
+        tally.cpu_ns, tally.written = now[0] - cpu_ns, now[1] - written
+    return tallies
+
+
+@contextlib.contextmanager
+def warm_daemon(target: Server, options: list[str]) -> Iterator[Daemon]:
+    with profilers.ebprofd(*options, "--interval", "24h", "-p", target.pid) as daemon:
+        alternate([target], WARM_UP_TURNS)
         # The first window pays for reading symbols, which a service does once.
-        if daemon:
-            daemon.cut()
-
-        def read() -> tuple[costs.Cost, int, int]:
-            cost = costs.measure(daemon.pid) if daemon else costs.Cost()
-            return cost, costs.process_cpu_ns(load.pid), count_switches()
-
-        before, requests, after = read(), load.work(seconds), read()
-
-    daemon_ns, bpf_ns = after[0].cpu_ns - before[0].cpu_ns, after[0].bpf_ns - before[0].bpf_ns
-    server_ns = after[1] - before[1]
-    if timed:
-        return {DIRECT: 100 * (daemon_ns + bpf_ns) / server_ns, DAEMON: 100 * daemon_ns / server_ns,
-                SWITCHES: (after[2] - before[2]) / server_ns * 1e9}
-    return {PER_REQUEST: (server_ns + daemon_ns) / requests / 1000}
+        daemon.cut()
+        yield daemon
 
 
-def compare_defaults(bench: Bench, name: str, load: loads.Load, seconds: float) -> None:
-    results = bench.compare({"nothing": partial(serve, load, seconds, None),
-                             "ebprofd": partial(serve, load, seconds, []),
-                             "ebprofd, timed": partial(serve, load, seconds, [], timed=True)}, name)
-    added = results.added(PER_REQUEST, "ebprofd", "nothing") / results.median(PER_REQUEST, "nothing")
-    direct = results.median(DIRECT, "ebprofd, timed")
-    bench.goal("more CPU per request, %", 100 * added, at_most=1)
-    bench.goal(DIRECT, direct, at_most=1)
-    if direct > 1:
-        bench.goal("switches a second at which 1% is passed, about",
-                   results.median(SWITCHES, "ebprofd, timed") / direct)
+def more_cpu(target: Server, twin: Server, turns: int, options: list[str] | None) -> float:
+    """The logarithm of the target's CPU time for a request, with the daemon's, over its twin's."""
+    with contextlib.nullcontext() if options is None else warm_daemon(target, options) as daemon:
+        before_ns = costs.cpu_ns(daemon.pid) if daemon else 0
+        own, other = alternate([target, twin], turns)
+        daemon_ns = costs.cpu_ns(daemon.pid) - before_ns if daemon else 0
+    return math.log((own.cpu_ns + daemon_ns) / own.written / (other.cpu_ns / other.written))
+
+
+def end_to_end(one: Server, other: Server, turns: int, options: list[str] | None) -> float:
+    return 100 * math.expm1((more_cpu(one, other, turns, options) + more_cpu(other, one, turns, options)) / 2)
+
+
+def count_directly(target: Server, twin: Server, turns: int, options: list[str]) -> dict[str, float]:
+    with warm_daemon(target, options) as daemon, costs.bpf_time_counted():
+        programs, before_ns = costs.Programs(daemon.pid), costs.cpu_ns(daemon.pid)
+        own, = alternate([target], turns, programs)
+        daemon_ns = costs.cpu_ns(daemon.pid) - before_ns
+        other, = alternate([twin], turns // 2, programs)
+    whole = 100 * (daemon_ns + own.bpf_ns) / own.cpu_ns
+    return {"counted directly, %": whole, "  of that, the daemon": 100 * daemon_ns / own.cpu_ns,
+            "  of that, for being a target": whole - 100 * other.bpf_ns / other.cpu_ns,
+            "the machine's switches a second": own.switches / own.cpu_ns * 1e9}
+
+
+def compare(bench: Bench, one: Server, other: Server, options: list[str]) -> None:
+    turns, rounds = bench.size(10, 4), range(bench.rounds)
+    counts = [count_directly(one, other, 2 * turns, options) for _ in rounds]
+    for figure in counts[0]:
+        is_goal = figure.startswith("counted") and not options
+        bench.estimate(figure, Estimate.of([count[figure] for count in counts]), at_most=1 if is_goal else None)
+    if bench.arguments.directly:
+        return
+    pairs = [(end_to_end(one, other, turns, options), end_to_end(one, other, turns, None)) for _ in rounds]
+    bench.estimate("end to end, for being a target, %", Estimate.of([watched for watched, _ in pairs]))
+    bench.control(Estimate.of([control for _, control in pairs]))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser()
-    parser.add_argument("--kinds", action="store_true", help="Redis with each kind in turn")
-    bench = Bench(__doc__, parser)
-    seconds = bench.size(2 if bench.arguments.kinds else 4, 1)
+    parser.add_argument("--kinds", action="store_true", help="each kind in turn")
+    parser.add_argument("--directly", action="store_true", help="only count directly, which is quicker")
+    parser.add_argument("--server", choices=loads.SERVERS, help="only this one")
+    bench = Bench(__doc__, parser, rounds=20)
+    profilers.require("redis-benchmark", "nginx", "wrk")
 
-    if bench.arguments.kinds:
-        with loads.redis() as load:
-            # Counting directly misses the traps of uprobes, which are most of what --alloc costs.
-            bench.compare({kind: partial(serve, load, seconds, [kind], timed=True) for kind in KINDS[:-1]}
-                          | {"nothing": partial(serve, load, seconds, None),
-                             KINDS[-1]: partial(serve, load, seconds, KINDS[-1:])}, "redis-server")
-        return
     for name, start in loads.SERVERS.items():
-        with start() as load:
-            compare_defaults(bench, name, load, seconds)
+        if bench.arguments.server in (None, name):
+            with server(start) as one, server(start) as other:
+                for options in [[kind] for kind in KINDS] if bench.arguments.kinds else [[]]:
+                    print(f"\n{name} {' '.join(options)}")
+                    compare(bench, one, other, options)
 
 
 if __name__ == "__main__":

@@ -25,11 +25,13 @@ RUST = "while :; do rg -c '[a-z]+_t' /usr/include; done" if IN_GUEST else f"exec
 @dataclass
 class Load:
     """`work` keeps it busy for about that many seconds, and returns the requests served, if it is a server.
-    A server's `client` is a command that keeps it busy until that is ended."""
+    A server's `client` is a command that keeps it busy until that is ended. Its `steady_client` does so over
+    the same connections, with requests whose replies have one size."""
     pid: int
     cgroup: Cgroup
     work: Callable[[float], int]
     client: list[object] = field(default_factory=list)
+    steady_client: list[object] = field(default_factory=list)
 
 
 # Takes the parent of the load's cgroup, or nothing.
@@ -51,7 +53,7 @@ def redis(parent: Cgroup | None = None) -> Iterator[Load]:
 
     with Cgroup(parent) as cgroup, redis_server(cgroup) as (server, port):
         client = ["redis-benchmark", "-h", "127.0.0.1", "-p", port, "-q", "-t", "set,get", "-r", 10000]
-        yield Load(server.pid, cgroup, work, [*client, "-n", 1000, "-l"])
+        yield Load(server.pid, cgroup, work, [*client, "-n", 1000, "-l"], [*client, "-t", "set", "-n", 2_000_000_000])
 
 
 @contextlib.contextmanager
@@ -68,7 +70,7 @@ def nginx(parent: Cgroup | None = None) -> Iterator[Load]:
         Path(folder, "nginx.conf").write_text(NGINX_CONFIG.format(port=port, folder=folder))
         with Process(*cgroup.wrap("nginx", "-p", folder, "-e", "stderr", "-c", "nginx.conf")) as server:
             wait_for_port(port)
-            yield Load(server.pid, cgroup, work, [*client, "-d1h"])
+            yield Load(server.pid, cgroup, work, [*client, "-d1h"], [*client, "-d1h"])
 
 
 def script(text: str) -> Start:
