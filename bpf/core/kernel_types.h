@@ -136,6 +136,7 @@ struct task_struct {
 	struct sched_entity se;
 	struct sched_info sched_info;
 	struct uprobe_task *utask;
+	struct bpf_local_storage *bpf_storage;
 	__u64 start_time;
 	__u64 self_exec_id;
 	unsigned long sas_ss_sp;

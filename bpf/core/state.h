@@ -63,10 +63,12 @@ struct thread {
 	bool is_left_out;
 	bool is_in_target_cgroup;
 	bool has_waker;
-	__u32 targets_version;
+	/* How many of its short waits have been charged in this window. */
+	__u32 sampled_waits;
 	struct sampler waits;
 	__u64 waits_window_ns;
 	struct css_set *checked_cgroups;
+	__u32 targets_version;
 	__u64 blocked_charge_ns;
 	__u64 serial;
 	__u64 ran_ns;
@@ -128,8 +130,6 @@ struct {
 
 struct processor {
 	struct wait resumed;
-	/* The task that the last switch seen gave this CPU to. */
-	__u32 arrived_tid;
 	/* How many of our programs are sending on this CPU. */
 	__u64 senders;
 	__u64 copy_second;

@@ -7,6 +7,23 @@
 #include "hooks/futex.h"
 #include "waits/evidence.h"
 
+/* For each CPU, the task that the last switch gave it to, or ARRIVAL_HAS_WORK. The resume hook need do nothing for that
+ * task. This is no map, since each page that a hook touches is slow to reach on a CPU that has just been idle. CPUs may
+ * share a slot: a task that does not find itself there only takes the longer way. */
+#define ARRIVAL_SLOTS 512
+#define ARRIVAL_HAS_WORK (-1)
+#define CACHE_LINE_BYTES 64
+
+static struct arrival {
+	int pid;
+	__u8 unused[CACHE_LINE_BYTES - sizeof(int)];
+} arrivals[ARRIVAL_SLOTS];
+
+static __always_inline struct arrival *this_arrival(void)
+{
+	return &arrivals[bpf_get_smp_processor_id() % ARRIVAL_SLOTS];
+}
+
 static __always_inline bool is_state_wanted(enum thread_state state)
 {
 	return settings.states & (1 << state);
@@ -137,14 +154,33 @@ static __always_inline void report_wait(void *context, const struct wait *wait, 
 		lose_wait(wait, LOSS_RING_FULL);
 }
 
-/* Each window begins a step of its own, so that it errs by less than one, and not by one at each end. */
+/* A thread that has had many short waits in a window needs fewer stacks for the rest of it. Its stride doubles, up to
+ * eight steps, whenever that keeps the stride within one part in SAMPLES_PER_STRIDE of the time sampled so far. */
+#define SAMPLES_PER_STRIDE 64
+#define MAX_STRIDE_DOUBLINGS 3
+
+static __always_inline __u64 stride_of(const struct thread *thread, __u64 step_ns)
+{
+	__u32 rounds = thread->sampled_waits / SAMPLES_PER_STRIDE, doublings = rounds ? rounds - 1 : 0;
+
+	return step_ns << (doublings < MAX_STRIDE_DOUBLINGS ? doublings : MAX_STRIDE_DOUBLINGS);
+}
+
+/* Each window begins a stride of its own, so that it errs by less than one, and not by one at each end. */
 static __always_inline __u64 sample_wait(struct thread *thread, __u64 length_ns, __u64 step_ns, __u64 window_start_ns)
 {
+	if (length_ns >= step_ns)
+		return length_ns;
 	if (thread->waits_window_ns != window_start_ns) {
 		thread->waits_window_ns = window_start_ns;
 		thread->waits = (struct sampler){ 0 };
+		thread->sampled_waits = 0;
 	}
-	return sampler_charge(&thread->waits, length_ns, step_ns);
+
+	__u64 charge_ns = sampler_charge(&thread->waits, length_ns, stride_of(thread, step_ns));
+	if (charge_ns)
+		thread->sampled_waits++;
+	return charge_ns;
 }
 
 /* When a thread that is runnable at `now_ns` was woken, by the time that the scheduler says it has spent on run queues
@@ -266,6 +302,7 @@ static __always_inline void switch_in(void *context, struct task_struct *task, s
 	if (processor->resumed.tid)
 		lose_wait(&processor->resumed, LOSS_HOOK_MISSED);
 	processor->resumed = wait;
+	this_arrival()->pid = ARRIVAL_HAS_WORK;
 }
 
 static __always_inline void report_exit(struct task_struct *task, const struct thread *thread, __u64 now_ns)
@@ -332,9 +369,10 @@ static __always_inline void switch_out(void *context, struct task_struct *task, 
 	}
 }
 
+/* A task that no program has stored anything for is passed over without a call. */
 static __always_inline struct thread *switched_target(struct task_struct *task)
 {
-	struct thread *thread = task->pid ? thread_find(task) : NULL;
+	struct thread *thread = task->bpf_storage ? thread_find(task) : NULL;
 
 	if (!thread || !controls.found_since_ns)
 		return NULL;
@@ -348,10 +386,10 @@ static __always_inline int follow_switch(__u64 *context, bool may_send)
 {
 	struct task_struct *previous = (void *)context[1], *next = (void *)context[2];
 	struct thread *leaving = switched_target(previous), *arriving = switched_target(next);
-	struct processor *processor = settings.has_resume_hook ? this_processor() : NULL;
+	struct arrival *arrival = this_arrival();
 
-	if (processor)
-		processor->arrived_tid = next->pid;
+	if (arrival->pid != ARRIVAL_HAS_WORK)
+		arrival->pid = next->pid;
 	if (!leaving) {
 		/* Or clang tests both with one OR, which older verifiers refuse on pointers. */
 		barrier_var(arriving);
@@ -395,14 +433,13 @@ static __always_inline void make_up_for_switch(void *context, struct task_struct
 static __always_inline int resume(void *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct processor *processor = this_processor();
+	struct arrival *arrival = this_arrival();
+	struct processor *processor = arrival->pid == task->pid ? NULL : this_processor();
 	if (!processor)
 		return 0;
 
-	if (processor->arrived_tid != (__u32)task->pid) {
-		processor->arrived_tid = task->pid;
-		make_up_for_switch(context, task);
-	}
+	make_up_for_switch(context, task);
+	arrival->pid = task->pid;
 	if (!processor->resumed.tid)
 		return 0;
 	if (processor->resumed.tid == (__u32)task->pid)

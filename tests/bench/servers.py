@@ -1,12 +1,12 @@
 """CPU added to each request of a saturated Redis and nginx.
 
 Two equal servers take turns of 50 ms on one CPU, with their clients on another. One is profiled, and then the other, so
-that neither the machine's drift nor a difference between the two counts. That gives the cost of being a target. What the
-hooks cost every process falls on both, and is only in the second figure.
+that neither the machine's drift nor a difference between the two counts. That gives the cost of being a target. What
+the hooks cost every process falls on both, and is only in the second figure.
 
-That one is counted directly: the daemon's CPU time and the time in its BPF programs, which run for the whole machine, as a
-share of the server's. It leaves out timer interrupts, the kernel's calls to the hooks and effects on caches, and includes
-the reading of a clock by which the kernel times each program.
+That one is counted directly: the daemon's CPU time and the time in its BPF programs, which run for the whole machine,
+as a share of the server's. It leaves out timer interrupts, the kernel's calls to the hooks and effects on caches, and
+includes the reading of a clock by which the kernel times each program.
 """
 
 import argparse
