@@ -13,6 +13,7 @@
 #define RUNTIMES(DAEMON, WALKER) \
 	DAEMON(PYTHON, python) WALKER(PYTHON, python) \
 	DAEMON(V8, v8) WALKER(V8, v8) \
+	DAEMON(HOTSPOT, hotspot) WALKER(HOTSPOT, hotspot) \
 	DAEMON(JITDUMP, jitdump) \
 	DAEMON(PERF_MAP, perf_map)
 /* clang-format on */

@@ -65,7 +65,7 @@ static int check_ready(const struct jvm *jvm, struct problem *problem)
 {
 	struct jvm_flags flags;
 	struct direct_reader memory = direct_reader_of(jvm->pid);
-	int err = jvm_flags_read(&memory.reader, jvm->structs, &flags);
+	int err = jvm_flags_read(&memory.reader, jvm->tables, &flags);
 	if (err == -ENOTSUP)
 		return problem_set(problem, err,
 				   "JVMs before %d cannot write a map; use a newer one, or a perf map agent",

@@ -8,15 +8,15 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "base/log.h"
+#include "runtime/hotspot/layout.h"
 
 struct jvm {
 	pid_t pid;
 	pid_t inner_pid;
 	uid_t uid;
-	int proc_fd;      /* /proc/PID, which cannot come to mean another process */
-	int tmp_fd;       /* its own /tmp */
-	uint64_t structs; /* the address of JVM_STRUCTS_SYMBOL */
+	int proc_fd; /* /proc/PID, which cannot come to mean another process */
+	int tmp_fd;  /* its own /tmp */
+	struct hotspot_tables tables;
 
 	bool was_signalled;
 	int answer_fd; /* starts as -1; the caller closes it at the end */

@@ -63,7 +63,7 @@ struct runtime_advice jit_advice_give(const struct jit_runtime *runtime, const s
 		snprintf(advice.text, sizeof(advice.text), "the JVM gave no perf map: %s", source->jvm_problem.text);
 	else if (is_too_large)
 		snprintf(advice.text, sizeof(advice.text), "its perf map is too large, and older entries were dropped");
-	else if (source && source->jvm.structs && !is_in_the_way)
+	else if (source && source->jvm.tables.structs && !is_in_the_way)
 		snprintf(advice.text, sizeof(advice.text),
 			 "the JVM ended, or freed this code, before it could be asked");
 	else

@@ -22,19 +22,20 @@
 #define JVM_MAP_LIFETIME_NS (10 * NS_PER_SECOND)
 /* Waits are taken in turns that are shorter than a worker's deadline. */
 #define JVM_TURN_NS (50 * NS_PER_MS)
-#define JVM_MAX_WAIT_NS (500 * NS_PER_MS)
+#define JVM_MAX_WAIT_NS NS_PER_SECOND
 
 struct jit {
 	struct target_io *io;
 	struct jit_source *source; /* NULL after a worker got stuck with it */
 	struct perf_map *map;
 	const struct jit_runtime *runtime;
-	uint64_t jvm_structs; /* 0 unless it is a JVM that may be asked */
+	struct hotspot_tables jvm_tables; /* zeroes unless it is a JVM that may be asked */
 	enum jit_linking linking;
 
 	uint64_t runtime_known_ns; /* an unknown runtime is looked for again after each poll */
 	uint64_t polled_ns;
 	uint64_t asked_ns;
+	uint64_t waited_ns;   /* for the answer to that request */
 	uint64_t answered_ns; /* when the last request that was answered was made */
 	bool has_skipped;
 };
@@ -100,7 +101,7 @@ static bool prepare_source(struct jit *jit, const struct process *process)
 	source->roots[0] = process->tid;
 	memcpy(source->roots + 1, process->ancestors, sizeof(process->ancestors));
 	source->file.is_snapshot = jit->runtime && jit->runtime->is_jvm;
-	source->jvm.structs = jit->jvm_structs;
+	source->jvm.tables = jit->jvm_tables;
 	return true;
 }
 
@@ -128,16 +129,15 @@ static void poll_source(struct jit *jit, const struct process *process, uint64_t
 	}
 }
 
-static uint64_t find_jvm_structs(const struct runtime_instance *instance, struct mapping *library)
+static struct hotspot_tables find_jvm_tables(const struct runtime_instance *instance, struct mapping *library)
 {
 	struct object *object = instance->options->open(instance->process, library, instance->options->context);
-	struct object_symbol symbol;
+	struct hotspot_tables tables = { 0 };
 	uint64_t bias = 0;
 
-	if (!object || !object_load_bias(object, library->offset, library->start, library->end, &bias) ||
-	    object_find_symbol(object, JVM_STRUCTS_SYMBOL, &symbol))
-		return 0;
-	return bias + symbol.address;
+	if (object && object_load_bias(object, library->offset, library->start, library->end, &bias))
+		jvm_find_tables(object, bias, &tables);
+	return tables;
 }
 
 static void find_writer(const struct runtime_instance *instance)
@@ -154,9 +154,10 @@ static void find_writer(const struct runtime_instance *instance)
 		return;
 
 	struct jvm_flags flags;
-	uint64_t structs = find_jvm_structs(instance, library);
-	jit->jvm_structs = instance->options->may_ask ? structs : 0;
-	if (structs && !jvm_flags_read(instance->memory, structs, &flags) && flags.preserves_frame_pointer)
+	struct hotspot_tables tables = find_jvm_tables(instance, library);
+	if (instance->options->may_ask)
+		jit->jvm_tables = tables;
+	if (tables.structs && !jvm_flags_read(instance->memory, tables, &flags) && flags.preserves_frame_pointer)
 		jit->linking = JIT_LINKS_ALL;
 }
 
@@ -198,12 +199,13 @@ static bool promises_frame_pointer(struct runtime_instance *instance, const stru
 
 static bool may_ask_jvm(const struct jit *jit, const struct process *process)
 {
-	return jit->jvm_structs && jit->source && !jit->source->jvm_error && process_is_alive(process);
+	return jit->jvm_tables.structs && jit->source && !jit->source->jvm_error && process_is_alive(process);
 }
 
 static void ask_jvm(struct jit *jit, const struct process *process)
 {
 	jit->asked_ns = clock_monotonic_ns();
+	jit->waited_ns = 0;
 	jit->source->asks_jvm = true;
 	poll_source(jit, process, 0);
 }
@@ -219,8 +221,9 @@ static void ask_jvm_when_due(struct jit *jit, const struct process *process)
 static void wait_for_jvm(struct jit *jit, const struct process *process, uint64_t time_ns)
 {
 	while (may_ask_jvm(jit, process) && jit->answered_ns <= time_ns) {
-		if (jit->source->asks_jvm && clock_monotonic_ns() - jit->asked_ns >= JVM_MAX_WAIT_NS)
+		if (jit->source->asks_jvm && jit->waited_ns >= JVM_MAX_WAIT_NS)
 			return;
+		jit->waited_ns += JVM_TURN_NS;
 		if (jit->source->asks_jvm)
 			poll_source(jit, process, JVM_TURN_NS);
 		else if (jit->asked_ns <= time_ns)

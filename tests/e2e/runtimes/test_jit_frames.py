@@ -4,6 +4,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from jvms import disguise
 from support import ROOT
 
 TRUNCATED = "[truncated]"
@@ -21,9 +22,10 @@ def classes(tmp_path_factory):
 
 @pytest.fixture
 def in_layers(spawn, ebprofd, classes, cleanup):
-    """The stacks of the innermost method."""
+    """The stacks of the innermost method, in a JVM that is unwound as any other JIT compiler is."""
     def run(java_flags, options=()):
         jvm = spawn("java", "-Xbatch", "-XX:-Inline", "-XX:-UsePerfData", *java_flags, "-cp", classes, "Layers").ready()
+        disguise(jvm)
         for name in [f"perf-{jvm.pid}.map", f".java_pid{jvm.pid}"]:
             cleanup.callback(Path("/tmp", name).unlink, missing_ok=True)
         daemon = ebprofd("--cpu", "-F", 999, "--interval", "1h", "--jvm-maps", *options, "-p", jvm.pid)

@@ -1,4 +1,4 @@
-"""The JVM."""
+"""A JVM whose version is unknown is named from its perf map."""
 
 import re
 import subprocess
@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from jits import WORKLOADS, advice, profile
+from jvms import disguise
 from support import workload
 
 FRAME_POINTERS = "-XX:+PreserveFramePointer"
@@ -31,7 +32,7 @@ def java(spawn, classes, map_of):
     def start(*flags, seconds=0.2):
         process = spawn("java", FRAME_POINTERS, "-XX:-UsePerfData", *flags, "-cp", classes, "Mill", seconds)
         process.map = map_of(process.pid)
-        return process.ready()
+        return disguise(process.ready())
 
     return start
 
@@ -50,19 +51,16 @@ def test_java_is_whole_and_named(java, ebprofd):
     assert not Path(f"/tmp/.attach_pid{jvm.pid}").exists()
 
 
-def test_a_jvm_that_ends_before_the_window_does_is_named(classes, ebprofd, map_of):
-    daemon = ebprofd("--cpu", "-F", 999, "--jvm-maps", "--group-by", "pid", "--", "java", FRAME_POINTERS,
-                     "-cp", classes, "Mill", 1, stdin=subprocess.DEVNULL)
-    cpu = daemon.finish().folded()
-    for root in cpu.roots:
-        map_of(re.search(r"\d+", root)[0])
-    assert cpu.weight(re.compile(r"Mill\.(bake|grind)_\[j\]")) > 0.6 * 1000, cpu
-    assert daemon.output == b"ready\n{}\n"
+def test_a_known_jvm_is_not_asked(spawn, classes, ebprofd):
+    jvm = spawn("java", "-XX:-UsePerfData", "-cp", classes, "Mill", 0.2).ready()
+    assert profile(ebprofd, jvm, "--jvm-maps").folded().weight("JavaMain", "Mill.main_[j]")
+    assert not has_attach_listener(jvm)
 
 
 def test_without_the_flag_a_jvm_is_left_alone(java, ebprofd):
     jvm = java()
-    assert "--jvm-maps" in advice(profile(ebprofd, jvm))
+    window = profile(ebprofd, jvm)
+    assert "--jvm-maps" in advice(window) and str(window.metadata["notes"]).count("Java 99 is not one of 8 to") == 1
     assert not has_attach_listener(jvm) and not jvm.map.exists()
 
 

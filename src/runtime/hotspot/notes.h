@@ -1,0 +1,195 @@
+/* Makes the notes of abi.h. BPF and the daemon both compile this, so that they cannot disagree about an identity.
+ * Before including it, define HOTSPOT_MEMORY, a type, and HOTSPOT_READ(memory, to, size, address), true on success. */
+#pragma once
+
+#include "runtime/hotspot/abi.h"
+
+#define HOTSPOT_INLINE static inline __attribute__((always_inline))
+
+#define HOTSPOT_FREE_SEGMENT 0xff
+#define HOTSPOT_MAX_SEGMENT_HOPS 48
+#define HOTSPOT_SYMBOL_COUNT_MASK 0xffffULL
+#define HOTSPOT_HASH_MULTIPLIER 0x9e3779b97f4a7c15ULL
+#define HOTSPOT_WORD_BITS 64
+#define HOTSPOT_MAX_STACK_BYTES (1 << 30)
+
+/* In words from the call stub's frame pointer. */
+#if defined(__TARGET_ARCH_arm64) || defined(__aarch64__)
+#define HOTSPOT_THREAD_ARGUMENT (-1)
+#else
+#define HOTSPOT_THREAD_ARGUMENT 3
+#endif
+
+HOTSPOT_INLINE __u64 hotspot_mix(__u64 hash, __u64 word)
+{
+	hash = (hash ^ word) * HOTSPOT_HASH_MULTIPLIER;
+	return hash ^ hash >> HOTSPOT_WORD_BITS / 2;
+}
+
+/* 0 if it cannot be read. size is at most 8. */
+#define HOTSPOT_NUMBER(memory, address, size)                                                                          \
+	({                                                                                                             \
+		__u64 number_ = 0;                                                                                     \
+		HOTSPOT_READ(memory, &number_, size, address) ? number_ : 0;                                           \
+	})
+
+/* A read that fails is slow in BPF, so null pointers are not followed. */
+HOTSPOT_INLINE __u64 hotspot_follow(HOTSPOT_MEMORY memory, __u64 pointer, __u64 offset)
+{
+	return pointer ? HOTSPOT_NUMBER(memory, pointer + offset, sizeof(__u64)) : 0;
+}
+
+HOTSPOT_INLINE bool hotspot_is_code(const struct hotspot_process *process, __u64 address)
+{
+	return address - process->code_start < process->code_bytes;
+}
+
+HOTSPOT_INLINE bool hotspot_is_interpreter(const struct hotspot_process *process, __u64 address)
+{
+	return address - process->code_start - process->interpreter_start < process->interpreter_bytes;
+}
+
+/* A heap's segment map has a byte for each segment: 0 where a block begins, and otherwise how far to go back. */
+HOTSPOT_INLINE bool hotspot_note_code(HOTSPOT_MEMORY memory, const struct hotspot_process *process, __u64 address,
+				      struct hotspot_note *ret)
+{
+	__u64 distance = address - process->code_start, heap = 0, map = 0;
+
+	for (int i = 0; i < HOTSPOT_MAX_HEAPS; i++) {
+		if (distance >= process->heap_starts[i]) {
+			heap = process->heap_starts[i];
+			map = process->segment_maps[i];
+		}
+	}
+
+	__u64 segment = (distance - heap) >> process->segment_shift;
+	__u8 hop = 1;
+	for (int hops = 0; hop; hops++) {
+		if (hops == HOTSPOT_MAX_SEGMENT_HOPS || !HOTSPOT_READ(memory, &hop, sizeof(hop), map + segment) ||
+		    hop == HOTSPOT_FREE_SEGMENT)
+			return false;
+		segment -= hop;
+	}
+
+	ret->address = address;
+	ret->start = process->code_start + heap + (segment << process->segment_shift) + process->block_bytes;
+	return HOTSPOT_READ(memory, &ret->stamp, sizeof(ret->stamp), ret->start + process->blob_compile_id) &&
+	       HOTSPOT_READ(memory, &ret->size, sizeof(ret->size), ret->start + process->blob_frame_size);
+}
+
+/* A symbol begins with its length, a random number and a reference count. 0 if it cannot be read. */
+HOTSPOT_INLINE __u64 hotspot_symbol_stamp(HOTSPOT_MEMORY memory, const struct hotspot_process *process, __u64 symbol)
+{
+	__u64 head = hotspot_follow(memory, symbol, 0) & ~(HOTSPOT_SYMBOL_COUNT_MASK << process->symbol_count_bit);
+	return head ? hotspot_mix(hotspot_mix(0, symbol), head) : 0;
+}
+
+struct hotspot_method {
+	__u64 body; /* the ConstMethod */
+	__u64 pool;
+	__u64 class;
+	__u64 class_name;
+	__u64 name;
+};
+
+HOTSPOT_INLINE __u64 hotspot_pool_symbol(HOTSPOT_MEMORY memory, const struct hotspot_process *process, __u64 pool,
+					 __u64 index)
+{
+	return index ? hotspot_follow(memory, pool, process->pool_bytes + index * sizeof(__u64)) : 0;
+}
+
+HOTSPOT_INLINE bool hotspot_read_method(HOTSPOT_MEMORY memory, const struct hotspot_process *process, __u64 method,
+					struct hotspot_method *ret)
+{
+	ret->body = hotspot_follow(memory, method, process->method_body);
+	ret->pool = hotspot_follow(memory, ret->body, process->body_pool);
+	ret->class = hotspot_follow(memory, ret->pool, process->pool_class);
+	ret->class_name = hotspot_follow(memory, ret->class, process->class_name);
+	if (!ret->class_name)
+		return false;
+
+	__u64 index = HOTSPOT_NUMBER(memory, ret->body + process->body_name_index, sizeof(__u16));
+	ret->name = hotspot_pool_symbol(memory, process, ret->pool, index);
+	return ret->name;
+}
+
+HOTSPOT_INLINE bool hotspot_note_method(HOTSPOT_MEMORY memory, const struct hotspot_process *process, __u64 address,
+					struct hotspot_note *ret)
+{
+	struct hotspot_method method;
+	if (address % sizeof(__u64) || !hotspot_read_method(memory, process, address, &method))
+		return false;
+
+	__u64 of_class = hotspot_symbol_stamp(memory, process, method.class_name);
+	__u64 of_name = hotspot_symbol_stamp(memory, process, method.name);
+	ret->address = address;
+	ret->start = method.body + process->body_bytes;
+	ret->size = HOTSPOT_NUMBER(memory, method.body + process->body_code_size, sizeof(__u16));
+	ret->stamp = hotspot_mix(hotspot_mix(of_class, of_name), ret->size);
+	return of_class && of_name;
+}
+
+/* The object that a field of another refers to, or 0. */
+HOTSPOT_INLINE __u64 hotspot_object_field(HOTSPOT_MEMORY memory, const struct hotspot_objects *objects, __u64 object,
+					  __u64 offset)
+{
+	if (!object || !offset)
+		return 0;
+	if (objects->reference_bytes == sizeof(__u64))
+		return hotspot_follow(memory, object, offset);
+
+	__u64 narrow = HOTSPOT_NUMBER(memory, object + offset, sizeof(__u32));
+	return narrow ? objects->base + (narrow << objects->shift) : 0;
+}
+
+HOTSPOT_INLINE __u64 hotspot_object_class(HOTSPOT_MEMORY memory, const struct hotspot_objects *objects, __u64 object)
+{
+	__u64 word = hotspot_follow(memory, object, objects->class_offset) >> objects->class_first_bit;
+	__u64 narrow = word & ~0ULL >> (HOTSPOT_WORD_BITS - objects->class_bits);
+	return narrow ? objects->class_base + (narrow << objects->class_shift) : 0;
+}
+
+/* The java.lang.Thread of a JavaThread, or 0. */
+HOTSPOT_INLINE __u64 hotspot_thread_object(HOTSPOT_MEMORY memory, const struct hotspot_process *process, __u64 thread)
+{
+	__u64 word = hotspot_follow(memory, thread, process->thread_object);
+	return process->objects.has_handles ? hotspot_follow(memory, word, 0) : word;
+}
+
+HOTSPOT_INLINE __u32 hotspot_thread_id(HOTSPOT_MEMORY memory, const struct hotspot_process *process, __u64 thread)
+{
+	return hotspot_follow(memory, hotspot_follow(memory, thread, process->thread_os_thread), process->os_thread_id);
+}
+
+HOTSPOT_INLINE void hotspot_note_blocker(HOTSPOT_MEMORY memory, const struct hotspot_process *process, __u64 thread,
+					 struct hotspot_blocker *ret)
+{
+	__u64 monitor = hotspot_follow(memory, thread, process->thread_monitor), object;
+
+	if (monitor) {
+		object = hotspot_follow(memory, monitor, process->monitor_object);
+		object = process->objects.has_handles ? hotspot_follow(memory, object, 0) : object;
+	} else {
+		object = hotspot_object_field(memory, &process->objects, hotspot_thread_object(memory, process, thread),
+					      process->object_park_blocker);
+	}
+
+	__u64 class = hotspot_object_class(memory, &process->objects, object);
+	ret->is_parked = !monitor;
+	ret->class_name = hotspot_follow(memory, class, process->class_name);
+	ret->stamp = hotspot_symbol_stamp(memory, process, ret->class_name);
+}
+
+/* The JVM passes the thread to the stub through which it calls Java. `ret` starts as zeroes. */
+HOTSPOT_INLINE void hotspot_note_thread(HOTSPOT_MEMORY memory, const struct hotspot_process *process,
+					__u64 call_stub_fp, bool is_waiting, struct hotspot_record *ret)
+{
+	__u64 thread = hotspot_follow(memory, call_stub_fp, HOTSPOT_THREAD_ARGUMENT * sizeof(__u64));
+	if (hotspot_follow(memory, thread, process->thread_stack_base) - call_stub_fp - 1 > HOTSPOT_MAX_STACK_BYTES)
+		return;
+
+	ret->thread = thread;
+	ret->thread_id = hotspot_thread_id(memory, process, thread);
+	if (is_waiting)
+		hotspot_note_blocker(memory, process, thread, &ret->blocker);
+}
