@@ -4,6 +4,9 @@
 
 #include "base/reserve.h"
 
+/* Events may take this part of what the rest of a window may. */
+#define EVENTS_SHARE 4
+
 void accounts_init(struct accounts *accounts, const struct accounts_settings *settings)
 {
 	*accounts = (struct accounts){
@@ -39,6 +42,8 @@ static struct window_weights *open_window(struct accounts *accounts, uint64_t st
 	weights->keeps_time = accounts->keeps_time;
 	weights->keeps_running = accounts->settings->cpu_clocks;
 	weights->wall_offset_ns = accounts->controls->wall_offset_ns;
+	if (accounts->settings->events)
+		window_events_init(&weights->events, accounts->max_window_bytes / EVENTS_SHARE);
 	if (accounts->window_count)
 		accounts->windows[accounts->window_count - 1]->end_ns = start_ns;
 	return accounts->windows[accounts->window_count++] = weights;
@@ -68,6 +73,7 @@ struct window_weights *accounts_take_oldest(struct accounts *accounts)
 	struct window_weights *oldest = accounts->windows[0];
 
 	sleepers_carry_over(accounts);
+	oldest->events.command_tid = accounts->command_tid;
 	for (size_t i = 1; i < accounts->window_count; i++)
 		accounts->windows[i - 1] = accounts->windows[i];
 	accounts->window_count--;
@@ -89,6 +95,8 @@ static void charge_weight(struct accounts *accounts, struct window_weights *weig
 	else if (accounts->kinds[charge.kind])
 		window_weights_charge(weights, &charge, record->time_ns, record->weight);
 
+	if (record->origin.source == SOURCE_CPU)
+		window_events_add_sample(weights, record, trace);
 	if (record->origin.source == SOURCE_CPU && (accounts->kinds[KIND_WALL] || weights->keeps_running)) {
 		charge.kind = KIND_WALL;
 		charge.is_sample_count = true;
@@ -109,4 +117,16 @@ void accounts_charge(struct accounts *accounts, struct window_weights *weights, 
 		sleepers_charge_running(accounts, record);
 	else if (source < SOURCE_WEIGHTED)
 		charge_weight(accounts, weights, record, trace);
+}
+
+void accounts_note_event(struct accounts *accounts, const struct event_record *record)
+{
+	struct window_weights *weights = accounts_window(accounts, record->window_start_ns, record->window_slot);
+
+	for (size_t i = 0; record->event_type == EVENT_RECORD_RUN_SO_FAR && i < accounts->window_count; i++)
+		if (accounts->windows[i]->start_ns < record->end_ns)
+			weights = accounts->windows[i];
+	if (record->event_type == EVENT_RECORD_BIRTH && !((const struct thread_record *)record)->origin.tid)
+		accounts->command_tid = record->tid;
+	window_events_add_small(weights, record);
 }

@@ -22,6 +22,7 @@ struct waiter {
 	uint64_t charged_until_ns;
 	struct held_trace own;
 	struct held_trace waker;
+	struct origin waker_origin;
 	uint64_t seen_ns;
 	/* `own` was read while this window closed, and holds only if the thread has not run since. */
 	bool is_unconfirmed;
@@ -41,6 +42,8 @@ struct accounts {
 	struct table waiters;
 	struct table runners;
 	struct live_blocks live_blocks;
+	/* The COMMAND, once it has started. */
+	uint32_t command_tid;
 };
 
 struct accounts_settings {
@@ -62,6 +65,9 @@ struct window_weights *accounts_window(struct accounts *accounts, uint64_t start
 /* `weights` is the record's window, whose table of stacks holds the trace. Records must come in the kernel's order. */
 void accounts_charge(struct accounts *accounts, struct window_weights *weights, const struct stack_record *record,
 		     const struct trace *trace);
+
+/* These need no stack, and may come in any order. */
+void accounts_note_event(struct accounts *accounts, const struct event_record *record);
 
 /* Gives the caller the oldest window, to which nothing more will be charged. The next must be open. */
 struct window_weights *accounts_take_oldest(struct accounts *accounts);

@@ -87,6 +87,24 @@ static void charge_parts(const struct wait_context *wait, struct part blocked, s
 	}
 }
 
+/* NULL if the wake-up of this wait was not seen. */
+static const struct waiter *find_woken(const struct wait_context *wait)
+{
+	const struct stack_record *record = wait->record;
+	const struct waiter *waiter = table_find(&wait->accounts->waiters, &record->origin.tid);
+
+	return waiter && waiter->waker.weights && waiter->waker.wait_start_ns == record->wait_start_ns ? waiter : NULL;
+}
+
+static void add_event(const struct wait_context *wait, uint64_t end_ns)
+{
+	const struct waiter *waiter = wait->waker.name == NO_PLACE ? NULL : find_woken(wait);
+	struct event_waker waker = { waiter ? &waiter->waker_origin : NULL, &wait->waker };
+
+	window_events_add_wait(wait->weights, wait->record, &wait->trace, waiter ? &waker : NULL,
+			       wait->accounts->settings->states, end_ns);
+}
+
 static struct trace find_waker(const struct wait_context *wait)
 {
 	const struct stack_record *record = wait->record;
@@ -95,8 +113,8 @@ static struct trace find_waker(const struct wait_context *wait)
 	if (!wait->accounts->kinds[KIND_WAKERS] || record->origin.state == STATE_RUNNABLE)
 		return none;
 
-	const struct waiter *waiter = table_find(&wait->accounts->waiters, &record->origin.tid);
-	if (waiter && waiter->waker.weights && waiter->waker.wait_start_ns == record->wait_start_ns)
+	const struct waiter *waiter = find_woken(wait);
+	if (waiter)
 		return trace_copy(&waiter->waker.trace, waiter->waker.weights->stacks, wait->weights->stacks);
 	none.is_lost = stack_table_add_marker(wait->weights->stacks, record->wake_ns ? "[unknown]" : "[still waiting]",
 					      &none.name);
@@ -136,6 +154,7 @@ void waits_charge_spanning(struct accounts *accounts, const struct stack_record 
 		wait.waker = find_waker(&wait);
 		charge_parts(&wait, clip(record->wait_start_ns, MIN(wake_ns, end_ns), start_ns, stop_ns),
 			     clip(wake_ns, end_ns, start_ns, stop_ns));
+		add_event(&wait, stop_ns);
 	}
 }
 
@@ -175,6 +194,7 @@ void waits_charge(struct accounts *accounts, struct window_weights *weights, con
 	wait.waker = find_waker(&wait);
 	charge_parts(&wait, part_of(record->weight, record->blocked, record->wait_start_ns, record->wake_ns),
 		     part_of(record->runnable_weight, record->runnable, record->wake_ns, record->time_ns));
+	add_event(&wait, record->time_ns);
 }
 
 void waits_hold_waker(struct accounts *accounts, struct window_weights *weights, const struct stack_record *record,
@@ -182,6 +202,8 @@ void waits_hold_waker(struct accounts *accounts, struct window_weights *weights,
 {
 	struct waiter *waiter = waits_waiter(accounts, record->woken_tid, record->time_ns);
 
-	if (waiter)
-		waiter->waker = (struct held_trace){ weights, record->wait_start_ns, *trace };
+	if (!waiter)
+		return;
+	waiter->waker = (struct held_trace){ weights, record->wait_start_ns, *trace };
+	waiter->waker_origin = record->origin;
 }

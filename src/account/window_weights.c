@@ -38,6 +38,7 @@ void window_weights_free(struct window_weights *weights)
 	intern_release(&weights->owners);
 	table_release(&weights->entries);
 	table_release(&weights->running);
+	window_events_release(&weights->events);
 	for (size_t kind = 0; kind < KIND_COUNT; kind++)
 		table_release(&weights->figures[kind].blamed);
 	free(weights);
@@ -68,7 +69,7 @@ static const char *name_of(const struct stack_table *stacks, uint32_t place)
 	return profile_frame(stacks->names, stack_table_place_names(stacks, place).frames[0]).name;
 }
 
-static bool make_entry(struct window_weights *weights, const struct charge *charge, struct entry *ret)
+bool window_weights_make_entry(struct window_weights *weights, const struct charge *charge, struct entry *ret)
 {
 	const struct origin *origin = charge->origin;
 	const struct trace *waker = charge->waker;
@@ -129,7 +130,7 @@ void window_weights_charge(struct window_weights *weights, const struct charge *
 	if (!weight)
 		return;
 	count_stacks(&weights->figures[charge->kind], charge);
-	add_weight(weights, charge, make_entry(weights, charge, &entry) ? &entry : NULL,
+	add_weight(weights, charge, window_weights_make_entry(weights, charge, &entry) ? &entry : NULL,
 		   (time_ns + weights->wall_offset_ns) / NS_PER_SECOND, 1, weight, charge->waits);
 }
 
@@ -143,7 +144,7 @@ uint64_t window_weights_charge_span(struct window_weights *weights, const struct
 	uint64_t from_us = from_ns / NS_PER_US + offset_us, to_us = to_ns / NS_PER_US + offset_us;
 	uint64_t head_end_us = MIN((from_us / US_PER_SECOND + 1) * US_PER_SECOND, to_us);
 	uint64_t tail_start_us = MAX(to_us / US_PER_SECOND * US_PER_SECOND, head_end_us);
-	struct entry made, *entry = make_entry(weights, charge, &made) ? &made : NULL;
+	struct entry made, *entry = window_weights_make_entry(weights, charge, &made) ? &made : NULL;
 
 	count_stacks(&weights->figures[charge->kind], charge);
 	add_weight(weights, charge, entry, from_us / US_PER_SECOND, 1, head_end_us - from_us, charge->waits);
@@ -192,8 +193,8 @@ static void charge_unsampled(struct window_weights *weights, const struct runnin
 	struct entry entry;
 	uint64_t first = (weights->start_ns + weights->wall_offset_ns) / NS_PER_SECOND;
 	uint64_t last = (weights->end_ns - 1 + weights->wall_offset_ns) / NS_PER_SECOND;
-	add_weight(weights, &charge, make_entry(weights, &charge, &entry) ? &entry : NULL, first, last - first + 1,
-		   running->microseconds, 0);
+	add_weight(weights, &charge, window_weights_make_entry(weights, &charge, &entry) ? &entry : NULL, first,
+		   last - first + 1, running->microseconds, 0);
 }
 
 void window_weights_spread_running(struct window_weights *weights)

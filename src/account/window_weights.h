@@ -4,6 +4,7 @@
 #include <jansson.h>
 
 #include "abi/records.h"
+#include "account/window_events.h"
 #include "resolve/stack_table.h"
 #include "resolve/trace.h"
 
@@ -80,6 +81,8 @@ struct window_weights {
 	/* A TID to its struct running. */
 	struct table running;
 	struct kind_figures figures[KIND_COUNT];
+	/* They have a budget of their own. */
+	struct window_events events;
 };
 
 struct charge {
@@ -103,6 +106,9 @@ void window_weights_free(struct window_weights *weights);
 DEFINE_CLEANUP(struct window_weights *, window_weights_free)
 
 size_t window_weights_bytes(const struct window_weights *weights);
+
+/* Without its time. False if its trace is lost, or there is no memory. */
+bool window_weights_make_entry(struct window_weights *weights, const struct charge *charge, struct entry *ret);
 
 /* These cannot fail: weight for which there is no memory is counted as lost. */
 void window_weights_charge(struct window_weights *weights, const struct charge *charge, uint64_t time_ns,

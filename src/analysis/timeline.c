@@ -4,6 +4,7 @@
 
 #include "analysis/statistics.h"
 #include "base/clock.h"
+#include "events/excerpt.h"
 
 #define SECONDS_PER_DAY UINT64_C(86400)
 #define MIN_POINTS_FOR_SPIKES 4
@@ -126,6 +127,43 @@ int timeline_add(struct timeline *timeline, const struct profile *profile, struc
 	for (size_t i = 0; i < profile_sample_count(profile); i++)
 		spread(timeline, sample_period(description, &samples[i]), (double)samples[i].weight * factor, false);
 	return 0;
+}
+
+struct timed_window {
+	struct timeline *timeline;
+	struct period range;
+	double factor;
+};
+
+static void add_timed_weight(struct period period, double weight, void *context)
+{
+	const struct timed_window *window = context;
+	struct period inside = { MAX(period.start_ns, window->range.start_ns),
+				 MIN(period.end_ns, window->range.end_ns) };
+
+	if (inside.end_ns > inside.start_ns)
+		spread(window->timeline, inside,
+		       weight * window->factor * (double)(inside.end_ns - inside.start_ns) /
+			       (double)(period.end_ns - period.start_ns),
+		       false);
+}
+
+int timeline_add_timed(struct timeline *timeline, const struct profile *profile, const struct events *events,
+		       struct period range, struct problem *problem)
+{
+	struct description description = *profile_description(profile);
+	struct timed_window window = { .timeline = timeline };
+
+	description_clip(&description, range.start_ns, range.end_ns);
+	window.range = (struct period){ description.start_ns, description.end_ns };
+
+	/* The first visit only finds out whether the events will do. */
+	int err = excerpt_visit(profile, events, NULL, NULL)
+			  ?: admit(timeline, &description, profile_total(profile), &window.factor, problem);
+	if (err)
+		return err;
+	spread(timeline, window.range, 0, true);
+	return excerpt_visit(profile, events, add_timed_weight, &window);
 }
 
 double timeline_rate(const struct timeline_point *point)

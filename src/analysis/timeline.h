@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/array.h"
+#include "events/events.h"
 #include "profile/period.h"
 
 #define TIMELINE_MAX_POINTS 1000000
@@ -41,6 +42,11 @@ void timeline_release_cleanup(struct timeline *timeline);
 
 /* Adds a window, or any profile with times; the description says what it covers. -EINVAL for another unit. */
 int timeline_add(struct timeline *timeline, const struct profile *profile, struct problem *problem);
+
+/* Adds what lies in a range of a whole window, timed by its events, as steps that are not whole seconds need.
+ * -ENODATA, and no change, if the events do not account for the profile. */
+int timeline_add_timed(struct timeline *timeline, const struct profile *profile, const struct events *events,
+		       struct period range, struct problem *problem);
 
 /* Adds a window by its total alone, spread evenly: exact if it lies within one step, and no profile is read. */
 int timeline_add_total(struct timeline *timeline, const struct description *description, uint64_t total,

@@ -34,7 +34,8 @@ int trace_convert(const struct invocation *invocation)
 {
 	const struct profile_filter *filter = &invocation->selection->filter;
 	enum kind kind = invocation->selection->kind;
-	struct chrome_trace_options options = { filter->since_ns, filter->until_ns, !splits_threads(filter) };
+	struct chrome_trace_options options = { filter->since_ns, filter->until_ns, !splits_threads(filter),
+						.has_whole_lives = !filter->where_count };
 	struct event_selection selection = { .takes_whole_windows = true };
 	CLEANUP(events_free) struct events *events = NULL;
 	CLEANUP(output_release) struct output output = { 0 };

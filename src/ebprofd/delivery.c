@@ -54,6 +54,8 @@ void delivery_take(struct window *window, void *context)
 	pthread_mutex_lock(&delivery->lock);
 	if (activity_label(window->profiles, window->running, delivery->activity))
 		notes_add(&window->metadata->notes, "Memory ran out, so some samples have no activity label.");
+	if (window_pack_events(window))
+		notes_add(&window->metadata->notes, "memory ran out, so this window has no events");
 	summary_add(&delivery->summary, window);
 	if (delivery->writer)
 		writer_submit(delivery->writer, window);

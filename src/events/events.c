@@ -213,6 +213,18 @@ bool events_is_idle(const struct events *events, uint32_t context)
 	return activity && !strcmp(activity, "idle");
 }
 
+bool events_is_kernel_thread(const struct events *events, uint32_t context)
+{
+	struct stack stack = events_stack(events, context);
+
+	for (size_t i = 0; i < stack.depth; i++) {
+		struct frame frame = profile_frame(events->profile, stack.frames[i]);
+		if (frame.type != FRAME_KERNEL || !strcmp(frame.name, "kthread"))
+			return frame.type == FRAME_KERNEL;
+	}
+	return false;
+}
+
 const struct event_coverage *events_coverage_at(const struct events *events, uint64_t time_ns)
 {
 	size_t low = 0, high = events->coverage.count;

@@ -324,7 +324,7 @@ int excerpt_visit(const struct profile *profile, const struct events *events, ex
 	const struct sample *samples = profile_samples(profile);
 
 	int err = match(&matcher, profile, events);
-	if (err)
+	if (err || !visitor)
 		return err;
 	ARRAY_FOREACH(part, matcher.parts) {
 		const struct group *group = table_find(&matcher.groups, &part->key);

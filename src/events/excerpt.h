@@ -19,5 +19,5 @@ int excerpt_cut(struct profile *profile, const struct events *events, uint64_t s
 typedef void excerpt_visitor(struct period period, double weight, void *context);
 
 /* Tells when each part of the profile's weight fell. It may have been filtered, but no frames may be hidden.
- * -ENODATA as above, before anything is visited. */
+ * -ENODATA as above, before anything is visited. The visitor may be NULL. */
 int excerpt_visit(const struct profile *profile, const struct events *events, excerpt_visitor *visitor, void *context);

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/reserve.h"
 #include "export/entry_labels.h"
+#include "export/event_export.h"
 
 #define NOT_YET UINT32_MAX
 
@@ -42,6 +43,11 @@ struct builder {
 	uint64_t whole_weight;
 	double named_weight;
 };
+
+const char *export_state_frame(enum thread_state state)
+{
+	return state_frames[state];
+}
 
 static int push_marker(struct builder *builder, const char *text)
 {
@@ -274,4 +280,6 @@ void export_window(const struct export_input *input, struct window *window)
 		window->running = builder.profile;
 	}
 	blame_finish(&blame, window);
+	if (weights->events.max_events && !(window->fresh_events = export_events(input, window->metadata)))
+		notes_add(&window->metadata->notes, "memory ran out, so this window has no events");
 }

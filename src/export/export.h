@@ -1,6 +1,7 @@
 /* Makes a window's weights into one profile for each kind, and the figures that say how good each is. */
 #pragma once
 
+#include "abi/controls.h"
 #include "account/window_weights.h"
 #include "cgroup/snapshot.h"
 #include "export/blame.h"
@@ -18,7 +19,13 @@ struct export_input {
 	bool is_delimited;
 	/* -K: no user frames were taken. */
 	bool is_kernel_only;
+	const struct settings *settings;
+	/* Monotonic. */
+	uint64_t recording_start_ns;
 };
+
+/* "[sleeping]" and the like; NULL for a thread on a CPU. */
+const char *export_state_frame(enum thread_state state);
 
 /* Exports the kinds that are on in window->metadata, which gets the figures and notes.
  * Weight for which there is no memory becomes [lost]. */

@@ -37,6 +37,8 @@ static void take_record(struct intake *intake, const void *record)
 
 	if (type == RECORD_CGROUP)
 		target_set_note_cgroup(intake->targets, record);
+	else if (type == RECORD_EVENT)
+		accounts_note_event(intake->queue->accounts, record);
 	else if (type == RECORD_JOINED)
 		intake->joined_ns = ((const struct joined_record *)record)->time_ns;
 	else if (type == RECORD_PROGRAM_STARTED)

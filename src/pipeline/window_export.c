@@ -103,6 +103,8 @@ static void export(struct job *job)
 		.jit_adviser = { advise_jit, exporter },
 		.is_delimited = exporter->resolver->options->delimited,
 		.is_kernel_only = !exporter->resolver->settings->user_stacks,
+		.settings = exporter->resolver->settings,
+		.recording_start_ns = programs_controls(exporter->resolver->programs)->start_ns,
 	};
 
 	/* A place that is left without a name costs the stacks through it, as [lost]. */

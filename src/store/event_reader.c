@@ -4,6 +4,7 @@
 
 #include "analysis/activity/activity.h"
 #include "base/file.h"
+#include "events/excerpt.h"
 #include "events/merge.h"
 #include "store/listing.h"
 
@@ -66,6 +67,39 @@ static int decode_window(const struct store *store, uint64_t stem, const struct 
 		return err;
 	err = event_file_decode(&file, query, into, &cause);
 	return err ? explain(store, stem, err, cause.text, problem) : 0;
+}
+
+int store_read_events_of(const struct store *store, uint64_t stem, enum kind kind, struct events **ret)
+{
+	struct event_query query = { .types = excerpt_event_types(kind) };
+	CLEANUP(events_free) struct events *events = NULL;
+	struct problem cause = { "" };
+
+	if (!query.types)
+		return -ENODATA;
+	int err = events_new(&events) ?: decode_window(store, stem, &query, events, &cause) ?: events_finish(events);
+	if (!err)
+		*ret = TAKE(events);
+	else if (err != -ENODATA && err != -ENOMEM)
+		log_warning("%s; that window's events are left out", cause.text);
+	return err && err != -ENOMEM ? -ENODATA : err;
+}
+
+int store_cut_exactly(const struct store *store, uint64_t stem, struct profile *profile, uint64_t since_ns,
+		      uint64_t until_ns)
+{
+	const struct description *window = profile_description(profile);
+	uint64_t from_ns = since_ns < window->start_ns + PERIOD_SLACK_NS ? window->start_ns : since_ns;
+	uint64_t to_ns = !until_ns || until_ns + PERIOD_SLACK_NS > window->end_ns ? window->end_ns : until_ns;
+	CLEANUP(events_free) struct events *events = NULL;
+
+	if ((from_ns == window->start_ns && to_ns == window->end_ns) || from_ns + PERIOD_SLACK_NS > window->end_ns ||
+	    to_ns < window->start_ns + PERIOD_SLACK_NS)
+		return 0;
+
+	int err = store_read_events_of(store, stem, window->kind, &events)
+			  ?: excerpt_cut(profile, events, from_ns, to_ns);
+	return err == -ENODATA ? 0 : err ?: 1;
 }
 
 /* What is shorter than the longest so far need not be read from later windows. A later piece of a wait is longer than

@@ -24,5 +24,14 @@ struct event_selection {
 int store_read_events(const struct store *store, const struct event_selection *selection, struct events *into,
 		      struct problem *problem);
 
+/* The finished events from which one window's profile of that kind was summed, for events/excerpt.h.
+ * -ENODATA if it has none, or if they are damaged, which gets a warning. */
+int store_read_events_of(const struct store *store, uint64_t stem, enum kind kind, struct events **ret);
+
+/* Cuts a window's profile down to a range, exactly. Returns 1 if it did; 0 if the range needs no cut or the window's
+ * events do not allow it, and the profile is then as it was; or -ENOMEM. */
+int store_cut_exactly(const struct store *store, uint64_t stem, struct profile *profile, uint64_t since_ns,
+		      uint64_t until_ns);
+
 /* The bytes of one window's file. -ENODATA if it has none; -EBADMSG if it is no file that the daemon wrote. */
 int store_read_event_file(const struct store *store, uint64_t stem, struct event_file *ret, struct problem *problem);

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "format/format.h"
 #include "profile/grouping.h"
+#include "store/event_reader.h"
 #include "store/listing.h"
 #include "store/search.h"
 #include "store/window.h"
@@ -347,8 +348,18 @@ static int add_selected(const struct store *store, uint64_t stem, const struct m
 			struct problem *problem)
 {
 	CLEANUP(profile_free) struct profile *profile = read;
+	struct profile_filter rest;
 
-	int err = wants_names(profile_description(profile), filter)
+	int is_cut = filter ? store_cut_exactly(store, stem, profile, filter->since_ns, filter->until_ns) : 0;
+	if (is_cut < 0)
+		return problem_set(problem, is_cut, "out of memory");
+	if (is_cut) {
+		rest = *filter;
+		rest.since_ns = rest.until_ns = 0;
+		filter = &rest;
+	}
+
+	int err = filter && wants_names(profile_description(profile), filter)
 			  ? filter->rename(filter->rename_context, &profile, problem)
 			  : 0;
 	if (!err)

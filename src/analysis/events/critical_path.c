@@ -226,7 +226,8 @@ static bool can_follow(const struct walker *walker, uint32_t context)
 		return false;
 
 	uint32_t thread = walker->events->contexts.items[context].thread;
-	return thread != walker->thread && walker->events->threads.items[thread].count;
+	return thread != walker->thread && walker->events->threads.items[thread].count &&
+	       !events_is_kernel_thread(walker->events, context);
 }
 
 static void go_to(struct walker *walker, uint32_t context)
@@ -254,6 +255,13 @@ static bool may_have_waker(const struct events *events, const struct event *wait
 	       !label_is(events, wait->context, LABEL_REASON, reason_name(REASON_DISK));
 }
 
+/* The child is then only being started, and what it goes on to do may have no part in the path. */
+static bool is_in_vfork(const struct events *events, const struct event *wait)
+{
+	return label_is(events, wait->context, LABEL_REASON, reason_name(REASON_CHILD)) &&
+	       label_is(events, wait->context, LABEL_STATE, "uninterruptible");
+}
+
 /* The walk stands inside the wait, or at its end. */
 static int cross_wait(struct walker *walker, const struct event *wait, uint64_t floor_ns)
 {
@@ -265,6 +273,8 @@ static int cross_wait(struct walker *walker, const struct event *wait, uint64_t 
 
 	bool is_at_wake = walker->time_ns == wait->wake_ns;
 	uint32_t waker = wait->waker == NO_CONTEXT ? find_exited_child(walker, wait) : wait->waker;
+	if (is_in_vfork(walker->events, wait))
+		return wait_back(walker, MAX(wait->start_ns, floor_ns), wait->context);
 	if (!is_at_wake || !can_follow(walker, waker)) {
 		if (may_have_waker(walker->events, wait))
 			walker->path->unfollowed_ns += walker->time_ns - MAX(wait->start_ns, floor_ns);

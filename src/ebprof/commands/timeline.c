@@ -5,7 +5,7 @@
 #include "ebprof/output.h"
 #include "ebprof/picture.h"
 #include "render/picture/timeline_page.h"
-#include "store/store.h"
+#include "store/event_reader.h"
 
 #define MAX_TEXT_POINTS 120
 #define MAX_PAGE_POINTS 1500
@@ -18,6 +18,8 @@ struct survey {
 	/* 0 to choose one that gives at most max_points. */
 	uint64_t step_ns;
 	size_t max_points;
+	/* Windows that were left out, since the step needs events and they have none. */
+	size_t untimed;
 };
 
 static void survey_release_cleanup(struct survey *survey)
@@ -59,6 +61,30 @@ static bool total_suffices(const struct survey *survey, const struct description
 	       (window->start_ns + slack_ns) / step_ns == (window->end_ns - 1 - slack_ns) / step_ns;
 }
 
+static bool needs_events(const struct survey *survey)
+{
+	return survey->step_ns % NS_PER_SECOND;
+}
+
+static int add_timed_window(const struct store *store, uint64_t stem, const struct metadata *metadata,
+			    struct survey *survey, struct problem *problem)
+{
+	struct profile_filter whole = survey->filter;
+	CLEANUP(profile_free) struct profile *profile = NULL;
+	CLEANUP(events_free) struct events *events = NULL;
+
+	/* Samples find their events by their frames, so those must stay as they are. */
+	whole.since_ns = whole.until_ns = whole.hidden = 0;
+	whole.hide_frames = NULL;
+	whole.rename = NULL;
+	int err = store_read_events_of(store, stem, survey->kind, &events)
+			  ?: store_read_profile(store, stem, metadata, survey->kind, &whole, &profile, problem)
+			  ?: timeline_add_timed(&survey->timeline, profile, events,
+						(struct period){ survey->filter.since_ns, survey->filter.until_ns }, problem);
+	survey->untimed += err == -ENODATA;
+	return err == -ENODATA ? 0 : err;
+}
+
 static int add_window(const struct store *store, uint64_t stem, const struct metadata *metadata, void *context,
 		      struct problem *problem)
 {
@@ -66,6 +92,8 @@ static int add_window(const struct store *store, uint64_t stem, const struct met
 	struct description window = metadata_describe(metadata, survey->kind);
 	CLEANUP(profile_free) struct profile *profile = NULL;
 
+	if (needs_events(survey))
+		return add_timed_window(store, stem, metadata, survey, problem);
 	if (total_suffices(survey, &window))
 		return timeline_add_total(&survey->timeline, &window, metadata->kinds[survey->kind].total, problem);
 	int err = store_read_profile(store, stem, metadata, survey->kind, &survey->filter, &profile, problem);
@@ -133,13 +161,24 @@ static int build_timeline(struct survey *survey, const struct invocation *invoca
 
 	ARRAY_FOREACH(path, invocation->arguments)
 		has_files |= !input_is_directory(*path);
-	if (has_files)
+	if (has_files && needs_events(survey))
+		err = problem_set(
+			&problem, -EINVAL,
+			"a file is timed only by the second, so --step must be whole seconds; give the directory");
+	else if (has_files)
 		err = survey_files(survey, invocation, &problem);
 	else
 		err = input_check_labels(invocation->selection, first)
 			      ?: survey_directories(survey, invocation, &problem);
 	if (!err)
 		err = timeline_finish(&survey->timeline);
+	if (!err && survey->untimed && survey->timeline.points.count)
+		log_warning("%zu window%s too few events for this step, and %s shown as not recorded", survey->untimed,
+			    survey->untimed == 1 ? " has" : "s have", survey->untimed == 1 ? "is" : "are");
+	else if (!err && survey->untimed)
+		err = problem_set(&problem, -ENODATA,
+				  "the %s profile has no events in that time, so --step must be whole seconds",
+				  kind_info(survey->kind)->name);
 	if (!err && !survey->timeline.points.count)
 		err = problem_set(&problem, -ENODATA, "nothing was recorded between --since and --until");
 	if (err == -ENOMEM || (err && problem.text[0]))
@@ -162,8 +201,8 @@ static int run_timeline(const struct invocation *invocation)
 		return output_refuse_suffix(invocation, ".html or .txt");
 	if (invocation_duration(invocation, "step", &survey.step_ns))
 		return STATUS_WRONG_CALL;
-	if (invocation_value(invocation, "step") && (!survey.step_ns || survey.step_ns % NS_PER_SECOND)) {
-		log_error("--step must be whole seconds, since that is how finely samples are timed");
+	if (invocation_value(invocation, "step") && (!survey.step_ns || survey.step_ns % NS_PER_MS)) {
+		log_error("--step must be whole seconds or milliseconds");
 		return STATUS_WRONG_CALL;
 	}
 	if (build_timeline(&survey, invocation) || output_open(&output, invocation))
@@ -182,7 +221,7 @@ static int run_timeline(const struct invocation *invocation)
 }
 
 static const struct command_option options[] = {
-	{ "step", 0, "TIME", "the time in each bar; by default from 1s up, to fit the period" },
+	{ "step", 0, "TIME", "the time in each bar, from 1ms; by default from 1s up, to fit the period" },
 	{ "output", 'o', "FILE", "write F.html or F.txt" },
 	{ 0 },
 };

@@ -31,6 +31,7 @@ struct tracer {
 	int error;
 
 	const struct event_thread *thread;
+	bool is_kernel_thread;
 	/* Callers come before their callees, which is the order that importers need for slices of equal times. */
 	ARRAY(struct slice) slices;
 	/* The indices of the slices that reach to drawn_us, the root first. */
@@ -171,7 +172,7 @@ static void write_flow(struct tracer *tracer, const struct event *event)
 
 static bool knows_all_waits(const struct tracer *tracer, const struct event_coverage *coverage)
 {
-	return tracer->options->is_complete && event_coverage_has_all_waits(coverage);
+	return tracer->options->is_complete && !tracer->is_kernel_thread && event_coverage_has_all_waits(coverage);
 }
 
 /* Gives the thread's time between two instants to a sample, or to none; but only where it is known to have run. */
@@ -216,10 +217,13 @@ static void draw_thread(struct tracer *tracer)
 	const struct event *event = events->list.items + tracer->thread->first, *end = event + tracer->thread->count;
 	const struct event_coverage *coverage = events_coverage_at(events, event->start_ns);
 	/* Since when the thread has been running, or 0; and its last sample since then. */
-	uint64_t awake_ns = coverage ? coverage->start_ns : 0;
+	uint64_t awake_ns = coverage && tracer->options->has_whole_lives ? coverage->start_ns : 0;
 	uint32_t context = NO_CONTEXT;
 
 	tracer->drawn_us = tracer->origin_us;
+	tracer->is_kernel_thread = false;
+	for (const struct event *own = event; own < end && !tracer->is_kernel_thread; own++)
+		tracer->is_kernel_thread = events_is_kernel_thread(events, own->context);
 	for (; event < end; event++) {
 		if (event->type == EVENT_RUN)
 			continue;
@@ -238,7 +242,7 @@ static void draw_thread(struct tracer *tracer)
 			context = NO_CONTEXT;
 		awake_ns = event->type == EVENT_EXIT ? 0 : event->end_ns;
 	}
-	if (awake_ns && coverage)
+	if (awake_ns && coverage && tracer->options->has_whole_lives)
 		draw_running(tracer, awake_ns, coverage->end_ns, context);
 	flush_slices(tracer);
 }

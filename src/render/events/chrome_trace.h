@@ -12,6 +12,8 @@ struct chrome_trace_options {
 	uint64_t until_ns;
 	/* No event was filtered out, so a thread was running whenever it was not in a wait. */
 	bool is_complete;
+	/* Nor were births and exits, as they can be where a thread changes its name. */
+	bool has_whole_lives;
 };
 
 int chrome_trace_write(const struct events *events, const struct chrome_trace_options *options, FILE *stream);

@@ -3,18 +3,24 @@
 
 #include "analysis/timeline.h"
 #include "base/clock.h"
+#include "render/events/words.h"
 #include "render/text/sheet.h"
 
 #define BAR_WIDTH 48
 #define MAX_SPIKES_LISTED 10
 
-static struct quantity format_time(uint64_t time_ns)
+static bool shows_milliseconds(const struct timeline *timeline)
+{
+	return timeline->step_ns % NS_PER_SECOND;
+}
+
+static struct quantity format_time(const struct timeline *timeline, uint64_t time_ns)
 {
 	time_t seconds = (time_t)(time_ns / NS_PER_SECOND);
-	struct quantity text = { 0 };
+	struct quantity text = event_moment(time_ns);
 	struct tm fields;
 
-	if (gmtime_r(&seconds, &fields))
+	if (!shows_milliseconds(timeline) && !(time_ns % NS_PER_SECOND) && gmtime_r(&seconds, &fields))
 		strftime(text.text, sizeof(text.text), "%Y-%m-%dT%H:%M:%SZ", &fields);
 	return text;
 }
@@ -22,12 +28,13 @@ static struct quantity format_time(uint64_t time_ns)
 /* A sliver of a step can hold one sample, and so any rate at all: it must not set the scale. */
 static double highest_rate(const struct timeline *timeline)
 {
+	uint64_t least_ns = MIN(timeline->step_ns, NS_PER_SECOND) / 2;
 	double highest = 0;
 
 	ARRAY_FOREACH(point, timeline->points)
 		highest = MAX(highest, point->level_ns ? point->weight
 						       : point->weight * (double)NS_PER_SECOND /
-								 (double)MAX(point->covered_ns, NS_PER_SECOND / 2));
+								 (double)MAX(point->covered_ns, least_ns));
 	return highest;
 }
 
@@ -53,7 +60,7 @@ static void write_point(const struct timeline *timeline, const struct timeline_p
 	char bar[BAR_WIDTH + 1] = "";
 
 	memset(bar, '#', length);
-	fprintf(stream, "%s  %10s  %10s  %s%s", format_time(point->start_ns).text,
+	fprintf(stream, "%s  %10s  %10s  %s%s", format_time(timeline, point->start_ns).text,
 		description_format_weight(description, point->weight).text, second_column(timeline, point).text, bar,
 		point->spike ? " <- spike" : "");
 	if (point->covered_ns < timeline->step_ns)
@@ -84,8 +91,8 @@ static void write_spikes(const struct timeline *timeline, FILE *stream)
 			continue;
 		if (spikes == 1)
 			fputs("\nTo see what ran then, give flame or top:\n", stream);
-		fprintf(stream, "  --since %s --until %s\n", format_time(points[first].start_ns).text,
-			format_time(points[end - 1].end_ns).text);
+		fprintf(stream, "  --since %s --until %s\n", format_time(timeline, points[first].start_ns).text,
+			format_time(timeline, points[end - 1].end_ns).text);
 	}
 	if (spikes > MAX_SPIKES_LISTED)
 		fprintf(stream, "  and %zu more\n", spikes - MAX_SPIKES_LISTED);
@@ -100,15 +107,15 @@ void timeline_write_text(const struct timeline *timeline, FILE *stream)
 		units_duration(timeline->step_ns).text,
 		description_format_weight(description, timeline->usual_rate).text,
 		description->is_level ? "" : " a second", description_summary(description).text);
-	fprintf(stream, "%-20s  %10s  %10s\n", "FROM", description->is_level ? "IN USE" : "WEIGHT",
-		description->is_level ? "GROWTH" : "A SECOND");
+	fprintf(stream, "%-*s  %10s  %10s\n", (int)strlen(format_time(timeline, 0).text), "FROM",
+		description->is_level ? "IN USE" : "WEIGHT", description->is_level ? "GROWTH" : "A SECOND");
 	for (size_t i = 0; i < timeline->points.count;) {
 		const struct timeline_point *point = &timeline->points.items[i];
 		size_t end = point->covered_ns ? i + 1 : end_of_run(timeline, i);
 		if (point->covered_ns)
 			write_point(timeline, point, highest, stream);
 		else
-			fprintf(stream, "%s  not recorded for %s\n", format_time(point->start_ns).text,
+			fprintf(stream, "%s  not recorded for %s\n", format_time(timeline, point->start_ns).text,
 				units_duration((end - i) * timeline->step_ns).text);
 		i = end;
 	}
