@@ -37,6 +37,7 @@ struct facts {
 	enum wait_reason reason;
 	enum socket_role socket;
 	const char *object;
+	uint64_t tid;
 	bool is_running;
 	bool is_uninterruptible;
 };
@@ -147,6 +148,12 @@ static int reader_next(struct reader *reader, struct facts *ret)
 			       : state && strcmp(state, "runnable") == 0 ? REASON_CPU
 			       : state && strcmp(state, "stopped") == 0  ? REASON_STOPPED
 									 : facts.clues.reason;
+	if (facts.clues.found & CLUE_RUNS_CHILD &&
+	    (facts.reason == REASON_NETWORK || facts.reason == REASON_PIPE || facts.reason == REASON_EVENT)) {
+		facts.reason = REASON_CHILD;
+		facts.object = NULL;
+	}
+	facts.tid = hash_text(label_of(reader, &facts, LABEL_TID));
 	*ret = facts;
 	return 1;
 }
@@ -163,8 +170,6 @@ static enum evidence judge_by_reason(const struct facts *facts)
 {
 	unsigned clues = facts->clues.found;
 
-	if (facts->reason && clues & CLUE_OWN_LOOP && facts->reason != REASON_CPU && facts->reason != REASON_THROTTLED)
-		return EVIDENCE_NAME;
 	switch (facts->reason) {
 	case REASON_NONE:
 		return EVIDENCE_ON_CPU;
@@ -178,6 +183,7 @@ static enum evidence judge_by_reason(const struct facts *facts)
 			return EVIDENCE_OUTGOING;
 		return facts->socket == SOCKET_DIALLED && !is_subscription(facts) ? EVIDENCE_OUTGOING : EVIDENCE_NONE;
 	case REASON_CHILD:
+		return clues & CLUE_RUNS_CHILD ? EVIDENCE_NAME : EVIDENCE_NONE;
 	case REASON_TIMER:
 	case REASON_EVENT:
 		return EVIDENCE_NONE;
@@ -234,8 +240,9 @@ static int find_thread(struct judge *judge, const struct reader *reader, const s
 
 static struct wait_key key_of(const struct facts *facts, const struct path *path)
 {
+	/* Stacks that are cut short look alike whatever they wait for, so one thread's says nothing of another's. */
 	return (struct wait_key){ path->leaf, facts->clues.found & CLUE_POLL ? REASON_NONE : facts->reason,
-				  path->address };
+				  facts->clues.found & CLUE_PARTIAL ? facts->tid : path->address };
 }
 
 static int add_wait(struct judge *judge, const struct facts *facts, const struct path *path, uint32_t thread_index,
@@ -351,6 +358,7 @@ static int give_verdict(struct reader *reader, const struct facts *facts, enum e
 	uint32_t id;
 
 	count = set_label(labels, count, LABEL_REASON, reason_name(facts->reason));
+	count = set_label(labels, count, LABEL_OBJECT, facts->object);
 	count = set_label(labels, count, LABEL_ACTIVITY, activity_name(evidence_activity(evidence)));
 	count = set_label(labels, count, LABEL_EVIDENCE, evidence_name(evidence));
 	int err = profile_add_labels(reader->profile, labels, count, &id);

@@ -57,10 +57,11 @@ static const struct known_frame {
 	  "*SingleThreadEventExecutor.takeTask|*Reference.tryHandlePending|CompileQueue::get|VMThread::wait_for_operation" },
 	{ CODE_RUNTIME, REASON_NONE, CLUE_RESULT,
 	  "_WorkItem.run (thread.py)|Handle._run (events.py)|Future.result (_base.py)|Queue.put (queue.py)|"
-	  "Popen.communicate (subprocess.py)|*FutureTask.get|*CompletableFuture.get|*CompletableFuture.join|"
+	  "*FutureTask.get|*CompletableFuture.get|*CompletableFuture.join|"
 	  "*BlockingQueue.put|std::future<*|std::__basic_future<*|std::__future_base::*|"
 	  "node::InternalCallbackScope::*|*MakeCallback*" },
-	{ CODE_RUNTIME, REASON_NONE, CLUE_OWN_LOOP, "node::SyncProcessRunner::*" },
+	{ CODE_RUNTIME, REASON_NONE, CLUE_RUNS_CHILD,
+	  "node::SyncProcessRunner::*|Popen._communicate (subprocess.py)|Popen.communicate (subprocess.py)" },
 	{ CODE_RUNTIME, REASON_NONE, CLUE_JOIN,
 	  "pthread_join|*pthread_clockjoin*|pthread_barrier_wait|std::thread::join|Thread.join (threading.py)|"
 	  "_shutdown (threading.py)|Barrier.wait (threading.py)|java.lang.Thread.join|*DestroyJavaVM" },

@@ -25,8 +25,8 @@ enum clue {
 	CLUE_PARTIAL = 1 << 10,
 	CLUE_KERNEL_THREAD = 1 << 11,
 	CLUE_LOST = 1 << 12,
-	/* A call that runs an event loop of its own until it has its result. That loop is never idle. */
-	CLUE_OWN_LOOP = 1 << 13,
+	/* A call that runs a child to its end, and meanwhile polls for its output. */
+	CLUE_RUNS_CHILD = 1 << 13,
 };
 
 struct clues {

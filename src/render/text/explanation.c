@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "render/text/explanation_words.h"
 #include "render/text/sheet.h"
 
@@ -161,7 +162,7 @@ static void write_where(struct explanation *explanation, const struct finding *f
 	for (size_t i = finding->site, shown = 0; i-- && shown < MAX_CALLERS;) {
 		const char *name = explanation_frame_name(explanation, finding->stack, i);
 		if (sites_origin(&explanation->sites, finding->stack.frames[i]) > origin || frame_is_unnamed(name) ||
-		    strcmp(name, last) == 0)
+		    strcmp(name, last) == 0 || text_starts_with(name, "std::"))
 			continue;
 		if (column + strlen(" < ") + MIN(strlen(name), (size_t)MAX_NAME_BYTES) > COLUMNS + INDENT / 2) {
 			if (!--lines)
@@ -285,7 +286,7 @@ int explanation_write(struct explanation *explanation, const struct explanation_
 	CLEANUP(notes_release) struct notes commands = { 0 };
 	uint64_t idle_us = explanation->us[ACTIVITY_IDLE];
 	/* Where nearly nothing else happened, what the threads were idle in is the answer. */
-	bool lists_idle = options->shows_evidence || (double)busy_us(explanation) < LEAST_SHOWN_SHARE * (double)idle_us;
+	bool lists_idle = options->shows_evidence || explanation_is_all_idle(explanation);
 	struct explanation_options few = *options;
 
 	few.limit = lists_idle && !options->shows_evidence && options->limit == EXPLANATION_FINDINGS ? SHOWN_IDLE_SITES

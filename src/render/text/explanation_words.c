@@ -7,6 +7,7 @@
 #include "render/text/sheet.h"
 
 #define LEAST_TOLD_SHARE 0.05
+#define LEAST_BUSY_SHARE 0.01
 #define US_PER_SECOND (NS_PER_SECOND / NS_PER_US)
 #define SECONDS_PER_MINUTE 60
 #define MAX_PLAIN_SECONDS 1000
@@ -19,6 +20,12 @@ struct quantity explanation_duration(uint64_t us)
 	if (seconds >= SECONDS_PER_MINUTE && seconds < MAX_PLAIN_SECONDS)
 		return sheet_cell("%" PRIu64 " s", seconds);
 	return units_duration(MIN(us, UINT64_MAX / NS_PER_US) * NS_PER_US);
+}
+
+bool explanation_is_all_idle(const struct explanation *explanation)
+{
+	return (double)(explanation->us[ACTIVITY_RUNNING] + explanation->us[ACTIVITY_STALLED]) <
+	       LEAST_BUSY_SHARE * (double)explanation->us[ACTIVITY_IDLE];
 }
 
 static bool lacks_counts(const struct explanation *explanation)
@@ -96,7 +103,7 @@ void explanation_list_commands(const struct explanation *explanation, const stru
 		notes_add(commands, "ebprof flame %s%s%s%s -o flame.html", options->input,
 			  kind == KIND_CPU ? "" : " --kind ", kind == KIND_CPU ? "" : kind_info(kind)->name,
 			  kind != KIND_CPU && first ? " --hide-idle" : "");
-	if (is_running && !has_own_file)
+	if (is_running && !has_own_file && !explanation_is_all_idle(explanation))
 		notes_add(commands, "ebprofd --cpu %s%s   # for a picture of the running time", is_pid ? "-p " : "...",
 			  is_pid ? target : "");
 	else if (first && is_ended_by_a_thread(first->reason) && !use->has_wakers)

@@ -6,6 +6,9 @@
 
 struct quantity explanation_duration(uint64_t us);
 
+/* Whether nearly nothing else happened. */
+bool explanation_is_all_idle(const struct explanation *explanation);
+
 /* What the explanation cannot see. */
 void explanation_list_limits(const struct explanation *explanation, const struct explanation_options *options,
 			     struct notes *limits);

@@ -129,6 +129,12 @@ static void a_reply_is_a_stall_and_a_request_is_not(UNUSED void **state)
 	       { "main;c;accept", WINDOW_MS, 1, "network", "listening", "idle", 2, 1 });
 }
 
+static void a_thread_with_a_short_stack_gains_nothing_from_a_sleeper_that_looks_the_same(UNUSED void **state)
+{
+	WINDOW(NULL, { "[truncated];a;pthread_cond_wait", WINDOW_MS, 0, "event", NULL, "idle", 1, 1 },
+	       { "[truncated];a;pthread_cond_wait", WINDOW_MS, 100, "event", NULL, "stalled", 2, 1 });
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -137,6 +143,7 @@ int main(void)
 		cmocka_unit_test(a_client_that_greets_and_then_says_nothing_leaves_its_server_idle),
 		cmocka_unit_test(a_handler_that_hangs_after_its_request_was_read_is_stalled),
 		cmocka_unit_test(a_reply_is_a_stall_and_a_request_is_not),
+		cmocka_unit_test(a_thread_with_a_short_stack_gains_nothing_from_a_sleeper_that_looks_the_same),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
