@@ -17,8 +17,9 @@ KERNELS = {
 }
 PLAIN_PACKAGES = [
     "base-files", "base-passwd", "bash", "bpftool", "coreutils", "dash", "findutils", "g++", "gdb", "grep", "iproute2",
-    "kmod", "libc-bin", "libc6-dev", "libcmocka-dev", "mawk", "mount", "nginx", "openssl", "perl-base", "procps",
-    "python3-pytest", "redis-server", "ripgrep", "sed", "strace", "util-linux", "wrk", "xz-utils",
+    "kmod", "libc-bin", "libc6-dev", "libcmocka-dev", "mawk", "mount", "nginx", "nodejs", "openjdk-17-jre-headless",
+    "openssl", "perl-base", "procps", "python3-pytest", "redis-server", "ripgrep", "sed", "strace", "util-linux", "wrk",
+    "xz-utils",
 ]
 SYSTEMD_PACKAGES = [
     "containerd", "containernetworking-plugins", "crun", "dbus", "iproute2", "iptables", "kmod", "openssl", "podman",

@@ -48,6 +48,7 @@ static const struct known_frame {
 	  "_worker (thread.py)|BaseServer.serve_forever (socketserver.py)|BaseEventLoop._run_once (base_events.py)|"
 	  "*ThreadPoolExecutor.getTask|*ThreadPoolExecutor::getTask|*ForkJoinPool.awaitWork|*TimerThread.mainLoop|"
 	  "*ReferenceQueue.remove*|*waitForReferencePendingList|JVM_WaitForReferencePendingList|uv__io_poll|uv_run|"
+	  "node::*PlatformWorkerThread|node::*StartIoThreadMain|"
 	  "runtime.findRunnable|runtime.findrunnable|runtime.stopm|runtime.stoplockedm|runtime.sysmon|"
 	  "runtime.templateThread|runtime.notetsleepg|tokio::runtime::*::park*|tokio::runtime::blocking::pool::Inner::run|"
 	  "rayon_core::sleep::*|gomp_thread_start|g_main_context_iterate*" },

@@ -68,8 +68,9 @@ static const struct {
 		  "org.apache.catalina.*|org.apache.coyote.*|org.eclipse.jetty.*|io.netty.*|Stub:*|java/*|jdk/*|sun/*|"
 		  "Interpreter|call_stub|StubRoutines*|I2C/C2I*|*table stub|*Blob" },
 	/* Node */
-	{ CODE_RUNTIME, .files = "node|nodejs|libnode.so*|libuv.so*|libv8*", .functions = "v8::*|Builtins_*|uv_*",
-	  .scripts = "*(node:*|Builtin:*|BytecodeHandler:*|Stub:*" },
+	{ CODE_RUNTIME, .files = "node|nodejs|libnode.so*|libuv.so*|libv8*",
+	  .functions = "v8::*|node::*|Builtins_*|uv_*",
+	  .scripts = "*(node:*|* (native)|Builtin:*|BytecodeHandler:*|Stub:*" },
 	/* Ruby, PHP, Perl, .NET and Erlang */
 	{ CODE_RUNTIME,
 	  .files = "ruby|ruby3*|libruby*|php|php7*|php8*|php-fpm*|libphp*|perl|perl5*|libperl*|libcoreclr.so|"

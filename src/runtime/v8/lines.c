@@ -43,7 +43,6 @@ static int scan(struct v8_reader *reader, const struct v8_string *source, struct
 		if (!v8_reader_read(reader, source->characters + done * width, chunk, count * width))
 			return -ESTALE;
 
-		lines->source_bytes += count * width;
 		for (size_t i = 0; !err && i < count; i++, done++) {
 			uint16_t character = width == sizeof(*chunk) ? chunk[i] : ((const uint8_t *)chunk)[i];
 			err = character <= '\r' || character > UINT8_MAX ? add_line(lines, character, before, done) : 0;

@@ -13,7 +13,6 @@
 struct v8_lines {
 	/* Of each line but the first, in characters. */
 	ARRAY(uint32_t) starts;
-	size_t source_bytes;
 };
 
 /* -ESTALE: the script has moved. -ENOTSUP: its source is too large, or cannot be read. The caller frees the starts. */

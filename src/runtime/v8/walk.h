@@ -111,15 +111,21 @@ V8_INLINE __u64 *v8_seen_slot(struct v8_walk *walk, __u64 address)
 	return &walk->seen[v8_index(address * V8_HASH_FACTOR >> V8_INTEGER_SHIFT, V8_SEEN_OBJECTS)];
 }
 
-V8_INLINE int v8_recall(struct v8_walk *walk, __u64 address)
+/* Any word may have been tried as the address of code, so the type must match too. It fits in an item's lowest bits. */
+V8_INLINE __u64 v8_seen_word(enum v8_item_type type, __u64 address, __u64 item)
 {
-	__u64 seen = *v8_seen_slot(walk, address);
-	return (seen & V8_ADDRESS_MASK) == address ? (int)(seen >> V8_ADDRESS_BITS) : V8_NO_ITEM;
+	return (item | type % V8_ITEM_ALIGNMENT) << V8_ADDRESS_BITS | address;
 }
 
-V8_INLINE int v8_remember(struct v8_walk *walk, __u64 address, int item)
+V8_INLINE int v8_recall(struct v8_walk *walk, enum v8_item_type type, __u64 address)
 {
-	*v8_seen_slot(walk, address) = (__u64)item << V8_ADDRESS_BITS | address;
+	__u64 seen = *v8_seen_slot(walk, address), item = seen >> V8_ADDRESS_BITS & -V8_ITEM_ALIGNMENT;
+	return seen == v8_seen_word(type, address, item) ? (int)item : V8_NO_ITEM;
+}
+
+V8_INLINE int v8_remember(struct v8_walk *walk, enum v8_item_type type, __u64 address, int item)
+{
+	*v8_seen_slot(walk, address) = v8_seen_word(type, address, item);
 	return item;
 }
 
@@ -224,7 +230,7 @@ V8_PART int v8_add_text(struct v8_walk *walk, __u64 object)
 /* Returns the script's item, V8_NO_ITEM if the function has none, or V8_FAILED. */
 V8_INLINE int v8_add_script(struct v8_walk *walk, __u64 script)
 {
-	int seen = v8_recall(walk, script);
+	int seen = v8_recall(walk, V8_ITEM_SCRIPT, script);
 	if (seen)
 		return seen;
 
@@ -247,7 +253,7 @@ V8_INLINE int v8_add_script(struct v8_walk *walk, __u64 script)
 					 .id = v8_integer(V8_FIELD(walk, walk->layout.script_id)),
 					 .first_line = v8_integer(V8_FIELD(walk, V8_SCRIPT_FIRST_LINE)),
 					 .address = script };
-	return v8_remember(walk, script, v8_commit(walk, sizeof(*item)));
+	return v8_remember(walk, V8_ITEM_SCRIPT, script, v8_commit(walk, sizeof(*item)));
 }
 
 /* A compiled function has its name in its ScopeInfo, after its variables, and then the name that V8 inferred from where
@@ -285,7 +291,7 @@ V8_PART int v8_add_function(struct v8_walk *walk, __u64 shared)
 	if (!walk)
 		return V8_NO_ITEM;
 
-	int seen = v8_recall(walk, shared);
+	int seen = v8_recall(walk, V8_ITEM_FUNCTION, shared);
 	if (seen)
 		return seen;
 
@@ -308,7 +314,7 @@ V8_PART int v8_add_function(struct v8_walk *walk, __u64 shared)
 
 	*item = walk->function;
 	item->name = name;
-	return v8_remember(walk, shared, v8_commit(walk, sizeof(*item)));
+	return v8_remember(walk, V8_ITEM_FUNCTION, shared, v8_commit(walk, sizeof(*item)));
 }
 
 /* Returns whether it was added. */
@@ -347,14 +353,14 @@ V8_PART int v8_note_code(struct v8_walk *walk, __u64 address)
 {
 	/* Above these bits, arm64 may have signed it. */
 	address &= V8_ADDRESS_MASK;
-	if (!walk || address < V8_LOWEST_ADDRESS || v8_recall(walk, address))
+	if (!walk || address < V8_LOWEST_ADDRESS || v8_recall(walk, V8_ITEM_CODE, address))
 		return 0;
 
 	__u32 hash = v8_hash_code(walk, address);
 	struct v8_code_item *item = v8_next_item(walk);
 	if (item && hash) {
 		*item = (struct v8_code_item){ V8_ITEM_CODE, address, hash };
-		v8_remember(walk, address, v8_commit(walk, sizeof(*item)));
+		v8_remember(walk, V8_ITEM_CODE, address, v8_commit(walk, sizeof(*item)));
 	}
 	return 0;
 }
