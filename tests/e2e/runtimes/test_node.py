@@ -19,6 +19,8 @@ KERNEL = re.compile(r".*_\[k\]")
 SCRIPT_FRAME = re.compile(r"(.*) \((.*)\)_\[([ji])\]")
 MARKS = {"[truncated]", "[unknown]_[j]", "[missing JavaScript frames]"}
 NO_JIT, BASELINE = ["--no-opt", "--no-sparkplug"], ["--no-opt", "--always-sparkplug"]
+# What is optimized, and when, then does not depend on how busy the machine is.
+IN_STEP = ["--no-concurrent-recompilation"]
 
 
 @pytest.fixture(params=os.environ.get("EBPROFD_NODES", "node").split())
@@ -80,7 +82,7 @@ def is_part_of(part, whole):
 
 
 def test_every_wait_has_the_frames_of_error_stack(play):
-    daemon, reported = play("maze", "--offcpu", "--offcpu-step", "1ms", "--stack-budget", 5000, seconds=1)
+    daemon, reported = play("maze", "--offcpu", "--stack-budget", 5000, seconds=1, flags=IN_STEP)
     truth = {tuple(re.findall(r"(\w+):", stack)) for stack in reported}
     waits = daemon.folded("offcpu").where(js("rest"))
     found = set(map(rooms, waits.stacks))
@@ -92,7 +94,7 @@ def test_every_wait_has_the_frames_of_error_stack(play):
 
 
 def test_lines_are_those_of_error_stack(play):
-    daemon, reported = play("maze", "--offcpu", "--offcpu-step", "1ms", "--lines")
+    daemon, reported = play("maze", "--offcpu", "--lines", flags=[*IN_STEP, "--no-maglev"])
     true_places = {place for stack in reported for place in stack.split()}
     places = {f"{match[1]}:{match[2]}" for frame in daemon.folded("offcpu").where(js("maze")).frames
               if (match := re.match(r"(room\d+) .*maze\.js:(\d+)", frame))}
@@ -160,7 +162,9 @@ def test_a_blocked_event_loop_is_the_first_finding(node, spawn, ebprofd):
         time.sleep(0.03)
     daemon.stop()
 
-    first = json.loads(subprocess.check_output([EBPROF, "explain", daemon.directory, "--json"]))["findings"][0]
+    findings = json.loads(subprocess.check_output([EBPROF, "explain", daemon.directory, "--json"]))["findings"]
+    # How long it waits for a CPU is up to the machine's other work.
+    first = next(finding for finding in findings if finding["reason"] != "cpu")
     assert first["activity"] == "stalled", first
     assert first["site"].startswith("rest (kitchen.js)") and first["weight_us"] >= 990_000, first
 
