@@ -26,6 +26,7 @@ int objects_new(const struct objects_options *options, struct problem *problem, 
 		return problem_set(problem, -ENOMEM, "out of memory");
 
 	struct wire_start start = {
+		.max_bytes = options->parser_bytes,
 		.dwarf_bytes = options->dwarf_bytes ? options->dwarf_bytes : NAMES_DEFAULT_BUDGET_BYTES,
 		.lines = options->lines,
 		.paced = !options->unhurried,
@@ -170,7 +171,14 @@ static int ask_on(struct object *object, struct channel *channel, struct call *c
 		return -ECHILD;
 
 	int err = parsers_is_open(&object->objects->parsers, &object->seat) ? 0 : open_in_parser(object, channel);
-	return err || !call ? err : channel_call(channel, call);
+	if (err || !call)
+		return err;
+
+	err = channel_call(channel, call);
+	/* The parser has closed the file, to make room for others. */
+	if (!err && call->status == -EBADF)
+		err = open_in_parser(object, channel) ?: channel_call(channel, call);
+	return err;
 }
 
 static int ask_once(struct object *object, struct call *call)

@@ -26,6 +26,7 @@ struct objects_options {
 	size_t max_parsers;
 	bool lines;
 	bool unhurried;       /* take as long over DWARF as it needs; for work that no window waits for */
+	size_t parser_bytes;  /* all that one parser may hold; by default there is no such bound */
 	size_t dwarf_bytes;   /* what the DWARF of all files may cost together */
 	size_t rule_bytes;    /* the bound of the unwind rule cache */
 	uint64_t deadline_ns; /* for a request to make no progress */

@@ -34,6 +34,10 @@
 #define WAITING_SHARE 16
 #define RULE_SHARE 16
 #define DWARF_SHARE 12
+#define PARSER_SHARE 4
+#define RUNTIMES_SHARE 8
+/* A spare parser, which serves while a file holds up the first, is allowed from this budget on. */
+#define SPARE_PARSER_BYTES (128 * MIB)
 
 const char *plan_resume_hook_name(enum resume_hook hook)
 {
@@ -216,6 +220,9 @@ static void choose_sizes(const struct options *options, unsigned cpu_count, stru
 	plan->max_open_files = MIN(shares * OPEN_FILES_PER_SHARE, MAX(budget / BYTES_PER_OPEN_FILE, LEAST_OPEN_FILES));
 	plan->max_waiting_bytes = spare_bytes / WAITING_SHARE;
 	plan->max_rule_bytes = spare_bytes / RULE_SHARE;
+	plan->max_parser_bytes = spare_bytes / PARSER_SHARE;
+	plan->max_parsers = spare_bytes ? 1 + (options->max_memory_bytes >= SPARE_PARSER_BYTES) : 0;
+	plan->max_runtime_bytes = spare_bytes / RUNTIMES_SHARE;
 	plan->max_dwarf_bytes = spare_bytes / DWARF_SHARE;
 }
 

@@ -20,6 +20,9 @@ struct plan {
 	size_t max_waiting_bytes;
 	size_t max_rule_bytes;
 	size_t max_dwarf_bytes;
+	size_t max_parser_bytes;
+	size_t max_parsers;
+	size_t max_runtime_bytes;
 	/* What the user must know of these choices. */
 	struct notes notes;
 };

@@ -5,15 +5,8 @@
 #include "base/clock.h"
 #include "pipeline/usage.h"
 
-/* What a stack costs in BPF, which no clock of ours sees. */
-#define KERNEL_STACK_COST_NS 4000
-#define MAX_THINNING 1000.0
-/* Reading a file's symbols costs much, once, and taking fewer stacks would not help. So what a stack is believed to
- * cost starts at the usual figure, falls at once and rises by steps. */
-#define USUAL_STACK_COST_NS 15000.0
-#define MAX_STACK_COST_RISE 1.5
-#define MAX_CPU_RELIEF 0.5
-/* Budgets are steered to this much of themselves, since the cost is known only afterwards. */
+#define MAX_MEMORY_THINNING 1000.0
+/* A step shrinks again once its stacks take less than this part of their budget. */
 #define AIM 0.7
 #define MEMORY_ALARM 0.85
 #define RELAXATION 0.8
@@ -27,9 +20,8 @@ void governor_init(struct governor *governor, const struct options *options, con
 		.options = options,
 		.plan = plan,
 		.controls = programs_controls(programs),
-		.cpu_thinning = 1,
+		.overhead = overhead_of(options->max_overhead_percent),
 		.memory_thinning = 1,
-		.stack_cost_ns = USUAL_STACK_COST_NS,
 	};
 	governor->controls->burst_stacks = MAX(plan->stack_budget / BURSTS_IN_BUDGET, LEAST_BURST_STACKS);
 	for (enum stack_source source = 0; source < SOURCE_WEIGHTED; source++)
@@ -47,7 +39,7 @@ static void note_steps(struct governor *governor)
 static void adjust_step(struct governor *governor, enum stack_source source, double stacks_a_second)
 {
 	double least = (double)governor->plan->least_steps[source], step = (double)governor->controls->step[source];
-	double thinning = MAX(governor->cpu_thinning, governor->memory_thinning);
+	double thinning = MAX(governor->overhead.thinning, governor->memory_thinning);
 	double load = stacks_a_second * thinning / (double)governor->plan->stack_budget;
 
 	if (source == SOURCE_CPU || source == SOURCE_EVENT)
@@ -59,30 +51,22 @@ static void adjust_step(struct governor *governor, enum stack_source source, dou
 	governor->controls->step[source] = (uint64_t)MAX(least, MIN(step, floor((double)MAX_STEP / least) * least));
 }
 
-static double thinned(double thinning, double factor)
+static const struct spending *read_spending(struct governor *governor, const struct pipeline_status *status)
 {
-	return MIN(MAX(thinning * factor, 1), MAX_THINNING);
+	governor->spent.time_ns = clock_monotonic_ns();
+	governor->spent.cpu_ns = usage_cpu_ns() + status->helper_cpu_ns;
+	governor->spent.changes = status->change_count;
+	return &governor->spent;
 }
 
-static void keep_cpu_budget(struct governor *governor, const struct pipeline_status *status, uint64_t elapsed_ns)
+static void count_stacks(struct governor *governor, const struct tally *before)
 {
-	struct spending now = { .cpu_ns = usage_cpu_ns() + status->helper_cpu_ns };
-
-	for (enum stack_source source = 0; source < SOURCE_WEIGHTED; source++)
-		now.stacks += governor->tally.stacks[source];
-
-	struct spending before = TAKE_OR(governor->spent, now);
-	double stacks = (double)(now.stacks - before.stacks);
-	double spent_ns = (double)(now.cpu_ns - MIN(before.cpu_ns, now.cpu_ns)) + stacks * KERNEL_STACK_COST_NS;
-	double budget_ns = (double)elapsed_ns * governor->options->max_overhead_percent / 100;
-	if (!before.cpu_ns)
-		return;
-
-	if (stacks > 0)
-		governor->stack_cost_ns = MIN(spent_ns / stacks, governor->stack_cost_ns * MAX_STACK_COST_RISE);
-	governor->cpu_thinning = thinned(governor->cpu_thinning,
-					 MAX(stacks * governor->stack_cost_ns / (budget_ns * AIM), MAX_CPU_RELIEF));
-	governor->was_over_cpu |= governor->cpu_thinning > 1;
+	for (enum stack_source source = 0; source < SOURCE_WEIGHTED; source++) {
+		uint64_t stacks = governor->tally.stacks[source] - before->stacks[source];
+		governor->spent.stacks += stacks;
+		if (governor->controls->step[source] + governor->plan->least_steps[source] > MAX_STEP)
+			governor->spent.unthinnable_stacks += stacks;
+	}
 }
 
 static bool keep_memory_budget(struct governor *governor, const struct pipeline_status *status,
@@ -95,7 +79,9 @@ static bool keep_memory_budget(struct governor *governor, const struct pipeline_
 	bool is_pressed = is_short || TAKE_OR(governor->has_filled_window, false);
 
 	governor->was_over_memory |= is_pressed;
-	governor->memory_thinning = thinned(governor->memory_thinning, is_pressed ? 2 : RELAXATION);
+	governor->has_passed_memory |= used_bytes > (double)governor->options->max_memory_bytes;
+	governor->memory_thinning =
+		MIN(MAX(governor->memory_thinning * (is_pressed ? 2 : RELAXATION), 1), MAX_MEMORY_THINNING);
 	return is_short;
 }
 
@@ -104,10 +90,10 @@ static bool keep_budgets(struct governor *governor, struct programs *programs, s
 			 uint64_t now_ns)
 {
 	struct pipeline_status status = pipeline_status(pipeline);
-	uint64_t elapsed_ns = now_ns - TAKE_OR(governor->budgets_checked_ns, now_ns);
 
+	governor->budgets_checked_ns = now_ns;
 	if (governor->options->max_overhead_percent > 0)
-		keep_cpu_budget(governor, &status, elapsed_ns);
+		overhead_steer(&governor->overhead, read_spending(governor, &status));
 	if (!governor->options->max_memory_bytes || !keep_memory_budget(governor, &status, programs))
 		return false;
 	pipeline_shed(pipeline);
@@ -124,6 +110,7 @@ bool governor_tick(struct governor *governor, struct programs *programs, struct 
 	note_steps(governor);
 	if (programs_read_tally(programs, &governor->tally))
 		return false;
+	count_stacks(governor, &before);
 	if ((options->max_memory_bytes || options->max_overhead_percent > 0) &&
 	    now_ns - governor->budgets_checked_ns >= NS_PER_SECOND / 2)
 		is_short_of_memory = keep_budgets(governor, programs, pipeline, now_ns);
@@ -151,12 +138,21 @@ void governor_take_steps(struct governor *governor, uint64_t ret_steps[SOURCE_WE
 		ret_steps[source] = TAKE_OR(governor->largest_steps[source], 0);
 }
 
-void governor_take_notes(struct governor *governor, struct notes *into)
+void governor_end_window(struct governor *governor, struct pipeline *pipeline, const struct map_dump *dump,
+			 struct notes *into)
 {
-	if (governor->was_over_cpu)
-		notes_add(into, "fewer stacks were taken, each standing for more, to stay under --max-overhead");
+	if (governor->options->max_overhead_percent > 0) {
+		struct pipeline_status status = pipeline_status(pipeline);
+		MAP_DUMP_FOREACH(record, dump)
+		{
+			governor->spent.listed_threads += record->origin.source == SOURCE_LISTED;
+		}
+		overhead_end_window(&governor->overhead, read_spending(governor, &status), into);
+	}
+	if (governor->has_passed_memory)
+		notes_add(into, "--max-memory was not kept at every moment; raise it, or choose fewer targets");
 	if (governor->was_over_memory)
 		notes_add(into,
-			  "windows were ended early, caches dropped or fewer stacks taken, to stay under --max-memory");
-	governor->was_over_cpu = governor->was_over_memory = false;
+			  "windows were ended early, caches dropped or fewer stacks taken, because of --max-memory");
+	governor->was_over_memory = governor->has_passed_memory = false;
 }

@@ -2,16 +2,9 @@
  */
 #pragma once
 
-#include <jansson.h>
-
 #include "options/plan.h"
+#include "pipeline/overhead.h"
 #include "pipeline/pipeline.h"
-
-/* Since the start. */
-struct spending {
-	uint64_t cpu_ns;
-	uint64_t stacks;
-};
 
 struct governor {
 	const struct options *options;
@@ -21,17 +14,16 @@ struct governor {
 	struct tally tally;
 	uint64_t tally_ns;
 	/* How many times fewer stacks are taken than was asked for; 1 when within budget. */
-	double cpu_thinning;
 	double memory_thinning;
-	double stack_cost_ns;
+	struct overhead overhead;
 	struct spending spent;
 	uint64_t budgets_checked_ns;
 	bool has_filled_window;
 
 	/* In the current window. */
 	uint64_t largest_steps[SOURCE_WEIGHTED];
-	bool was_over_cpu;
 	bool was_over_memory;
+	bool has_passed_memory;
 };
 
 void governor_init(struct governor *governor, const struct options *options, const struct plan *plan,
@@ -46,5 +38,6 @@ void governor_note_full_window(struct governor *governor, bool may_end);
 /* The largest steps of the window that has just ended. */
 void governor_take_steps(struct governor *governor, uint64_t ret_steps[SOURCE_WEIGHTED]);
 
-/* Says what was done in that window to keep the budgets. */
-void governor_take_notes(struct governor *governor, struct notes *into);
+/* Says what was done in that window to keep the budgets, and which were not kept. */
+void governor_end_window(struct governor *governor, struct pipeline *pipeline, const struct map_dump *dump,
+			 struct notes *into);

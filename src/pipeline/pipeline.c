@@ -42,6 +42,7 @@ struct pipeline {
 	atomic_bool is_asked_to_shed;
 	atomic_uint_fast64_t helper_cpu_ns;
 	atomic_uint_fast64_t helper_rss_bytes;
+	atomic_uint_fast64_t change_count;
 };
 
 static bool has_outgrown_window(const struct pipeline *pipeline)
@@ -104,6 +105,7 @@ static uint64_t step(void *context)
 	}
 	if (pipeline->unwinders)
 		record_queue_unwind_early(&pipeline->queue, pipeline->unwinders);
+	pipeline->change_count = pipeline->resolver->change_count;
 	process_jobs_start_due(&pipeline->jobs, now_ns);
 	pipeline->wants_cut = has_outgrown_window(pipeline);
 
@@ -297,7 +299,7 @@ void pipeline_close_window(struct pipeline *pipeline, struct map_dump *dump, str
 struct pipeline_status pipeline_status(struct pipeline *pipeline)
 {
 	return (struct pipeline_status){ pipeline->waiting_windows, pipeline->wants_cut, pipeline->helper_cpu_ns,
-					 pipeline->helper_rss_bytes };
+					 pipeline->helper_rss_bytes, pipeline->change_count };
 }
 
 void pipeline_shed(struct pipeline *pipeline)

@@ -50,6 +50,8 @@ struct pipeline_status {
 	bool wants_cut;
 	uint64_t helper_cpu_ns;
 	uint64_t helper_rss_bytes;
+	/* Forks, execs, mappings and exits on the whole machine, since the start. */
+	uint64_t change_count;
 };
 
 struct pipeline_status pipeline_status(struct pipeline *pipeline);

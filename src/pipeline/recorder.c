@@ -156,7 +156,7 @@ uint64_t recorder_close_window(struct recorder *recorder, bool keeps_it)
 
 	CLEANUP(notes_release) struct notes notes = { 0 };
 	struct metadata *metadata = NULL;
-	governor_take_notes(&recorder->governor, &notes);
+	governor_end_window(&recorder->governor, recorder->pipeline, &dump, &notes);
 	WITH_RESERVE(keeps_it && describe_window(recorder->options, &recorder->plan, &facts, &metadata));
 	if (metadata)
 		notes_copy(&metadata->notes, &notes);

@@ -34,6 +34,7 @@ static void apply_change(const struct change *change, void *context)
 {
 	struct resolver *resolver = context;
 
+	resolver->change_count++;
 	if (change->type == CHANGE_KERNEL_SYMBOL) {
 		kallsyms_add(resolver->namers.kallsyms, change->address, change->size, change->name);
 		return;
@@ -117,6 +118,8 @@ static int make_parts(struct resolver *resolver, const struct resolver_parts *pa
 		.keeper = parts->keeper,
 		.turn = parts->turn,
 		.lines = options->lines,
+		.max_parsers = plan->max_parsers,
+		.parser_bytes = plan->max_parser_bytes,
 		.dwarf_bytes = plan->max_dwarf_bytes,
 		.rule_bytes = plan->max_rule_bytes,
 		.close_fd = close_target_file,
@@ -127,7 +130,7 @@ static int make_parts(struct resolver *resolver, const struct resolver_parts *pa
 		return err;
 	if (modules_new(resolver->objects, resolver->io, options->debug_directories.items,
 			options->debug_directories.count, &resolver->namers.modules) ||
-	    resolver_add_runtimes(resolver))
+	    resolver_add_runtimes(resolver, plan->max_runtime_bytes))
 		return problem_set(problem, -ENOMEM, "out of memory");
 	return 0;
 }

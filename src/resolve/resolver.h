@@ -26,6 +26,8 @@ struct resolver {
 	/* For the next window that ends. */
 	struct notes runtime_notes;
 
+	/* Forks, execs, mappings and exits since the start. */
+	uint64_t change_count;
 	struct lock_names *lock_names;
 	struct switch_outs switch_outs;
 	/* Room to work in that no call is using now. */
@@ -94,4 +96,4 @@ int resolver_trace_user(struct resolver *resolver, struct stack_table *stacks, s
 /* It may block, unless `process` is NULL. */
 void resolver_label_trace(struct resolver *resolver, struct stack_table *stacks, const struct stack_view *view,
 			  struct process *process, struct trace *trace);
-int resolver_add_runtimes(struct resolver *resolver);
+int resolver_add_runtimes(struct resolver *resolver, size_t max_bytes);

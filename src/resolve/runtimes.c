@@ -36,7 +36,7 @@ static bool name_jit_at_last(uint32_t pid, uint64_t address, uint64_t time_ns, s
 	return process && !runtimes_name_late(resolver->runtimes, process, address, time_ns, ret);
 }
 
-int resolver_add_runtimes(struct resolver *resolver)
+int resolver_add_runtimes(struct resolver *resolver, size_t max_bytes)
 {
 	const struct settings *settings = resolver->settings;
 	struct runtimes_options options = {
@@ -45,6 +45,7 @@ int resolver_add_runtimes(struct resolver *resolver)
 		/* Only a run that ends with its targets would otherwise miss all of such a wait. */
 		.snapshots = (settings->copy_slots & 1 << SCRATCH_WAIT) && options_record_waits(resolver->options) &&
 			     settings->selection != SELECT_ALL && settings->selection != SELECT_CGROUPS,
+		.max_bytes = max_bytes,
 		.io = resolver->io,
 		.open = open_object,
 		.publish = publish,

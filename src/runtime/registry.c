@@ -11,6 +11,14 @@
 
 #define TABLE_ROW(ID, name) [RUNTIME_##ID] = &name##_runtime,
 
+/* All three shrink alike. */
+static size_t allowed_bytes(const struct runtimes_options *options, size_t usual_bytes)
+{
+	const size_t total_bytes = MAX_INSTANCE_BYTES + MAX_CACHE_BYTES + MAX_PAGE_BYTES;
+
+	return usual_bytes * MIN(options->max_bytes ?: total_bytes, total_bytes) / total_bytes;
+}
+
 int runtimes_new(const struct runtimes_options *options, struct runtimes **ret)
 {
 	static const struct runtime_ops *const table[RUNTIME_COUNT] = { RUNTIMES_IN_DAEMON(TABLE_ROW) };
@@ -23,7 +31,7 @@ int runtimes_new(const struct runtimes_options *options, struct runtimes **ret)
 		.options = *options,
 		.processes = TABLE_OF(uint64_t, struct runtime_process *),
 		.files = TABLE_OF(uint64_t, struct known_file),
-		.cache = cache_of(sizeof(struct cache_key), MAX_CACHE_BYTES),
+		.cache = cache_of(sizeof(struct cache_key), allowed_bytes(options, MAX_CACHE_BYTES)),
 		.next_due_ns = UINT64_MAX,
 	};
 	runtimes->options.table = options->table ?: table;
@@ -167,7 +175,7 @@ static struct runtime_process *least_recently_used(const struct runtimes *runtim
 static void keep_to_budget(struct runtimes *runtimes)
 {
 	/* Pages are of no use to later samples, so there is no point in choosing among them. */
-	if (runtimes->page_bytes > MAX_PAGE_BYTES) {
+	if (runtimes->page_bytes > allowed_bytes(&runtimes->options, MAX_PAGE_BYTES)) {
 		TABLE_FOREACH(struct runtime_process *, owner, &runtimes->processes) {
 			if (!(*owner)->is_busy && (*owner)->page_bytes) {
 				page_cache_release(&(*owner)->pages);
@@ -176,7 +184,8 @@ static void keep_to_budget(struct runtimes *runtimes)
 		}
 	}
 
-	for (size_t before = SIZE_MAX; runtimes->bytes > MAX_INSTANCE_BYTES && runtimes->bytes < before;) {
+	for (size_t before = SIZE_MAX;
+	     runtimes->bytes > allowed_bytes(&runtimes->options, MAX_INSTANCE_BYTES) && runtimes->bytes < before;) {
 		struct runtime_process *oldest = least_recently_used(runtimes);
 		before = runtimes->bytes;
 		if (oldest)

@@ -18,6 +18,8 @@ struct runtimes_options {
 	bool may_ask;
 	/* The frames of waiting threads should be read now and then, in case they are freed before the wait ends. */
 	bool snapshots;
+	/* For all caches together, if they should be smaller than usual; else 0. */
+	size_t max_bytes;
 	struct target_io *io;
 
 	/* The mapping's file, or NULL. It sets mapping->module_id, which stands for that file alone. */
