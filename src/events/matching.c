@@ -24,7 +24,8 @@ static uint64_t mix_text(uint64_t hash, const char *text)
 
 int match_keys_init(struct match_keys *keys, const struct profile *profile, bool has_lines)
 {
-	*keys = (struct match_keys){ profile, has_lines, calloc(profile_frame_count(profile) + 1, sizeof(uint64_t)),
+	*keys = (struct match_keys){ profile, has_lines, false,
+				     calloc(profile_frame_count(profile) + 1, sizeof(uint64_t)),
 				     calloc(profile_label_set_count(profile), sizeof(uint64_t)) };
 	return keys->frames && keys->label_sets ? 0 : -ENOMEM;
 }
@@ -47,8 +48,9 @@ static uint64_t hash_frame(struct match_keys *keys, uint32_t id)
 }
 
 /* The CPU kind has no `state`, so only a wait's is used. */
-static uint64_t hash_labels(const struct profile *profile, uint32_t set)
+static uint64_t hash_labels(const struct match_keys *keys, uint32_t set)
 {
+	const struct profile *profile = keys->profile;
 	static const enum label_id deciding[] = { LABEL_TID,    LABEL_THREAD,  LABEL_PROCESS, LABEL_OBJECT,
 						  LABEL_SOCKET, LABEL_CMDLINE, LABEL_CGROUP };
 	const char *state = profile_label(profile, set, label_names[LABEL_STATE]);
@@ -56,13 +58,15 @@ static uint64_t hash_labels(const struct profile *profile, uint32_t set)
 
 	for (size_t i = 0; i < LENGTH(deciding); i++)
 		hash = mix_text(hash, profile_label(profile, set, label_names[deciding[i]]));
+	if (!keys->ignores_reason)
+		hash = mix_text(hash, profile_label(profile, set, label_names[LABEL_REASON]));
 	return hash | 1;
 }
 
 uint64_t match_key(struct match_keys *keys, struct stack stack, uint32_t labels)
 {
 	if (keys->label_sets[labels] == NOT_HASHED)
-		keys->label_sets[labels] = hash_labels(keys->profile, labels);
+		keys->label_sets[labels] = hash_labels(keys, labels);
 
 	uint64_t hash = keys->label_sets[labels];
 	for (size_t i = 0; i < stack.depth; i++) {
@@ -112,6 +116,7 @@ static int gather_verdicts(const struct profile *profile, struct table *verdicts
 
 	if (match_keys_init(&keys, profile, false))
 		return -ENOMEM;
+	keys.ignores_reason = true;
 	for (size_t i = 0; i < profile_sample_count(profile); i++) {
 		uint32_t labels = samples[i].labels;
 		bool is_new;
@@ -166,6 +171,7 @@ int events_copy_activity(struct events *events, const struct profile *const *jud
 	CLEANUP(match_keys_release) struct match_keys keys;
 
 	int err = match_keys_init(&keys, events->profile, false);
+	keys.ignores_reason = true;
 	for (size_t i = 0; !err && i < count; i++)
 		err = judged[i] ? gather_verdicts(judged[i], &verdicts) : 0;
 	/* Its keys are about to go stale, and a context that is added later is only kept twice. */

@@ -8,6 +8,8 @@
 struct match_keys {
 	const struct profile *profile;
 	bool has_lines;
+	/* A wait that was recorded without a reason gets one with its verdict. */
+	bool ignores_reason;
 	uint64_t *frames;
 	uint64_t *label_sets;
 };

@@ -144,6 +144,12 @@ static void draw(struct tracer *tracer, uint64_t from_ns, uint64_t to_ns, uint32
 	}
 }
 
+/* A thread that the filter left out does not come back as a waker. */
+static bool is_shown(const struct tracer *tracer, const struct event_thread *thread)
+{
+	return thread->count || (thread->tid && tracer->options->has_whole_lives);
+}
+
 /* A flow must start inside a slice, and the waker may have none then. */
 static void write_flow(struct tracer *tracer, const struct event *event)
 {
@@ -156,13 +162,12 @@ static void write_flow(struct tracer *tracer, const struct event *event)
 	    (options->until_ns && event->wake_ns >= options->until_ns))
 		return;
 	const struct event_thread *waker = &events->threads.items[events->contexts.items[event->waker].thread];
-	if (!waker->tid)
+	if (!is_shown(tracer, waker))
 		return;
 
 	tracer->flows++;
 	begin_event(tracer, waker, 'X', time_us);
-	fprintf(tracer->stream, ",\"dur\":0,\"cat\":\"waker\",\"name\":\"[%s]\",\"args\":{\"tid\":%" PRIu32 "}}", name,
-		tracer->thread->tid);
+	fprintf(tracer->stream, ",\"dur\":0,\"cat\":\"waker\",\"name\":\"[%s]\",\"args\":{}}", name);
 	begin_event(tracer, waker, 's', time_us);
 	fprintf(tracer->stream, ",\"cat\":\"waker\",\"name\":\"%s\",\"id\":%" PRIu64 "}", name, tracer->flows);
 	begin_event(tracer, tracer->thread, 'f', time_us);
@@ -263,7 +268,7 @@ static int write_names(struct tracer *tracer)
 
 	ARRAY_FOREACH(thread, tracer->events->threads) {
 		bool is_new;
-		if (!thread->tid)
+		if (!is_shown(tracer, thread))
 			continue;
 		if (!table_insert(&named, &thread->pid, &is_new))
 			return -ENOMEM;

@@ -141,9 +141,9 @@ static void write_uses(const struct report *report, size_t limit, FILE *stream)
 		const struct use *use = &report->uses.items[i];
 		if (limit && (i == limit || use->ns < whole_ns / SMALLEST_PART))
 			break;
-		fprintf(stream, "%9s %5s  %s: %s%s", units_duration(use->ns).text, percent_of(use->ns, whole_ns).text,
-			use->key.process ?: "[unknown]", use->key.reason, use->key.object ? " " : "");
-		event_write_cut(use->key.object ?: "", MAX_TEXT_BYTES, stream);
+		fprintf(stream, "%9s %5s  %s: ", units_duration(use->ns).text, percent_of(use->ns, whole_ns).text,
+			use->key.process ?: "[unknown]");
+		event_write_reason(use->key.reason, use->key.object, stream);
 		fputs(use->key.site ? ", in " : "", stream);
 		event_write_cut(use->key.site ?: "", MAX_TEXT_BYTES, stream);
 		fputc('\n', stream);

@@ -9,7 +9,6 @@
 #include "render/text/json_output.h"
 
 #define INDENT 11
-#define MAX_OBJECT_COLUMNS 80
 /* Less time than this share on a run queue is not worth a word. */
 #define QUEUED_PARTS 10
 
@@ -47,19 +46,21 @@ static void write_what(const struct events *events, const struct event *stall, F
 	const char *object = events_label(events, stall_cause(stall), label_names[LABEL_OBJECT]);
 	uint64_t queued_ns = stall->end_ns - stall->wake_ns;
 
-	fputs(stall_reason(events, stall), stream);
+	event_write_reason(stall_reason(events, stall), object, stream);
 	if (stall->type == EVENT_RUN)
 		fputs(stall->flags & EVENT_IS_SAMPLED ? ", by its samples" : ", without a wait", stream);
-	if (object) {
-		fputc(' ', stream);
-		event_write_cut(object, MAX_OBJECT_COLUMNS, stream);
-	}
 	if (stall->wake_ns > stall->start_ns && queued_ns > length_of(stall) / QUEUED_PARTS)
 		fprintf(stream, "; %s of it on a run queue", units_duration(queued_ns).text);
 	if (stall->flags & EVENT_START_IS_UNKNOWN)
 		fputs("; it began before recording did", stream);
 	if (stall->flags & EVENT_IS_UNFINISHED)
 		fputs("; it had not ended", stream);
+}
+
+/* Its stack is always the same. */
+static bool is_timer(const struct events *events, uint32_t waker)
+{
+	return !strcmp(events_label(events, waker, label_names[LABEL_THREAD]) ?: "", "[timer]");
 }
 
 static void write_stall(struct stalls *stalls, const struct event *stall, FILE *stream)
@@ -78,7 +79,7 @@ static void write_stall(struct stalls *stalls, const struct event *stall, FILE *
 	if (stall->waker != NO_CONTEXT) {
 		fprintf(stream, "\n%*sended by ", INDENT, "");
 		event_write_thread(events, stall->waker, stream);
-		if (events_site(events, &stalls->sites, stall->waker)) {
+		if (!is_timer(events, stall->waker) && events_site(events, &stalls->sites, stall->waker)) {
 			fputs(" in ", stream);
 			event_write_site(events, &stalls->sites, stall->waker, stream);
 		}

@@ -4,8 +4,10 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "render/text/explanation_words.h"
 
 #define MAX_NAME_BYTES 60
+#define MAX_OBJECT_COLUMNS 80
 #define SITE_COLUMNS 80
 #define CONTINUATION_MASK 0xc0
 #define CONTINUATION_BITS 0x80
@@ -43,6 +45,14 @@ void event_write_cut(const char *text, size_t max_bytes, FILE *stream)
 	while (length && (text[length] & CONTINUATION_MASK) == CONTINUATION_BITS)
 		length--;
 	fprintf(stream, "%.*s%s", length, text, text[length] ? "..." : "");
+}
+
+void event_write_reason(const char *reason, const char *object, FILE *stream)
+{
+	enum wait_reason known = reason_find(reason);
+
+	fprintf(stream, "%s%s", known ? explanation_phrase(known, object) : reason, object ? " " : "");
+	event_write_cut(object ?: "", MAX_OBJECT_COLUMNS, stream);
 }
 
 void event_write_site(const struct events *events, struct sites *sites, uint32_t context, FILE *stream)

@@ -18,6 +18,9 @@ void event_write_thread(const struct events *events, uint32_t context, FILE *str
 /* The site and its nearest callers in the application, as in "audit < handle < main". */
 void event_write_site(const struct events *events, struct sites *sites, uint32_t context, FILE *stream);
 
+/* As in "waiting for the lock /srv/ledger". `reason` may also be "running", and `object` may be NULL. */
+void event_write_reason(const char *reason, const char *object, FILE *stream);
+
 /* Ends a longer text in "...". */
 void event_write_cut(const char *text, size_t max_bytes, FILE *stream);
 

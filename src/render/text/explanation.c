@@ -20,28 +20,6 @@
 #define SHOWN_LIMITS 5
 #define LEAST_SHOWN_SHARE 0.01
 
-/* What follows "stalled", and what leads to the object if there is one. */
-static const struct {
-	const char *alone;
-	const char *with_object;
-} phrases[REASON_COUNT] = {
-	[REASON_NONE] = { "stalled", "stalled on" },
-	[REASON_CPU] = { "waiting for a free cpu", "waiting for a free cpu:" },
-	[REASON_THROTTLED] = { "throttled by its cgroup's CPU limit", "throttled by the CPU limit of" },
-	[REASON_LOCK] = { "waiting for a lock", "waiting for the lock" },
-	[REASON_DISK] = { "waiting for the disk", "waiting for the disk:" },
-	[REASON_NETWORK] = { "waiting for the network", "waiting for the network:" },
-	[REASON_PIPE] = { "waiting for a pipe", "waiting for a pipe:" },
-	[REASON_CHILD] = { "waiting for a child process", "waiting for the child" },
-	[REASON_TIMER] = { "sleeping on a timer", "sleeping on a timer:" },
-	[REASON_EVENT] = { "waiting for an event", "waiting for an event:" },
-	[REASON_MEMORY] = { "waiting for memory (reclaim or swap)", "waiting for memory:" },
-	[REASON_GC] = { "waiting for the garbage collector (gc)", "waiting for the garbage collector:" },
-	[REASON_GIL] = { "waiting for the GIL", "waiting for the GIL:" },
-	[REASON_STOPPED] = { "stopped by a signal, a debugger or a freezer", "stopped:" },
-	[REASON_OTHER] = { "waiting for another reason", "waiting on" },
-};
-
 static struct quantity percent_of(uint64_t part, uint64_t whole)
 {
 	double percent = whole ? 100 * (double)part / (double)whole : 0;
@@ -132,11 +110,11 @@ static void write_what(const struct explanation *explanation, const struct findi
 	}
 	/* These two only carry a wake-up, and say nothing of its cause. */
 	if (finding->object[0] && strcmp(finding->object, "signalfd") != 0 && strcmp(finding->object, "eventfd") != 0) {
-		fprintf(stream, "%s %s", phrases[finding->reason].with_object, finding->object);
+		fprintf(stream, "%s %s", explanation_phrase(finding->reason, true), finding->object);
 		if (finding->object_count > 1)
 			fprintf(stream, " and %zu more", finding->object_count - 1);
 	} else {
-		fputs(phrases[finding->reason].alone, stream);
+		fputs(explanation_phrase(finding->reason, false), stream);
 	}
 	if (call && !finding_strikes_anywhere(finding->reason)) {
 		fputs(", in ", stream);

@@ -12,6 +12,33 @@
 #define SECONDS_PER_MINUTE 60
 #define MAX_PLAIN_SECONDS 1000
 
+/* What follows "stalled", and what leads to the object if there is one. */
+static const struct {
+	const char *alone;
+	const char *with_object;
+} phrases[REASON_COUNT] = {
+	[REASON_NONE] = { "stalled", "stalled on" },
+	[REASON_CPU] = { "waiting for a free cpu", "waiting for a free cpu:" },
+	[REASON_THROTTLED] = { "throttled by its cgroup's CPU limit", "throttled by the CPU limit of" },
+	[REASON_LOCK] = { "waiting for a lock", "waiting for the lock" },
+	[REASON_DISK] = { "waiting for the disk", "waiting for the disk:" },
+	[REASON_NETWORK] = { "waiting for the network", "waiting for the network:" },
+	[REASON_PIPE] = { "waiting for a pipe", "waiting for a pipe:" },
+	[REASON_CHILD] = { "waiting for a child process", "waiting for the child" },
+	[REASON_TIMER] = { "sleeping on a timer", "sleeping on a timer:" },
+	[REASON_EVENT] = { "waiting for an event", "waiting for an event:" },
+	[REASON_MEMORY] = { "waiting for memory (reclaim or swap)", "waiting for memory:" },
+	[REASON_GC] = { "waiting for the garbage collector (gc)", "waiting for the garbage collector:" },
+	[REASON_GIL] = { "waiting for the GIL", "waiting for the GIL:" },
+	[REASON_STOPPED] = { "stopped by a signal, a debugger or a freezer", "stopped:" },
+	[REASON_OTHER] = { "waiting for another reason", "waiting on" },
+};
+
+const char *explanation_phrase(enum wait_reason reason, bool has_object)
+{
+	return has_object ? phrases[reason].with_object : phrases[reason].alone;
+}
+
 struct quantity explanation_duration(uint64_t us)
 {
 	uint64_t seconds = (us + US_PER_SECOND / 2) / US_PER_SECOND;

@@ -4,6 +4,9 @@
 #include "base/units.h"
 #include "render/text/explanation.h"
 
+/* As in "waiting for a lock"; or "waiting for the lock", if its object follows. */
+const char *explanation_phrase(enum wait_reason reason, bool has_object);
+
 struct quantity explanation_duration(uint64_t us);
 
 /* Whether nearly nothing else happened. */
