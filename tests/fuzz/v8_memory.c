@@ -4,6 +4,7 @@
 #include "base/cleanup.h"
 #include "runtime/v8/code.h"
 #include "runtime/v8/lines.h"
+#include "runtime/v8/maglev.h"
 
 #define MAX_READS 400
 #define FRAMES 4
@@ -76,7 +77,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct memory memory = { { .read = read_target }, data, size };
 	struct v8_layout layout = { TYPE_SHARED, TYPE_SCOPE, TYPE_SCRIPT,      TYPE_DEBUG_INFO, 24, 16, 32, 52,
 				    16,          64,         is_new ? 48 : 32, is_new ? 32 : 0 };
-	struct v8_code_layout code = { TYPE_CODE, is_new ? TYPE_STREAM : 0, 8, 52, is_new ? 0 : 48, 40, 2, 7, 1 };
+	struct v8_code_layout code = { TYPE_CODE, is_new ? TYPE_STREAM : 0, 8, 52, 52, 40, 2, 7, 1, is_new };
 	v8_reader_init(reader, &memory.reader, &layout, MAX_READS);
 
 	v8_reader_begin(reader, 1);
@@ -97,5 +98,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	use_record(v8_record_of(data, size));
 	v8_code_find_position(reader_of(data, size), 1 + is_new, data[0]);
+	v8_maglev_find_exit(reader_of(data, size), data[0]);
+	v8_maglev_read_frames(reader_of(data, size), data[0], (struct v8_maglev_frame[V8_MAGLEV_MAX_FRAMES]){ 0 });
 	return 0;
 }

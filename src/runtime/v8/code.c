@@ -4,6 +4,7 @@
 
 #include "base/cleanup.h"
 #include "base/units.h"
+#include "runtime/v8/maglev.h"
 
 /* Code lies in aligned blocks of this size, and only the very largest functions reach beyond one. */
 #define HEAP_PAGE_BYTES (256 * KIB)
@@ -24,6 +25,16 @@
 #define INLINED_COUNT_INDEX 1
 #define MAX_DEOPTIMIZATION_WORDS 16
 #define WRAPPED_FUNCTION 8
+
+/* The same in V8 13.6. Each exit has three words. */
+#define TRANSLATIONS_INDEX 0
+#define BYTECODES_INDEX 2
+#define FIRST_EXIT_INDEX 12
+#define EXIT_WORDS 3
+#define EXIT_TRANSLATION 1
+#define METADATA_SIZE_AFTER_SIZE 4
+#define KIND_MAGLEV 11
+#define SHARED_BYTECODE 8
 
 /* A packed position has a flag, then the offset in the script, then the inlining's number. Both are one too large. */
 #define POSITION_OFFSET_SHIFT 1
@@ -113,16 +124,31 @@ uint64_t v8_code_find_position(struct reader table, unsigned flag_bits, uint64_t
 	return position;
 }
 
+/* The caller frees the bytes. It is empty if they cannot be read. */
+static struct reader read_table(struct v8_reader *reader, uint64_t address, size_t size, void **ret_bytes)
+{
+	*ret_bytes = size && size <= MAX_TABLE_BYTES ? malloc(size) : NULL;
+	return reader_of(*ret_bytes, *ret_bytes && v8_reader_read(reader, address, *ret_bytes, size) ? size : 0);
+}
+
+static struct reader read_byte_array(struct v8_reader *reader, uint64_t array, void **ret_bytes)
+{
+	return read_table(reader, array - V8_TAG + ARRAY_ITEMS, array_length(reader, array), ret_bytes);
+}
+
 static uint64_t read_position(struct v8_reader *reader, const struct v8_code_layout *layout, const struct code *code,
 			      uint64_t offset)
 {
-	uint64_t table = field_of(code, layout->deoptimization + V8_WORD);
-	size_t size = array_length(reader, table);
-	CLEANUP(free) void *bytes = size && size <= MAX_TABLE_BYTES ? malloc(size) : NULL;
+	CLEANUP(free) void *bytes = NULL;
+	struct reader table = read_byte_array(reader, field_of(code, layout->deoptimization + V8_WORD), &bytes);
 
-	return bytes && read_element(reader, table, 0, bytes, size)
-		       ? v8_code_find_position(reader_of(bytes, size), layout->position_flag_bits, offset)
-		       : 0;
+	return v8_code_find_position(table, layout->position_flag_bits, offset);
+}
+
+/* 0 if it cannot be read. */
+static uint64_t element_of(struct v8_reader *reader, uint64_t array, uint64_t index)
+{
+	return v8_reader_field(reader, array, ARRAY_ITEMS + index * V8_WORD) & ~(uint64_t)WEAK_BIT;
 }
 
 static int32_t script_offset(uint64_t position)
@@ -142,12 +168,11 @@ static bool add_inlined(struct v8_reader *reader, const struct v8_code_layout *l
 			return v8_reader_add_frame(reader, script_offset(position), owner);
 
 		struct inlining inlining;
-		uint64_t shared = owner;
 		if (number * sizeof(inlining) > array_length(reader, inlinings) ||
 		    !read_element(reader, inlinings, number - 1, &inlining, sizeof(inlining)) ||
-		    (inlining.function >= 0 &&
-		     !read_element(reader, literals, inlining.function, &shared, sizeof(shared))) ||
-		    !v8_reader_add_frame(reader, script_offset(position), shared & ~(uint64_t)WEAK_BIT))
+		    !v8_reader_add_frame(reader, script_offset(position),
+					 inlining.function < 0 ? owner
+							       : element_of(reader, literals, inlining.function)))
 			return false;
 		position = inlining.position;
 	}
@@ -166,6 +191,48 @@ static bool has_fitting_positions(struct v8_record record)
 			return false;
 	}
 	return true;
+}
+
+/* With no positions, this is what shows that a function is the one that was inlined. */
+static bool has_bytecode(struct v8_reader *reader, const struct v8_code_layout *layout, uint64_t shared,
+			 uint64_t bytecode)
+{
+	uint64_t own = v8_reader_field(reader, shared, SHARED_BYTECODE);
+	return bytecode && (own == bytecode || v8_reader_field(reader, own, layout->deoptimization) == bytecode);
+}
+
+static bool add_translated(struct v8_reader *reader, const struct v8_code_layout *layout, const struct code *code,
+			   const uint64_t *data, uint64_t offset)
+{
+	CLEANUP(free) void *safepoints = NULL;
+	CLEANUP(free) void *translations = NULL;
+	struct v8_maglev_frame frames[V8_MAGLEV_MAX_FRAMES];
+
+	int64_t exit = v8_maglev_find_exit(read_table(reader, code->start + half_field_of(code, layout->size),
+						      half_field_of(code, layout->size + METADATA_SIZE_AFTER_SIZE),
+						      &safepoints),
+					   offset);
+	if (exit < 0)
+		return false;
+
+	uint64_t position = element_of(reader, field_of(code, layout->deoptimization),
+				       FIRST_EXIT_INDEX + exit * EXIT_WORDS + EXIT_TRANSLATION);
+	size_t count = v8_maglev_read_frames(read_byte_array(reader, data[TRANSLATIONS_INDEX], &translations),
+					     v8_integer(position), frames);
+	for (size_t i = count; i--;) {
+		uint64_t shared =
+			element_of(reader, data[layout->literals_index % MAX_DEOPTIMIZATION_WORDS], frames[i].function);
+		if (!has_bytecode(reader, layout, shared,
+				  element_of(reader, data[BYTECODES_INDEX], frames[i].bytecode)) ||
+		    !v8_reader_add_frame(reader, V8_NO_POSITION, shared))
+			return false;
+	}
+	return count;
+}
+
+static unsigned kind_of(const struct v8_code_layout *layout, const struct code *code)
+{
+	return layout->flags ? half_field_of(code, layout->flags) & KIND_MASK : 0;
 }
 
 static enum v8_code_kind read_optimized(struct v8_reader *reader, const struct v8_code_layout *layout,
@@ -191,7 +258,10 @@ static enum v8_code_kind read_optimized(struct v8_reader *reader, const struct v
 				    : read_position(reader, layout, code, offset - address.is_return);
 
 	uint32_t tid = v8_reader_record(reader).tid;
-	if (add_inlined(reader, layout, data, owner, position) && has_fitting_positions(v8_reader_record(reader)))
+	bool is_translated = layout->has_translations && kind_of(layout, code) == KIND_MAGLEV && !position;
+	if (is_translated ? address.is_return && add_translated(reader, layout, code, data, offset)
+			  : add_inlined(reader, layout, data, owner, position) &&
+				    has_fitting_positions(v8_reader_record(reader)))
 		return V8_CODE_OPTIMIZED;
 	v8_reader_begin(reader, tid);
 	return v8_reader_add_frame(reader, V8_NO_POSITION, owner) ? V8_CODE_OPTIMIZED : V8_CODE_OTHER;
@@ -205,7 +275,7 @@ enum v8_code_kind v8_code_read(struct v8_reader *reader, const struct v8_code_la
 	if (v8_reader_hash_code(reader, address.pc) != address.hash)
 		return V8_CODE_GONE;
 	if (find_code(reader, layout, address.pc - address.is_return, &code))
-		kind = layout->flags && (half_field_of(&code, layout->flags) & KIND_MASK) == KIND_REGEXP
+		kind = !layout->stream_type && kind_of(layout, &code) == KIND_REGEXP
 			       ? V8_CODE_REGEXP
 			       : read_optimized(reader, layout, &code, address);
 	return v8_reader_hash_code(reader, address.pc) == address.hash ? kind : V8_CODE_GONE;

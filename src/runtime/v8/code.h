@@ -19,6 +19,8 @@ struct v8_code_layout {
 	uint8_t inlining_index;
 	/* How many bits of an entry in the table of positions come before its offset. */
 	uint8_t position_flag_bits;
+	/* See runtime/v8/maglev.h. */
+	bool has_translations;
 };
 
 enum v8_code_kind {

@@ -6,6 +6,7 @@
 #define VERSION(major, minor) ((major)*100 + (minor))
 #define FIRST_MAJOR 10
 #define LAST_MAJOR 14
+#define MAGLEV_VERSION VERSION(13, 6)
 #define MAX_SYMBOL_BYTES 128
 
 /* In a SharedFunctionInfo, from its flags. The neighbours' own symbols change their names with every few releases. */
@@ -85,12 +86,12 @@ static struct v8_code_layout read_code_layout(struct constants *constants, unsig
 		.inlining_index =
 			constant_or(constants, "DeoptimizationDataInliningPositionsIndex", OLD_INLINING_INDEX),
 		.position_flag_bits = version < VERSION(14, 0) ? 1 : 2,
+		.has_translations = version == MAGLEV_VERSION,
+		.flags = constant_or(constants, "class_Code__flags__uint32_t", 0),
 	};
 
-	if (!code.stream_type) {
+	if (!code.stream_type)
 		code.start = constant(constants, "class_Code__instruction_start__uintptr_t");
-		code.flags = constant(constants, "class_Code__flags__uint32_t");
-	}
 	return code;
 }
 

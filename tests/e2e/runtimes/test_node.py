@@ -93,10 +93,11 @@ def test_every_wait_has_the_frames_of_error_stack(play):
     assert waits.share(re.compile(r"room.*_\[i\]")) > 0.3
 
 
-def test_lines_are_those_of_error_stack(play):
-    daemon, reported = play("maze", "--offcpu", "--lines", flags=[*IN_STEP, "--no-maglev"])
+def test_lines_are_those_of_error_stack(node, play):
+    top_tier = ["--no-maglev"] if subprocess.call([node, "--no-maglev", "-e", ""]) == 0 else []
+    daemon, reported = play("maze", "--offcpu", "--lines", flags=IN_STEP + top_tier)
     true_places = {place for stack in reported for place in stack.split()}
-    places = {f"{match[1]}:{match[2]}" for frame in daemon.folded("offcpu").where(js("maze")).frames
+    places = {f"{match[1]}:{match[2]}" for frame in daemon.folded("offcpu").where(re.compile("rest .*")).frames
               if (match := re.match(r"(room\d+) .*maze\.js:(\d+)", frame))}
     assert len(places) > 10 and places <= true_places, daemon.folded("offcpu")
 

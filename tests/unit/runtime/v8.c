@@ -30,7 +30,7 @@ enum {
 };
 
 static const struct v8_layout layout = { SHARED, SCOPE, SCRIPT, DEBUG_INFO, 8, 8, 16, 28, 16, 32, 48, 32 };
-static const struct v8_code_layout code_layout = { CODE, STREAM, 8, 32, 0, 24, 2, 4, 1 };
+static const struct v8_code_layout code_layout = { CODE, STREAM, 8, 32, 0, 24, 2, 4, 1, false };
 
 static uint64_t heap[8192];
 static size_t used;
