@@ -36,9 +36,12 @@ enum {
 	CAPTURE_IN_SWITCH = 1 << 2,
 };
 
-static __always_inline __u64 image_hash(const struct origin *origin)
+/* Once code is unmapped the proofs no longer match, so the daemon gets a record that tells it. */
+static __always_inline __u64 image_hash(const struct stack_record *record)
 {
-	return mix(mix(mix(0, origin->process_start_ns), origin->pid), origin->exec_count);
+	const struct origin *origin = &record->origin;
+
+	return mix(mix(mix(record->code_pages, origin->process_start_ns), origin->pid), origin->exec_count);
 }
 
 __noinline __u64 hash_callers(__u32 slot)
@@ -47,7 +50,7 @@ __noinline __u64 hash_callers(__u32 slot)
 	if (!scratch)
 		return 0;
 
-	__u64 hash = ~image_hash(&scratch->record.origin);
+	__u64 hash = ~image_hash(&scratch->record);
 	for (__u32 frame = 1; frame < MAX_CHAIN_FRAMES && frame < READ_ONCE(scratch->record.chain_frames); frame++)
 		hash = mix(hash, scratch->chain[frame]);
 	return hash;
@@ -68,7 +71,7 @@ static __always_inline bool is_proven(void *context, struct scratch *scratch, __
 {
 	struct stack_record *record = &scratch->record;
 
-	record->leaf_proof = mix(image_hash(&record->origin), record->registers[REGISTER_IP]);
+	record->leaf_proof = mix(image_hash(record), record->registers[REGISTER_IP]);
 	if (!bpf_map_lookup_elem(&proofs, &record->leaf_proof))
 		return false;
 
@@ -139,26 +142,7 @@ static __always_inline bool count_in_kernel(void *context, struct scratch *scrat
 	return add_count(slot);
 }
 
-/* Return probes replace return addresses on the stack; the kernel keeps the true ones. */
-static __always_inline void append_probed_returns(struct scratch *scratch)
-{
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct return_instance *instance = BPF_CORE_READ(task, utask, return_instances);
-
-	for (int i = 0; i < MAX_PROBED_RETURNS && instance; i++) {
-		__u64 used = scratch->used;
-		if (used > SCRATCH_DATA_BYTES - sizeof(struct probed_return))
-			return;
-		struct probed_return *probed = (struct probed_return *)(scratch->data + used);
-		probed->stack_address = BPF_CORE_READ(instance, stack);
-		probed->return_address = BPF_CORE_READ(instance, orig_ret_vaddr);
-		scratch->used += sizeof(*probed);
-		scratch->record.probed_returns++;
-		instance = BPF_CORE_READ(instance, next);
-	}
-}
-
-__noinline int append_return_addresses(__u32 slot)
+__noinline int append_user_chain(__u32 slot)
 {
 	struct scratch *scratch = scratch_at(slot);
 	if (!scratch)
@@ -170,9 +154,6 @@ __noinline int append_return_addresses(__u32 slot)
 		return 0;
 	bpf_probe_read_kernel(scratch->data + used, chain_bytes, scratch->chain);
 	scratch->used += chain_bytes;
-
-	if (settings.allocations)
-		append_probed_returns(scratch);
 	return 0;
 }
 
@@ -201,7 +182,7 @@ static __always_inline void append_stacks(void *context, struct scratch *scratch
 		process_config_load(slot);
 	if (!copies || stack_copy_plan(scratch, bpf_get_current_task_btf()))
 		walk_user_chain(context, scratch);
-	append_return_addresses(slot);
+	append_user_chain(slot);
 	if (!copies)
 		return;
 

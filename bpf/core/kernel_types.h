@@ -76,6 +76,7 @@ struct file {
 };
 
 struct mm_struct {
+	unsigned long exec_vm;
 	unsigned long start_stack;
 	unsigned long start_code;
 	unsigned long end_code;
@@ -108,16 +109,6 @@ struct thread_struct {
 	struct {
 		unsigned long tp_value;
 	} uw;
-};
-
-struct return_instance {
-	unsigned long stack;
-	unsigned long orig_ret_vaddr;
-	struct return_instance *next;
-};
-
-struct uprobe_task {
-	struct return_instance *return_instances;
 };
 
 struct task_struct {

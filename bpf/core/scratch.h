@@ -6,7 +6,7 @@
 #include "core/uprobe_registers.h"
 
 #define CHAIN_BYTES (MAX_CHAIN_FRAMES * sizeof(__u64))
-#define SCRATCH_HEAD_BYTES (2 * CHAIN_BYTES + MAX_PROBED_RETURNS * sizeof(struct probed_return))
+#define SCRATCH_HEAD_BYTES (2 * CHAIN_BYTES)
 /* Interpreter frames may take the stack's room too. */
 #define SCRATCH_DATA_BYTES (SCRATCH_HEAD_BYTES + MAX_RUNTIME_BYTES + STACK_PART_BYTES)
 
@@ -91,6 +91,8 @@ static __always_inline struct scratch *scratch_begin(enum scratch_slot slot, enu
 	/* The kernel's I/O workers share a process's memory, and have never run in it. */
 	record->origin.has_user_stack =
 		settings.user_stacks && task_has_user_stack(task) && record->registers[REGISTER_IP];
+	if (record->origin.has_user_stack)
+		record->code_pages = task->mm->exec_vm;
 	return scratch;
 }
 

@@ -47,6 +47,23 @@ struct fault {
 	bool is_open;
 };
 
+/* A thread's latest call of the allocator, other than those that the allocator made itself. */
+struct allocator_call {
+	/* On entry. sp is 0 once the call has been seen to return. */
+	__u64 sp;
+	__u64 ip;
+	__u64 return_address;
+	__u64 cookie;
+	__u64 bytes;
+	/* Where posix_memalign will store the block's address. */
+	__u64 result_address;
+	/* For `live`: the weight of a sampled call, and the sampled block that realloc was given. */
+	__u64 unreturned_weight;
+	__u64 resized_block;
+	bool is_resizing;
+	bool may_tail_call;
+};
+
 /* Only targets have one, except when they are chosen by cgroup: then any task may become one. */
 struct thread {
 	/* The last switch, or 0 if it was not seen. */
@@ -94,11 +111,7 @@ struct thread {
 	struct fault fault;
 	struct sampler faults;
 
-	__u64 allocator_sp;
-	__u64 returned_sp;
-	__u64 returned_ip;
-	__u64 allocation_bytes;
-	__u64 allocation_result;
+	struct allocator_call allocator_call;
 	struct sampler allocations;
 };
 

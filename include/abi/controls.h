@@ -26,21 +26,6 @@ enum scratch_slot {
 	SCRATCH_SLOTS,
 };
 
-/* A uprobe's cookie: where the function has the size that it is asked for. */
-enum allocator_call {
-	CALL_MALLOC,
-	CALL_CALLOC,
-	CALL_REALLOC,
-	CALL_MEMALIGN,
-	CALL_POSIX_MEMALIGN,
-	CALL_MMAP,
-	CALL_FREE,
-	CALL_HAS_RETURN_PROBE = 1 << 8,
-};
-
-/* No larger request can be granted. */
-#define MAX_ALLOCATION_BYTES (1ull << 47)
-
 /* Fixed at load, so that the verifier prunes what is switched off. */
 struct settings {
 	__u64 min_wait_ns;

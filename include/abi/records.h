@@ -11,7 +11,6 @@
 #define PAGE_BYTES 4096
 #define MAX_CHAIN_FRAMES 127
 #define MAX_RUNTIME_BYTES 8192
-#define MAX_PROBED_RETURNS 4
 #define LEAF_CODE_BYTES 64
 #define MAX_CGROUP_PATH_BYTES 1024
 #define KERNEL_SYMBOL_BYTES 640
@@ -60,6 +59,9 @@ enum record_type {
 	RECORD_JOINED,
 	RECORD_BLOCK_MADE,
 	RECORD_BLOCK_FREED,
+	/* A block was given to realloc, and counts as freed. It is kept after all if that fails. */
+	RECORD_BLOCK_RESIZING,
+	RECORD_BLOCK_KEPT,
 	RECORD_PROGRAM_STARTED,
 	/* See events.h. */
 	RECORD_EVENT,
@@ -131,19 +133,13 @@ struct origin {
 	char process_name[NAME_BYTES];
 };
 
-struct probed_return {
-	__u64 stack_address;
-	__u64 return_address;
-};
-
-/* Followed by: kernel addresses, the user frame-pointer chain, probed returns, the runtime's part, stack bytes,
+/* Followed by: kernel addresses, the user frame-pointer chain, the runtime's part, stack bytes,
  * and at the next multiple of eight bytes its details. */
 struct stack_record {
 	__u8 type;
 	__u8 window_slot;
 	__u8 kernel_frames;
 	__u8 chain_frames;
-	__u8 probed_returns;
 	__u8 stack_parts;
 	__u16 flags;
 	/* The process's settings as BPF found them: whose walker ran (enum runtime_id), and enum process_need. */
@@ -156,7 +152,8 @@ struct stack_record {
 	/* For STACK_COUNTED: how many stacks the record stands for, from first_ns to time_ns. */
 	__u32 samples;
 	__u32 details_bytes;
-	__u32 unused;
+	/* How much of the process's memory is executable and not writable. 0 if not known. */
+	__u32 code_pages;
 	struct origin origin;
 	__u64 first_ns;
 	__u64 time_ns;
@@ -276,6 +273,7 @@ struct tally {
 	/* Hits of the probes; kept in slot 0 whatever the window, to spare a reading of the clock. */
 	__u64 allocator_probes;
 	__u64 unreported_frees;
+	__u64 unseen_returns;
 };
 
 #define TALLY_WORDS (sizeof(struct tally) / sizeof(__u64))

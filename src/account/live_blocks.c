@@ -13,6 +13,8 @@ struct block {
 	struct window_weights *weights;
 	struct trace trace;
 	uint64_t weight;
+	/* Only in the table `resized`: the rest of the key under which `blocks` may still hold it. */
+	uint64_t freed_in_ns;
 };
 
 struct carrying {
@@ -24,12 +26,14 @@ struct carrying {
 
 void live_blocks_init(struct live_blocks *live)
 {
-	*live = (struct live_blocks){ TABLE_OF(uint32_t, struct block), TABLE_OF(struct block_key, struct block) };
+	*live = (struct live_blocks){ TABLE_OF(uint32_t, struct block), TABLE_OF(uint32_t, struct block),
+				      TABLE_OF(struct block_key, struct block) };
 }
 
 void live_blocks_release(struct live_blocks *live)
 {
 	table_release(&live->calls);
+	table_release(&live->resized);
 	table_release(&live->blocks);
 }
 
@@ -57,21 +61,51 @@ static bool take(struct table *table, const void *key, struct block *ret)
 void live_blocks_note_call(struct live_blocks *live, struct window_weights *weights, const struct stack_record *record,
 			   const struct trace *trace)
 {
-	keep(&live->calls, &record->origin.tid, (struct block){ record->origin, weights, *trace, record->weight });
+	keep(&live->calls, &record->origin.tid, (struct block){ record->origin, weights, *trace, record->weight, 0 });
 }
 
-void live_blocks_note_block(struct live_blocks *live, const struct block_record *record)
+static void free_block(struct live_blocks *live, const struct block_record *record)
 {
 	struct block_key key = { record->block, 0 };
 	struct block block;
 
-	if (record->type == RECORD_BLOCK_MADE) {
-		if (take(&live->calls, &record->tid, &block))
-			keep(&live->blocks, &key, block);
-	} else if (take(&live->blocks, &key, &block) && block.weights->start_ns < record->window_start_ns) {
+	if (record->type == RECORD_BLOCK_RESIZING)
+		table_remove(&live->resized, &record->tid);
+	if (!take(&live->blocks, &key, &block))
+		return;
+	if (block.weights->start_ns < record->window_start_ns) {
 		key.freed_in_ns = record->window_start_ns;
 		keep(&live->blocks, &key, block);
 	}
+
+	struct block *resized =
+		record->type == RECORD_BLOCK_RESIZING ? table_insert(&live->resized, &record->tid, NULL) : NULL;
+	if (resized) {
+		*resized = block;
+		resized->freed_in_ns = key.freed_in_ns;
+	}
+}
+
+static void undo_free(struct live_blocks *live, const struct block_record *record)
+{
+	struct block block;
+
+	if (!take(&live->resized, &record->tid, &block))
+		return;
+	table_remove(&live->blocks, &(struct block_key){ record->block, block.freed_in_ns });
+	keep(&live->blocks, &(struct block_key){ record->block, 0 }, block);
+}
+
+void live_blocks_note_block(struct live_blocks *live, const struct block_record *record)
+{
+	struct block block;
+
+	if (record->type == RECORD_BLOCK_KEPT)
+		undo_free(live, record);
+	else if (record->type != RECORD_BLOCK_MADE)
+		free_block(live, record);
+	else if (take(&live->calls, &record->tid, &block))
+		keep(&live->blocks, &(struct block_key){ record->block, 0 }, block);
 }
 
 void live_blocks_charge(struct live_blocks *live, struct window_weights *weights)
@@ -129,5 +163,6 @@ void live_blocks_carry_over(struct live_blocks *live, struct processes *processe
 	struct carrying carrying = { processes, programs, from, to };
 
 	table_remove_if(&live->calls, carry, &carrying);
+	table_remove_if(&live->resized, carry, &carrying);
 	table_remove_if(&live->blocks, carry_block, &carrying);
 }

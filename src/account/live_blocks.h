@@ -8,6 +8,8 @@
 struct live_blocks {
 	/* A TID to its sampled call that has not returned yet. */
 	struct table calls;
+	/* A TID to the sampled block that it last gave to realloc, which may yet fail. */
+	struct table resized;
 	struct table blocks;
 };
 
@@ -17,7 +19,7 @@ void live_blocks_release(struct live_blocks *live);
 void live_blocks_note_call(struct live_blocks *live, struct window_weights *weights, const struct stack_record *record,
 			   const struct trace *trace);
 
-/* A RECORD_BLOCK_MADE or RECORD_BLOCK_FREED. */
+/* Any record of a type RECORD_BLOCK_*. */
 void live_blocks_note_block(struct live_blocks *live, const struct block_record *record);
 
 /* Charges what was unfreed at the window's end. */

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "helper/elf/archive.h"
 #include "helper/elf/go.h"
+#include "helper/flow/flow.h"
 #include "helper/rules/start.h"
 
 /* A lookup answers with what it has by then, so that a long one is not taken for a runaway. */
@@ -258,6 +259,25 @@ static int answer_is_start(struct open_file *file, struct question *question, UN
 	       start_is_glibc(rule_finder_fdes(file->finder), address + 1);
 }
 
+static int answer_flow(struct open_file *file, struct question *question, struct wire_buffer *reply)
+{
+	uint64_t entries[FLOW_MAX_ENTRIES];
+	struct flow_question asked = { .entries = entries };
+	struct flow_facts facts;
+
+	if (!file->image.machine)
+		return -ENOEXEC;
+	while (asked.entry_count < LENGTH(entries) &&
+	       wire_take(&question->bytes, &entries[asked.entry_count], sizeof(*entries)))
+		asked.entry_count++;
+	names_find_symbol(file->names, "memset", &asked.memset_address, NULL);
+
+	int err = flow_follow(rule_finder_fdes(file->finder), &asked, &facts);
+	if (!err)
+		wire_put(reply, &facts, sizeof(facts));
+	return err;
+}
+
 int answer(struct open_file *file, struct question *question, struct wire_buffer *reply)
 {
 	static const struct {
@@ -273,6 +293,7 @@ int answer(struct open_file *file, struct question *question, struct wire_buffer
 		[WIRE_BLOCK] = { answer_block, true },
 		[WIRE_RULE] = { answer_rule, true },
 		[WIRE_IS_START] = { answer_is_start, true },
+		[WIRE_FLOW] = { answer_flow, true },
 	};
 	uint64_t type = question->request.type;
 

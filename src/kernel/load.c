@@ -40,10 +40,8 @@ static void choose_programs(struct ebprofd_bpf *skeleton, const struct programs_
 				bpf_program__set_autoload(program, plan->sources[source]);
 	for (size_t i = 0; i < LENGTH(optional); i++)
 		bpf_program__set_autoload(optional[i].program, optional[i].is_needed);
-	if (plan->has_uprobe_links) {
-		bpf_program__set_expected_attach_type(skeleton->progs.on_allocator_call, UPROBE_LINK_ATTACH_TYPE);
-		bpf_program__set_expected_attach_type(skeleton->progs.on_allocator_return, UPROBE_LINK_ATTACH_TYPE);
-	}
+	if (plan->has_uprobe_links)
+		bpf_program__set_expected_attach_type(skeleton->progs.on_allocator_site, UPROBE_LINK_ATTACH_TYPE);
 }
 
 static uint32_t scratch_slots_needed(const struct programs_plan *plan)
@@ -181,6 +179,8 @@ int load_programs(struct programs *programs, struct features *features, struct p
 		bpf_map__set_max_entries(skeleton->maps.proofs, 1);
 	if (!plan->sources[SOURCE_WAIT] && !plan->settings.cmdline_slots)
 		bpf_map__set_max_entries(skeleton->maps.counted_details, 1);
+	if (!plan->settings.allocations)
+		bpf_map__set_max_entries(skeleton->maps.inner_calls, 1);
 	if (!plan->settings.live_allocations)
 		bpf_map__set_max_entries(skeleton->maps.live_blocks, 1);
 

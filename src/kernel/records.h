@@ -11,7 +11,6 @@ struct stack_view {
 	const struct stack_record *record;
 	const uint64_t *kernel;
 	const uint64_t *chain;
-	const struct probed_return *probed;
 	const void *runtime;
 	const uint8_t *stack;
 	/* NULL if it has none. Only the filled part of the text is there. */
@@ -30,8 +29,7 @@ static inline struct stack_view stack_view_of(const struct stack_record *record)
 	struct stack_view view = { .record = record, .kernel = (const uint64_t *)(record + 1) };
 
 	view.chain = view.kernel + record->kernel_frames;
-	view.probed = (const struct probed_return *)(view.chain + record->chain_frames);
-	view.runtime = view.probed + record->probed_returns;
+	view.runtime = view.chain + record->chain_frames;
 	view.stack = (const uint8_t *)view.runtime + record->runtime_bytes;
 	if (record->details_bytes)
 		view.details = (const void *)(view.kernel + record_aligned(view.stack + record->stack_bytes -

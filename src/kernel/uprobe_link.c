@@ -10,7 +10,7 @@ int uprobe_link_create(const struct uprobe_link_request *request)
 	struct {
 		uint32_t program_fd, target_fd, attach_type, link_flags;
 		uint64_t path, offsets, reference_counters, cookies;
-		uint32_t count, is_for_returns, pid, padding;
+		uint32_t count, probe_flags, pid, padding;
 	} attributes = {
 		.program_fd = request->program_fd,
 		.attach_type = UPROBE_LINK_ATTACH_TYPE,
@@ -18,7 +18,6 @@ int uprobe_link_create(const struct uprobe_link_request *request)
 		.offsets = (uintptr_t)request->offsets,
 		.cookies = (uintptr_t)request->cookies,
 		.count = request->count,
-		.is_for_returns = request->is_for_returns,
 		.pid = request->pid,
 	};
 	int fd = (int)syscall(SYS_bpf, BPF_LINK_CREATE, &attributes, sizeof(attributes));

@@ -2,7 +2,6 @@
  * The oldest libbpf that we build with does not know it. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -14,7 +13,6 @@ struct uprobe_link_request {
 	const uint64_t *offsets;
 	const uint64_t *cookies;
 	size_t count;
-	bool is_for_returns;
 	int pid;
 };
 

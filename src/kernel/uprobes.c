@@ -1,24 +1,81 @@
 #include "kernel/uprobes.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <linux/perf_event.h>
 #include <sys/syscall.h>
 
 #include "base/file.h"
-#include "base/thread.h"
 #include "kernel/internal.h"
 #include "kernel/uprobe_link.h"
 
 struct uprobes {
-	int links[2 * MAX_UPROBE_SITES];
-	size_t count;
+	int program_fd;
+	int file_fd;
+	pid_t pid;
+	bool has_links;
+	size_t site_count;
+	uint64_t offsets[MAX_UPROBE_SITES];
+	uint64_t cookies[MAX_UPROBE_SITES];
+	size_t link_count;
+	int links[MAX_UPROBE_SITES];
 };
+
+int uprobes_new(struct programs *programs, uint16_t file, int file_fd, pid_t pid, const struct uprobe_sites *sites,
+		struct uprobes **ret)
+{
+	/* To the kernel, PID 0 is every process. */
+	if (pid <= 0)
+		return -ESRCH;
+
+	uint32_t key = file;
+	int err = bpf_map_update_elem(bpf_map__fd(programs->skeleton->maps.inner_calls), &key, &sites->inner_calls,
+				      BPF_ANY);
+	if (err)
+		return err;
+
+	CLEANUP(free) struct uprobes *uprobes = calloc(1, sizeof(*uprobes));
+	if (!uprobes)
+		return -ENOMEM;
+	uprobes->program_fd = fcntl(bpf_program__fd(programs->skeleton->progs.on_allocator_site), F_DUPFD_CLOEXEC, 0);
+	if (uprobes->program_fd < 0)
+		return -errno;
+
+	uprobes->file_fd = file_fd;
+	uprobes->pid = pid;
+	uprobes->has_links = programs->plan.has_uprobe_links;
+	uprobes->site_count = sites->count;
+	for (size_t i = 0; i < sites->count; i++) {
+		union allocator_cookie cookie = sites->cookies[i];
+		cookie.file = file;
+		uprobes->offsets[i] = sites->offsets[i];
+		uprobes->cookies[i] = cookie.word;
+	}
+	*ret = TAKE(uprobes);
+	return 0;
+}
+
+static void detach(struct uprobes *uprobes)
+{
+	while (uprobes->link_count)
+		close(uprobes->links[--uprobes->link_count]);
+}
+
+void uprobes_free(struct uprobes *uprobes)
+{
+	if (!uprobes)
+		return;
+	detach(uprobes);
+	close_cleanup(&uprobes->file_fd);
+	close(uprobes->program_fd);
+	free(uprobes);
+}
 
 static int keep_link(struct uprobes *uprobes, int link)
 {
 	if (link < 0)
 		return link;
-	uprobes->links[uprobes->count++] = link;
+	uprobes->links[uprobes->link_count++] = link;
 	return 0;
 }
 
@@ -28,7 +85,6 @@ static int link_perf_event(const struct uprobe_link_request *request, size_t ind
 	struct perf_event_attr attributes = {
 		.size = sizeof(attributes),
 		.type = file_read_number("/sys/bus/event_source/devices/uprobe/type", PERF_TYPE_MAX),
-		.config = request->is_for_returns,
 		.config1 = (uintptr_t)request->path,
 		.config2 = request->offsets[index],
 	};
@@ -38,73 +94,24 @@ static int link_perf_event(const struct uprobe_link_request *request, size_t ind
 	return event < 0 ? -errno : bpf_link_create(request->program_fd, event, BPF_PERF_EVENT, &options);
 }
 
-static int add_probes(struct uprobes *uprobes, const struct programs *programs, struct uprobe_link_request request,
-		      const struct uprobe_site *sites, size_t count)
-{
-	uint64_t offsets[MAX_UPROBE_SITES], cookies[MAX_UPROBE_SITES];
-	int err = 0;
-
-	request.offsets = offsets;
-	request.cookies = cookies;
-	request.program_fd = bpf_program__fd(request.is_for_returns ? programs->skeleton->progs.on_allocator_return
-								    : programs->skeleton->progs.on_allocator_call);
-	for (size_t i = 0; i < MIN(count, MAX_UPROBE_SITES); i++) {
-		offsets[request.count] = sites[i].offset;
-		cookies[request.count] = sites[i].cookie;
-		request.count += !request.is_for_returns || (sites[i].cookie & CALL_HAS_RETURN_PROBE);
-	}
-	if (programs->plan.has_uprobe_links)
-		return request.count ? keep_link(uprobes, uprobe_link_create(&request)) : 0;
-	for (size_t i = 0; !err && i < request.count; i++)
-		err = keep_link(uprobes, link_perf_event(&request, i));
-	return err;
-}
-
-int uprobes_new(struct programs *programs, int file_fd, pid_t pid, const struct uprobe_site *sites, size_t count,
-		struct uprobes **ret)
+int uprobes_attach(struct uprobes *uprobes)
 {
 	char path[PATH_MAX];
-	struct uprobe_link_request calls = { .path = path, .pid = pid }, returns = calls;
+	struct uprobe_link_request request = {
+		uprobes->program_fd, path, uprobes->offsets, uprobes->cookies, uprobes->site_count, uprobes->pid,
+	};
+	CLEANUP(close) int file_fd = TAKE_OR(uprobes->file_fd, -1);
+	int err = 0;
 
-	/* To the kernel, PID 0 is every process. */
-	if (pid <= 0)
-		return -ESRCH;
-
-	struct uprobes *uprobes = calloc(1, sizeof(*uprobes));
-	if (!uprobes)
-		return -ENOMEM;
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", file_fd);
-	returns.is_for_returns = true;
+	if (uprobes->has_links)
+		return keep_link(uprobes, uprobe_link_create(&request));
 
-	/* Returns first: a call whose return went unseen would seem to go on. */
-	int err = add_probes(uprobes, programs, returns, sites, count);
-	if (!err)
-		err = add_probes(uprobes, programs, calls, sites, count);
+	for (size_t i = 0; !err && i < request.count; i++)
+		err = keep_link(uprobes, link_perf_event(&request, i));
 	if (err)
-		uprobes_free(uprobes);
-	else
-		*ret = uprobes;
+		detach(uprobes);
 	return err;
-}
-
-static void *remove_probes(void *argument)
-{
-	struct uprobes *uprobes = argument;
-
-	while (uprobes->count)
-		close(uprobes->links[--uprobes->count]);
-	free(uprobes);
-	return NULL;
-}
-
-void uprobes_free(struct uprobes *uprobes)
-{
-	pthread_t thread;
-
-	if (thread_start(&thread, "unprobe", remove_probes, uprobes))
-		remove_probes(uprobes);
-	else
-		pthread_detach(thread);
 }
 
 void uprobes_forget_block(struct programs *programs, const struct block_id *block)

@@ -1,23 +1,29 @@
-/* The allocator's functions in one file, probed in one process alone. From any one thread.
+/* The allocator's functions in one file, probed in one process alone.
  * A child does not inherit them: an inherited uprobe event makes its parent's fork() fail. */
 #pragma once
 
+#include "abi/allocators.h"
 #include "kernel/programs.h"
 
-#define MAX_UPROBE_SITES 32
+#define MAX_UPROBE_SITES 256
 
-struct uprobe_site {
-	uint64_t offset;
-	/* An enum allocator_call, perhaps with CALL_HAS_RETURN_PROBE. */
-	uint64_t cookie;
+struct uprobe_sites {
+	size_t count;
+	/* In the file. They are attached in this order. */
+	uint64_t offsets[MAX_UPROBE_SITES];
+	union allocator_cookie cookies[MAX_UPROBE_SITES];
+	struct inner_calls inner_calls;
 };
 
 struct uprobes;
 
-int uprobes_new(struct programs *programs, int file_fd, pid_t pid, const struct uprobe_site *sites, size_t count,
+/* Attaches nothing yet. `file` is below MAX_PROBED_FILES and is used by no other process that lives. The result keeps
+ * nothing of its arguments, so it may outlive them. It takes the descriptor, unless it fails. */
+int uprobes_new(struct programs *programs, uint16_t file, int file_fd, pid_t pid, const struct uprobe_sites *sites,
 		struct uprobes **ret);
 
-/* The kernel takes tens of milliseconds over each removal, so this leaves the work to another thread. */
+/* These two can block for good: the kernel reads the file, and takes the mmap lock of every process that maps it. */
+int uprobes_attach(struct uprobes *uprobes);
 void uprobes_free(struct uprobes *uprobes);
 
 /* A sampled block went with its process. */

@@ -33,6 +33,8 @@ static void add_notes(struct window_exporter *exporter, const struct map_dump *d
 		  "the kernel had no memory to follow some new threads; they are missing until a later window" },
 		{ dump->tally.unreported_frees,
 		  "the ring was full when some blocks were freed, so they show as live; raise --ring-size" },
+		{ dump->tally.unseen_returns,
+		  "some calls of the allocator were not seen to return, as after an exception or a jump into another file; any blocks that they made are missing" },
 	};
 
 	exporter->given_up = exporter->queue->given_up;

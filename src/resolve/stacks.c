@@ -140,7 +140,6 @@ static int unwind(struct lookup *lookup, const struct stack_view *view, const st
 	struct resolver *resolver = lookup->resolver;
 	const struct stack_record *record = view->record;
 	struct unwind_registers registers = unwind_registers_of(record);
-	struct unwind_probe probes[MAX_PROBED_RETURNS];
 	struct unwind_input input = {
 		.find_code = find_code,
 		.context = lookup,
@@ -149,12 +148,7 @@ static int unwind(struct lookup *lookup, const struct stack_view *view, const st
 		.code_bytes = record->flags & STACK_HAS_CODE ? sizeof(record->code) : 0,
 		.chain = view->chain,
 		.chain_count = record->chain_frames,
-		.probes = probes,
-		.probe_count = MIN(record->probed_returns, MAX_PROBED_RETURNS),
 	};
-
-	for (size_t i = 0; i < input.probe_count; i++)
-		probes[i] = (struct unwind_probe){ view->probed[i].stack_address, view->probed[i].return_address };
 
 	struct runtime_sample sample = sample_of(lookup, view, &input);
 	if (!stack) {

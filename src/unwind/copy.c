@@ -37,17 +37,6 @@ static bool is_new_thread(const struct walk *walk, const struct cursor *cursor, 
 	       machine->is_new_thread(cursor->values);
 }
 
-static uint64_t undo_probe(const struct walk *walk, const struct slots *slots, uint64_t pc)
-{
-	const struct unwind_input *input = walk->input;
-	uint64_t slot = walk->machine->has_link_register ? slots->cfa : slots->return_address;
-
-	for (size_t i = 0; i < input->probe_count; i++)
-		if (input->probes[i].slot == slot && input->find_code(pc, input->context).kind != UNWIND_CODE_FILE)
-			return input->probes[i].return_address;
-	return pc;
-}
-
 /* Whether the word that a rule could not read is beyond the first stack, rather than beyond the copy of it. */
 static bool is_on_other_stack(const struct walk *walk, const struct cursor *cursor, const struct rule *rule,
 			      uint64_t address)
@@ -146,7 +135,7 @@ static enum unwind_end apply(struct walk *walk, struct cursor *cursor, const str
 	if (flags & RULE_ONLY_FRAME_POINTER)
 		forget_all_but_frame(cursor);
 
-	return add_caller(walk, cursor, undo_probe(walk, &slots, cursor->values[RULE_PC]), flags);
+	return add_caller(walk, cursor, cursor->values[RULE_PC], flags);
 }
 
 static enum unwind_end take_hook_step(struct walk *walk, struct cursor *cursor, const struct unwind_caller *caller)

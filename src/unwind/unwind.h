@@ -24,12 +24,6 @@ struct unwind_stack {
 	size_t size;
 };
 
-/* A return address that a return probe has replaced. */
-struct unwind_probe {
-	uint64_t slot; /* where it is on the stack; on arm64, the stack pointer on entry to the probed function */
-	uint64_t return_address;
-};
-
 enum unwind_step {
 	UNWIND_STEP_DECLINED, /* the code is not known to the hook, and the frame pointer is tried */
 	UNWIND_STEP_TAKEN,
@@ -73,9 +67,6 @@ struct unwind_input {
 	 * which goes on with it when a frame pointer leads out of the copy. */
 	const uint64_t *chain;
 	size_t chain_count;
-
-	const struct unwind_probe *probes; /* optional */
-	size_t probe_count;
 
 	/* Optional, for unwind_copy(). */
 	unwind_step_hook *step;

@@ -13,7 +13,8 @@ from profiles import assert_accounted
 from support import ROOT, wait_until, workload
 
 MIB = 1 << 20
-ALLOCATE = ROOT / "tests/workloads/allocate.c"
+KEEPERS = ["keep_calloc", "keep_aligned", "keep_memalign", "keep_posix", "keep_new_by_realloc", "keep_grown",
+           "keep_despite_failure", "keep_mapping"]
 SMALL_CALLERS = ["allocate_much", "allocate_little", "leak"]
 # At the least step that is 3,000 draws, whose shares have a standard error under one point.
 ROUNDS = 16_000
@@ -31,13 +32,29 @@ def jemalloc():
     return {"env": os.environ | {"LD_PRELOAD": glob.glob("/usr/lib/*/libjemalloc.so.2")[0]}}
 
 
+def is_probed(program):
+    """The kernel gives a process its own copy of each page of code in which it sets a breakpoint."""
+    mappings = Path(f"/proc/{program.pid}/smaps").read_text()
+    return re.search(r"r-xp .*libc\.so.*\n(?:\w+: .*\n)*?Anonymous: +[1-9]", mappings)
+
+
 @pytest.fixture(params=[pytest.param("glibc", marks=pytest.mark.guest), "musl", "jemalloc", "static"])
-def allocating(request, spawn, compile_c):
-    if request.param in ("glibc", "jemalloc"):
-        return spawn(workload("allocate"), ROUNDS, **(jemalloc() if request.param == "jemalloc" else {})).ready()
-    how = {"compiler": "musl-gcc"} if request.param == "musl" else {}
-    flags = ["-fno-optimize-sibling-calls", *(["-static"] if request.param == "static" else [])]
-    return spawn(compile_c("allocate", ALLOCATE, *flags, **how), ROUNDS).ready()
+def with_allocator(request, spawn, compile_c):
+    """with_allocator(WORKLOAD, ARGUMENT...) starts it with each allocator in turn."""
+
+    def start(name, *arguments):
+        if request.param in ("glibc", "jemalloc"):
+            return spawn(workload(name), *arguments, **(jemalloc() if request.param == "jemalloc" else {})).ready()
+        how = {"compiler": "musl-gcc"} if request.param == "musl" else {}
+        flags = ["-fno-optimize-sibling-calls", *(["-static"] if request.param == "static" else [])]
+        return spawn(compile_c(name, ROOT / f"tests/workloads/{name}.c", *flags, **how), *arguments).ready()
+
+    return start
+
+
+@pytest.fixture
+def allocating(with_allocator):
+    return with_allocator("allocate", ROUNDS)
 
 
 def test_allocations_count_once_for_the_function_that_asked(ebprofd, allocating):
@@ -64,6 +81,17 @@ def test_live_shows_the_leak_alone_in_every_later_window(ebprofd, allocating):
         # A third of the draws fall on the leak, with a standard error of 2.6% of it.
         assert live.total == pytest.approx(truth["leak"], rel=0.13), live
     assert_accounted(daemon.stop().windows())
+
+
+def test_every_way_of_allocating_counts_once_and_a_failed_realloc_keeps_its_block(ebprofd, with_allocator):
+    program = with_allocator("resize")
+    everything, live = (ebprofd(flag, "-f", "-p", program.pid) for flag in ("--alloc", "--alloc=live"))
+    kept = dict.fromkeys(KEEPERS, program.go())
+
+    for daemon, expected in (live, kept), (everything, kept | {"make_half": MIB // 2, "make_and_free": MIB}):
+        alloc = daemon.stop().folded()
+        assert {name: alloc.weight(name) for name in expected} == expected, alloc
+        assert alloc.total == sum(expected.values()) and "missing" not in daemon.log, alloc
 
 
 @pytest.mark.parametrize("allocator", ["glibc", "jemalloc"])
@@ -111,7 +139,26 @@ def test_a_process_that_is_no_target_has_no_probes(ebprofd, spawn):
     assert ["[uprobes]" in Path(f"/proc/{each.pid}/maps").read_text() for each in (target, bystander)] == [True, False]
 
 
-def test_go_gets_no_return_probe(ebprofd, spawn, tmp_path):
+def test_a_probe_that_the_kernel_is_slow_to_attach_delays_no_window(ebprofd, spawn, cgroup, compile_c, tmp_path):
+    shim = compile_c("slow.so", ROOT / "tests/workloads/programs/slow_probes.c", "-shared", "-fPIC")
+    stall = tmp_path / "stall"
+    daemon = ebprofd("--alloc", "--cpu", "-F", 999, "--cgroup", cgroup.path,
+                     env=os.environ | {"LD_PRELOAD": str(shim), "STALL": str(stall)})
+    stall.touch()
+    program = spawn(*cgroup.wrap(workload("resize"))).ready()
+    wait_until(stall.with_suffix(".waiting").exists, "the daemon to attach")
+
+    spawn(*cgroup.wrap(workload("alpha"))).ready().go()
+    assert daemon.cut().folded().weight("alpha", "_start", "main", "alpha_work") > 50
+    wait_until(lambda: daemon.cut() and "has not finished probing" in daemon.log, "the note")
+
+    stall.unlink()
+    wait_until(lambda: is_probed(program), "the probes")
+    daemon.catch_up()
+    assert program.go() == daemon.stop().folded("alloc").weight("keep_calloc")
+
+
+def test_go_has_its_calls_of_the_c_library_alone(ebprofd, spawn, tmp_path):
     (tmp_path / "main.go").write_text("""package main
 // #include <stdlib.h>
 import "C"
@@ -127,6 +174,5 @@ func main() { fmt.Println("ready"); fmt.Scanln()
     windows = daemon.stop().windows()
 
     assert daemon.folded("alloc").total == pytest.approx(100 * MIB, rel=0.01)
-    # Each call is one hit, where a return probe would make it two.
     assert 100 <= sum(window.kinds["alloc"]["probe_hits"] for window in windows) < 150
     assert "Go's own heap is not seen" in daemon.log

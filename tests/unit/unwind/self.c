@@ -18,7 +18,6 @@
 #define MAX_DEPTH 9000
 #define STACK_BYTES (4 * MIB)
 #define JIT_ADDRESS 0x10000
-#define PROBE_TRAMPOLINE 0x7000
 
 struct module {
 	uint64_t start, size, offset;
@@ -213,26 +212,6 @@ TEST(random_damage_leaves_true_frames)
 	assert_in_range(marked, 10, 1990);
 }
 
-TEST(a_return_probe_is_undone)
-{
-	capture_in_thread(20);
-	unwind_copy(&input, &result);
-	uint64_t *slot = return_slot(3);
-	struct unwind_probe probe = { input.stack.start + (slot - copy) * sizeof(*slot), returns[3] };
-	if (machine_of_host()->has_link_register)
-		probe.slot = result.frames[3].cfa;
-	*slot = PROBE_TRAMPOLINE;
-
-	unwind_copy(&input, &result);
-	assert_int_equal(result.end, UNWIND_END_UNMAPPED);
-
-	input.probes = &probe;
-	input.probe_count = 1;
-	unwind_copy(&input, &result);
-	assert_int_equal(result.end, UNWIND_END_ROOT);
-	assert_frames_are_true(20);
-}
-
 static ucontext_t outside;
 
 static void in_coroutine(void)
@@ -350,7 +329,6 @@ int main(int argc, char **argv)
 		cmocka_unit_test(a_copy_cut_anywhere_is_marked),
 		cmocka_unit_test(a_damaged_return_address_is_never_a_caller),
 		cmocka_unit_test(random_damage_leaves_true_frames),
-		cmocka_unit_test(a_return_probe_is_undone),
 		cmocka_unit_test(the_chain_goes_on_where_the_copy_ends),
 		cmocka_unit_test(frame_pointers_that_loop_are_marked),
 		cmocka_unit_test(a_warm_cache_asks_the_helper_nothing),
