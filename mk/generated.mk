@@ -64,17 +64,22 @@ $(BUILD)/generated/%.pb-c.o: $(BUILD)/generated/%.pb-c.c
 ASSETS := $(BUILD)/generated/assets
 web = $(addprefix src/web/,$(1))
 
-SCENE_SCRIPTS := $(call web,dom.js format.js tree.js branch.js layout.js scene.js)
+SCENE_SCRIPTS := $(call web,dom.js format.js pattern.js search.js tree.js branch.js layout.js scene.js)
 VIEWER_SCRIPTS := $(SCENE_SCRIPTS) $(call web,chrome.js graph.js table.js toolbar.js viewer.js)
+THREADS_SCRIPTS := $(VIEWER_SCRIPTS) $(call web,moment.js) \
+	$(call web,$(addprefix threads/,slices.js strip.js lanes.js choices.js details.js span-flame.js threads.js))
+SERVE_SCRIPTS := $(THREADS_SCRIPTS) $(call web,chart.js) \
+	$(call web,$(addprefix serve/,question.js status.js choices.js pickers.js findings.js page.js))
 
-$(ASSETS)/svg.js: $(SCENE_SCRIPTS) $(call web,svg.js)
+$(ASSETS)/svg.js: $(SCENE_SCRIPTS) $(call web,svg-frame.js svg.js)
 $(ASSETS)/svg.css: $(call web,svg.css)
-$(ASSETS)/page.css: $(call web,page.css)
+$(ASSETS)/page.css: $(call web,page.css threads/threads.css serve/serve.css)
 $(ASSETS)/flame-page.js: $(VIEWER_SCRIPTS) $(call web,flame-page.js)
-$(ASSETS)/timeline-page.js: $(call web,dom.js format.js chrome.js chart.js timeline-page.js)
-$(ASSETS)/serve-page.js: $(VIEWER_SCRIPTS) $(call web,chart.js question.js serve-page.js)
+$(ASSETS)/timeline-page.js: $(call web,dom.js format.js moment.js chrome.js chart.js timeline-page.js)
+$(ASSETS)/threads-page.js: $(THREADS_SCRIPTS) $(call web,threads/page.js)
+$(ASSETS)/serve-page.js: $(SERVE_SCRIPTS)
 
-ASSET_FILES := $(addprefix $(ASSETS)/,svg.js svg.css page.css flame-page.js timeline-page.js serve-page.js)
+ASSET_FILES := $(addprefix $(ASSETS)/,svg.js svg.css page.css $(addsuffix -page.js,flame timeline threads serve))
 GENERATED_HEADERS += $(ASSET_FILES:%=%.inc)
 
 $(ASSET_FILES):

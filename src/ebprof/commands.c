@@ -12,6 +12,7 @@ extern const struct command graph_command;
 extern const struct command serve_command;
 extern const struct command stalls_command;
 extern const struct command symbolize_command;
+extern const struct command threads_command;
 extern const struct command timeline_command;
 extern const struct command top_command;
 extern const struct command tree_command;
@@ -29,6 +30,7 @@ const struct command *const commands[] = {
 	&callers_command,
 	&graph_command,
 	&timeline_command,
+	&threads_command,
 	&check_command,
 	&convert_command,
 	&symbolize_command,

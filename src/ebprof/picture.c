@@ -4,7 +4,7 @@
 
 #include "base/memory_stream.h"
 #include "base/text.h"
-#include "ebprof/selection.h"
+#include "ebprof/input.h"
 
 #define PLAIN_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_+,./:=@-"
 
@@ -24,14 +24,21 @@ void picture_note_filters(const struct invocation *invocation, struct flame_opti
 		const char *name = given->option->name;
 		if (strcmp(name, "where") == 0 || strcmp(name, "focus") == 0 || strcmp(name, "ignore") == 0)
 			flame_note_filter(options, name, given->value);
+		if (strcmp(name, "hide-idle") == 0)
+			flame_note_filter(options, "without", "idle time");
 	}
 }
 
 int picture_read_options(const struct invocation *invocation, struct flame_options *ret)
 {
 	static const char *const only_for_svg[] = { "width", "min-width", "no-script" };
+	const char *color = invocation_value(invocation, "color") ?: "reason";
 	uint64_t width = 0, min_frame_width = 0;
 
+	if (strcmp(color, "reason") != 0 && strcmp(color, "code") != 0) {
+		log_error("--color %s: give reason or code", color);
+		return -EINVAL;
+	}
 	if (invocation_count(invocation, "width", FLAME_MIN_WIDTH, FLAME_MAX_WIDTH, &width) ||
 	    invocation_count(invocation, "min-width", 0, FLAME_MAX_MIN_FRAME_WIDTH, &min_frame_width))
 		return -EINVAL;
@@ -47,12 +54,18 @@ int picture_read_options(const struct invocation *invocation, struct flame_optio
 		.title = invocation_value(invocation, "title"),
 		.icicle = invocation_value(invocation, "icicle"),
 		.reverse = invocation_value(invocation, "reverse"),
+		.by_code = strcmp(color, "code") == 0,
 		.width = width,
 		.min_frame_width = min_frame_width,
 		.no_script = invocation_value(invocation, "no-script"),
 	};
 	picture_note_filters(invocation, ret);
 	return 0;
+}
+
+unsigned picture_input_flags(const struct flame_options *options)
+{
+	return options->by_code && options->no_script ? 0 : INPUT_KEEP_VERDICTS;
 }
 
 static void write_word(FILE *stream, const char *word)

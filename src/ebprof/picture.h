@@ -9,6 +9,7 @@
 #define PICTURE_OPTIONS                                                                                                \
 	{ "icicle", 0, NULL, "draw the root at the top" },                                                             \
 	{ "reverse", 0, NULL, "merge stacks from the leaf, to see a hot function's callers" },                         \
+	{ "color", 0, "BY", "reason (the default for waits) or code" },                                                \
 	{ "title", 0, "TEXT", "the picture's heading" },                                                               \
 	{ "width", 0, "PIXELS", "of an SVG; default 1200" },                                                           \
 	{ "min-width", 0, "PIXELS", "in an SVG, join thinner frames and draw nothing on them" },                       \
@@ -19,6 +20,9 @@
 bool picture_is_wanted(const struct invocation *invocation);
 
 int picture_read_options(const struct invocation *invocation, struct flame_options *ret);
+
+/* What to add to INPUT_FLAT for a picture with these options. */
+unsigned picture_input_flags(const struct flame_options *options);
 
 /* The `ebprof flame` command, quoted for a shell, that has this one's inputs and selects as it does but for the time.
  * Free it. NULL when out of memory. */

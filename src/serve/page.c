@@ -1,15 +1,16 @@
-/* The page, and what it asks in order to offer its choices. */
+/* The page itself, and what it asks in order to offer its choices. */
 #include <string.h>
 
+#include "render/picture/cause.h"
 #include "render/picture/markup.h"
-#include "render/picture/timeline_page.h"
+#include "serve/answers.h"
 #include "serve/routes.h"
+#include "store/control.h"
 
-#define TIMELINE_POINTS 900
-/* Labels are offered from this many windows spread over the range; any other can be typed. */
-#define LABEL_WINDOWS 6
 #define MAX_LABELS_OFFERED 2000
-/* How far back to look for a window that can be read. */
+/* Any label can be typed, so the offer ends with what was found in this time. */
+#define LABEL_SEARCH_NS (3 * NS_PER_SECOND)
+/* How far back to look for a window that can be read, if the latest cannot. */
 #define SUMMARY_SPAN_NS (3600 * NS_PER_SECOND)
 
 static const unsigned char page_script[] = {
@@ -17,10 +18,16 @@ static const unsigned char page_script[] = {
 	0
 };
 
-struct charting {
+struct latest {
+	struct description window;
+	bool kinds[KIND_COUNT];
+};
+
+struct label_search {
 	struct request *request;
-	const struct query *query;
-	struct timeline *timeline;
+	enum kind kind;
+	/* Its keys are the labels, as LABEL=VALUE. */
+	json_t *found;
 };
 
 int serve_page(struct request *request)
@@ -30,114 +37,73 @@ int serve_page(struct request *request)
 	return 0;
 }
 
-/* It takes over the value, which may be NULL. */
-static int write_json(struct request *request, json_t *value)
-{
-	int failed = json_dumpf(value, request->body, JSON_COMPACT);
-	json_decref(value);
-	return failed ? -ENOMEM : 0;
-}
-
 static int note_window(UNUSED const struct store *store, UNUSED uint64_t stem, const struct metadata *metadata,
 		       void *context, UNUSED struct problem *problem)
 {
-	struct description *by_kind = context;
+	struct latest *latest = context;
 
-	for (enum kind kind = KIND_UNKNOWN; kind < KIND_COUNT; kind++)
-		if (kind == KIND_UNKNOWN || metadata->kinds[kind].is_on)
-			by_kind[kind] = metadata_describe(metadata, kind);
+	answer_note_kinds(metadata, latest->kinds);
+	if (metadata->end_ns > latest->window.end_ns)
+		latest->window = metadata_describe(metadata, KIND_UNKNOWN);
 	return 0;
+}
+
+/* Windows with a date in the future count only if there are no others. */
+static int find_latest(struct request *request, struct latest *latest)
+{
+	uint64_t stem = 0, now_ns = clock_wall_ns();
+
+	int err = store_find_latest(request->store, &stem, &request->problem);
+	if (err)
+		return err == -ENOENT ? 0 : err;
+
+	const struct period tries[] = { { MIN(stem, now_ns), now_ns },
+					{ MIN(stem, now_ns) - MIN(MIN(stem, now_ns), SUMMARY_SPAN_NS), now_ns },
+					{ stem - MIN(stem, SUMMARY_SPAN_NS), 0 } };
+	err = -ENODATA;
+	for (size_t i = 0; err == -ENODATA && i < LENGTH(tries); i++)
+		err = store_visit(request->store, KIND_UNKNOWN, tries[i].start_ns, tries[i].end_ns, note_window, latest,
+				  &request->problem);
+	return err;
+}
+
+static json_t *label_names_json(void)
+{
+	json_t *names = json_array();
+
+	for (enum label_id label = 0; label < LABEL_COUNT; label++)
+		if (json_array_append_new(names, json_string(label_names[label])))
+			json_decref(TAKE(names));
+	return names;
+}
+
+static bool has_daemon(const struct store *store)
+{
+	for (size_t i = 0; i < store_directory_count(store); i++)
+		if (control_has_daemon(store_directory(store, i)))
+			return true;
+	return false;
 }
 
 int serve_summary(struct request *request)
 {
-	struct description by_kind[KIND_COUNT] = { 0 };
-	uint64_t latest = 0;
+	struct latest latest = { 0 };
 
-	store_find_latest(request->store, &latest, NULL);
-	int err = store_visit(request->store, KIND_UNKNOWN, latest - MIN(latest, SUMMARY_SPAN_NS), 0, note_window,
-			      by_kind, &request->problem);
+	int err = find_latest(request, &latest);
 	if (err)
 		return err;
 
-	json_t *kinds = json_array();
-	for (enum kind kind = KIND_UNKNOWN + 1; kind < KIND_COUNT; kind++) {
-		const struct kind_info *info = kind_info(kind);
-		if (by_kind[kind].end_ns &&
-		    json_array_append_new(kinds, json_pack("{s:s,s:s}", "name", info->name, "title", info->title)))
-			json_decref(TAKE(kinds));
-	}
-	uint64_t end_ms =
-		(by_kind[KIND_UNKNOWN].end_ns + NS_PER_SECOND - 1) / NS_PER_SECOND * (NS_PER_SECOND / NS_PER_MS);
-	return write_json(request, json_pack("{s:s,s:I,s:o}", "host", by_kind[KIND_UNKNOWN].host, "end",
-					     (json_int_t)end_ms, "kinds", kinds));
+	/* Samples are timed to the second. */
+	uint64_t end_ms = (latest.window.end_ns + NS_PER_SECOND - 1) / NS_PER_SECOND * (NS_PER_SECOND / NS_PER_MS);
+	return answer_json(request,
+			   json_pack("{ss sI sI sI sI sb so so so}", "host", latest.window.host, "directories",
+				     (json_int_t)store_directory_count(request->store), "end", (json_int_t)end_ms,
+				     "now", (json_int_t)(clock_wall_ns() / NS_PER_MS), "windowLength",
+				     (json_int_t)(latest.window.duration_ns / NS_PER_MS), "hasDaemon",
+				     has_daemon(request->store), "kinds", answer_kinds(latest.kinds), "labels",
+				     label_names_json(), "causes", cause_describe_all()));
 }
 
-static int chart_window(const struct store *store, uint64_t stem, const struct metadata *metadata, void *context,
-			struct problem *problem)
-{
-	const struct charting *charting = context;
-	const struct query *query = charting->query;
-	struct description window = metadata_describe(metadata, query->kind);
-	CLEANUP(profile_free) struct profile *profile = NULL;
-	int err;
-
-	/* A window no longer than a bar needs only its total, which keeps a week's timeline quick. */
-	if (!query->filter.where_count &&
-	    window.end_ns - window.start_ns <= charting->timeline->step_ns + NS_PER_SECOND / 2 &&
-	    window.start_ns >= query->filter.since_ns && window.end_ns <= query->filter.until_ns) {
-		err = timeline_add_total(charting->timeline, &window, metadata->kinds[query->kind].total, problem);
-	} else {
-		err = store_read_profile(store, stem, metadata, query->kind, &query->filter, &profile, problem);
-		if (!err)
-			err = timeline_add(charting->timeline, profile, problem);
-	}
-	return err ? err : request_check_budget(charting->request, NULL, problem);
-}
-
-/* The first window decides, so that a day's view of a young directory is not one bar. */
-static int narrow_to_windows(struct request *request, struct profile_filter *filter)
-{
-	store_stems stems = { 0 };
-
-	int err = store_list(request->store, filter->since_ns, filter->until_ns, &stems, &request->problem);
-	if (!filter->until_ns)
-		filter->until_ns = clock_wall_ns();
-	if (stems.count)
-		filter->since_ns = MAX(filter->since_ns, stems.items[0] - MIN(stems.items[0], NS_PER_SECOND));
-	free(stems.items);
-	return err;
-}
-
-int serve_timeline(struct request *request)
-{
-	CLEANUP(timeline_release) struct timeline timeline = { 0 };
-	struct query query;
-
-	int err = request_read_query(request, &query);
-	if (!err)
-		err = request_take_turn(request);
-	if (!err)
-		err = narrow_to_windows(request, &query.filter);
-	if (err)
-		return err;
-
-	struct period period = { MIN(query.filter.since_ns, query.filter.until_ns), query.filter.until_ns };
-	err = timeline_start(&timeline, period, timeline_choose_step(period, TIMELINE_POINTS));
-	if (!err)
-		err = store_visit(request->store, query.kind, period.start_ns, period.end_ns, chart_window,
-				  &(struct charting){ request, &query, &timeline }, &request->problem);
-	if (!err)
-		err = timeline_finish(&timeline);
-	return err ? err : timeline_page_write_data(&timeline, "", request->body);
-}
-
-static bool is_offered(const char *key)
-{
-	return strcmp(key, "tid") != 0;
-}
-
-/* The keys of `found` are the labels, as LABEL=VALUE. */
 static int collect_labels(const struct profile *profile, json_t *found)
 {
 	for (uint32_t set = 0; set < profile_label_set_count(profile); set++) {
@@ -145,29 +111,30 @@ static int collect_labels(const struct profile *profile, json_t *found)
 		size_t count = profile_labels(profile, set, labels);
 
 		for (size_t i = 0; i < count && json_object_size(found) < MAX_LABELS_OFFERED; i++) {
+			enum label_id label = label_find(labels[i].key);
+			/* There are so many of these that they would crowd out the others. */
+			if (label == LABEL_TID || label == LABEL_PID)
+				continue;
 			CLEANUP(json_decref) json_t *text = json_sprintf("%s=%s", labels[i].key, labels[i].value);
-			if (is_offered(labels[i].key) &&
-			    json_object_set_new(found, json_string_value(text), json_true()))
+			if (json_object_set_new(found, json_string_value(text), json_true()))
 				return -ENOMEM;
 		}
 	}
 	return 0;
 }
 
-/* A window that cannot be read only leaves its labels out of the offer. */
-static int collect_window_labels(struct request *request, enum kind kind, uint64_t stem, json_t *found)
+static int search_window(const struct store *store, uint64_t stem, const struct metadata *metadata, void *context,
+			 struct problem *problem)
 {
-	CLEANUP(metadata_free) struct metadata *metadata = NULL;
+	struct label_search *search = context;
 	CLEANUP(profile_free) struct profile *profile = NULL;
 
-	if (store_read_metadata(request->store, stem, &metadata, NULL) ||
-	    store_read_profile(request->store, stem, metadata, kind,
-			       &(struct profile_filter){ .wants_activity = kind != KIND_CPU }, &profile, NULL))
-		return 0;
-	int err = collect_labels(profile, found);
-	return err ? err : request_check_budget(request, NULL, &request->problem);
+	return store_read_profile(store, stem, metadata, search->kind, NULL, &profile, problem)
+		       ?: collect_labels(profile, search->found)
+		       ?: request_check_budget(search->request, NULL, problem);
 }
 
+/* From the end of the range backwards, so that the latest labels are found in any case. */
 int serve_labels(struct request *request)
 {
 	CLEANUP(json_decref) json_t *found = json_object();
@@ -176,15 +143,20 @@ int serve_labels(struct request *request)
 
 	int err = found ? request_read_query(request, &query) : -ENOMEM;
 	if (!err)
-		err = request_take_turn(request);
-	if (!err)
-		err = store_list(request->store, query.filter.since_ns, query.filter.until_ns, &stems,
-				 &request->problem);
+		err = request_take_turn(request)
+			      ?: store_list(request->store, query.filter.since_ns, query.filter.until_ns, &stems,
+					    &request->problem);
 
-	size_t count = MIN(stems.count, LABEL_WINDOWS);
-	for (size_t i = 0; !err && i < count; i++)
-		err = collect_window_labels(request, query.kind, stems.items[stems.count - 1 - i * stems.count / count],
-					    found);
+	uint64_t deadline_ns = clock_monotonic_ns() + LABEL_SEARCH_NS;
+	for (size_t i = stems.count; !err && i-- && clock_monotonic_ns() < deadline_ns;) {
+		CLEANUP(metadata_free) struct metadata *metadata = NULL;
+
+		err = store_read_metadata(request->store, stems.items[i], &metadata, NULL)
+			      ?: search_window(request->store, stems.items[i], metadata,
+					       &(struct label_search){ request, query.kind, found }, &request->problem);
+		/* A window that cannot be read only leaves its labels out of the offer. */
+		err = err == -ENOENT || err == -ENODATA || err == -EBADMSG ? 0 : err;
+	}
 	free(stems.items);
-	return err ? err : write_json(request, TAKE(found));
+	return err ?: answer_json(request, TAKE(found));
 }

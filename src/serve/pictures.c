@@ -3,6 +3,7 @@
 #include "format/pprof.h"
 #include "profile/rescale.h"
 #include "render/picture/flame.h"
+#include "serve/answers.h"
 #include "serve/routes.h"
 
 static int read_stored_query(struct request *request, struct query *query)
@@ -14,40 +15,59 @@ static int read_stored_query(struct request *request, struct query *query)
 	return request_read_query(request, query);
 }
 
-static int draw(struct request *request, enum flame_format format)
+/* Two ranges of one recording are compared by rate, even if that was of a command. */
+static int draw_diff(struct request *request, struct query *query, const struct profile *after,
+		     struct flame_options options)
 {
 	CLEANUP(profile_free) struct profile *before = NULL;
-	CLEANUP(profile_free) struct profile *after = NULL;
+	struct description_line left_out;
+	struct diff diff;
+
+	if (query->base_since_ns || query->base_until_ns) {
+		query->filter.since_ns = query->base_since_ns;
+		query->filter.until_ns = query->base_until_ns;
+	}
+	if (query->is_against)
+		query->where[query->filter.where_count - 1].is_negated ^= true;
+	request->kept_bytes = profile_bytes(after);
+
+	int err = request_sum(request, query->kind, &query->filter, &before);
+	if (!err && query->is_against && !profile_total(before))
+		return problem_set(&request->problem, -ENODATA,
+				   "there is nothing else in that range to compare %s with",
+				   query->where_texts[query->filter.where_count - 1]);
+	if (!err)
+		err = diff_prepare(before, after, &(struct diff_request){ .basis = DIFF_PER_SECOND }, &diff,
+				   &request->problem);
+	options.left_out = answer_left_out(request, &left_out);
+	return err ?: flame_write_diff(&diff, &options, request->body);
+}
+
+static int draw(struct request *request, enum flame_format format)
+{
+	CLEANUP(profile_free) struct profile *profile = NULL;
+	CLEANUP(census_release) struct census census = CENSUS_EMPTY;
 	struct flame_options options = { .format = format };
 	struct query query = { 0 };
-	struct diff diff;
+	struct description_line left_out;
 
 	int err = read_stored_query(request, &query);
 	if (err)
 		return err;
-	for (size_t i = 0; i < query.filter.where_count; i++)
-		flame_note_filter(&options, "where", query.where_texts[i]);
+	answer_note_filters(&query, &options);
+	profile_filter_keep_verdicts(&query.filter, query.kind);
 	query.filter.flatten = query.filter.drop_time = true;
-	err = request_sum(request, query.kind, &query.filter, &after);
+	query.filter.census = &census;
+	err = request_sum(request, query.kind, &query.filter, &profile);
 	if (err)
 		return err;
 
-	if (!query.base_since_ns && !query.base_until_ns) {
-		if (!profile_total(after))
-			return problem_set(&request->problem, -ENODATA, "no samples in that range%s",
-					   query.filter.where_count ? " have those labels" : "");
-		return flame_write(after, &options, request->body);
-	}
-
-	query.filter.since_ns = query.base_since_ns;
-	query.filter.until_ns = query.base_until_ns;
-	request->kept_bytes = profile_bytes(after);
-	err = request_sum(request, query.kind, &query.filter, &before);
-	/* Two ranges of one recording are compared by rate, even if that was of a command. */
-	if (!err)
-		err = diff_prepare(before, after, &(struct diff_request){ .basis = DIFF_PER_SECOND }, &diff,
-				   &request->problem);
-	return err ? err : flame_write_diff(&diff, &options, request->body);
+	if (!profile_total(profile) && (query.is_against || !query_is_diff(&query)))
+		return answer_nothing(request, &query);
+	if (query_is_diff(&query))
+		return draw_diff(request, &query, profile, options);
+	options.left_out = answer_left_out(request, &left_out);
+	return flame_write(profile, &options, request->body);
 }
 
 int serve_flame_data(struct request *request)
@@ -74,7 +94,7 @@ int serve_stored_profile(struct request *request)
 	int err = read_stored_query(request, &query);
 	if (err)
 		return err;
-	if (query.base_since_ns || query.base_until_ns)
+	if (query_is_diff(&query))
 		return problem_set(&request->problem, -EINVAL, "this file holds one range; /flame.html compares two");
 
 	query.filter.drop_time = true;

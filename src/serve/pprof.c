@@ -47,7 +47,7 @@ static int read_call(struct request *request, struct query *query, uint64_t *len
 	if (request_argument(request, "kind") && query->kind != kind)
 		return problem_set(&request->problem, -EINVAL, "the path gives the kind: use " SERVE_PPROF_PATH "%s",
 				   path_of(query->kind));
-	if (query->filter.since_ns || query->filter.until_ns || query->base_since_ns || query->base_until_ns)
+	if (query->filter.since_ns || query->filter.until_ns || query_is_diff(query))
 		return problem_set(&request->problem, -EINVAL,
 				   "this path records from now; /profile.pb.gz gives the past");
 	if (*length_ns < SHORTEST_RECORDING_NS || *length_ns > LIMIT_RECORDING_NS)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cli/moment.h"
+#include "render/text/no_match.h"
 #include "store/level.h"
 
 #define TURN_POLL_NS (10 * NS_PER_MS)
@@ -74,8 +75,9 @@ static int add_filter(struct query *query, const char *text, struct problem *pro
 /* An argument that is passed over would give a profile other than the one asked for. */
 static enum MHD_Result read_argument(void *context, UNUSED enum MHD_ValueKind kind, const char *key, const char *value)
 {
-	static const char *const known[] = { "kind",     "since",     "until",    "base_since", "base_until",
-					     "group_by", "hide_idle", "stack_by", "seconds",    "" };
+	static const char *const known[] = { "kind",       "since",    "until",     "base_since",
+					     "base_until", "group_by", "hide_idle", "against",
+					     "stack_by",   "seconds",  "" };
 	struct reading *reading = context;
 
 	for (size_t i = 0; i < LENGTH(known); i++)
@@ -86,7 +88,7 @@ static enum MHD_Result read_argument(void *context, UNUSED enum MHD_ValueKind ki
 	else
 		reading->err = problem_set(
 			&reading->request->problem, -EINVAL,
-			"unknown argument '%s'; there are kind, since, until, base_since, base_until, where, group_by, hide_idle, stack_by and seconds",
+			"unknown argument '%s'; there are kind, since, until, base_since, base_until, where, group_by, hide_idle, against, stack_by and seconds",
 			key);
 	return reading->err ? MHD_NO : MHD_YES;
 }
@@ -111,7 +113,11 @@ int request_read_query(struct request *request, struct query *query)
 	if (reading.err)
 		return reading.err;
 
-	int err = read_range(request, "since", "until", &query->filter.since_ns, &query->filter.until_ns);
+	const char *against = request_argument(request, "against");
+	query->is_against = against;
+	int err = (against ? add_filter(query, against, &request->problem) : 0)
+			  ?: no_match_check_labels(&query->filter, NULL, &request->problem)
+			  ?: read_range(request, "since", "until", &query->filter.since_ns, &query->filter.until_ns);
 	return err ? err
 		   : read_range(request, "base_since", "base_until", &query->base_since_ns, &query->base_until_ns);
 }

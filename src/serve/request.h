@@ -34,9 +34,16 @@ struct query {
 	/* The range before, in a diff. Both are 0 otherwise. */
 	uint64_t base_since_ns;
 	uint64_t base_until_ns;
+	/* The last condition is turned round for the side before, in a diff. */
+	bool is_against;
 	struct condition where[REQUEST_MAX_FILTERS];
 	const char *where_texts[REQUEST_MAX_FILTERS];
 };
+
+static inline bool query_is_diff(const struct query *query)
+{
+	return query->base_since_ns || query->base_until_ns || query->is_against;
+}
 
 /* NULL if it is absent or empty. */
 const char *request_argument(const struct request *request, const char *key);
@@ -44,7 +51,8 @@ const char *request_argument(const struct request *request, const char *key);
 /* Leaves *value_ns alone if the argument is absent. */
 int request_duration(struct request *request, const char *key, uint64_t *value_ns);
 
-/* From kind, since, until, base_since, base_until, where and group_by. The query points into itself. */
+/* From kind, since, until, base_since, base_until, where, against, group_by and hide_idle. The query points into
+ * itself. */
 int request_read_query(struct request *request, struct query *query);
 
 /* Waits until a monotonic time. -ECONNRESET as soon as the client has gone or the server stops. */

@@ -14,6 +14,10 @@ int serve_summary(struct request *request);
 int serve_timeline(struct request *request);
 int serve_labels(struct request *request);
 
+int serve_explanation(struct request *request);
+int serve_stalls(struct request *request);
+int serve_threads(struct request *request);
+
 int serve_flame_data(struct request *request);
 int serve_flame_svg(struct request *request);
 int serve_flame_html(struct request *request);

@@ -24,3 +24,8 @@ const unsigned char assets_timeline_script[] = {
 #include "assets/timeline-page.js.inc"
 	0
 };
+
+const unsigned char assets_threads_script[] = {
+#include "assets/threads-page.js.inc"
+	0
+};

@@ -6,3 +6,4 @@ extern const unsigned char assets_svg_style[];
 extern const unsigned char assets_page_style[];
 extern const unsigned char assets_flame_script[];
 extern const unsigned char assets_timeline_script[];
+extern const unsigned char assets_threads_script[];

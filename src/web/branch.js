@@ -9,6 +9,7 @@
  * @property {Tree} tree
  * @property {boolean} upward Towards the callers.
  * @property {"self" | "total"} weight What a frame at which the walk starts contributes.
+ * @property {Int32Array} [functionOf] Set where a function's copies and recursive calls are drawn as one.
  */
 
 export class Branch {
@@ -29,21 +30,50 @@ export class Branch {
     this.after = 0;
     /** @type {number[]} Pairs: a frame merged into this branch, and the frame whose weight it carries. */
     this.members = [];
+    /** Origins below this frame are inside one that has been counted. */
+    this.countedUntil = 0;
     /** @type {Branch[] | undefined} */
     this.knownChildren = undefined;
+    /** @type {Float64Array | undefined} */
+    this.knownCauses = undefined;
   }
 
   /**
-   * @param {number} frame
+   * The frame after the last one whose own weight an origin carries.
    * @param {number} origin
+   */
+  reach(origin) {
+    return this.walk.weight === "total" ? this.walk.tree.end[origin] : origin + 1;
+  }
+
+  /**
+   * A stack counts once, however often it passes through this branch.
+   * @param {number} frame
+   * @param {number} origin No less than the one before.
    */
   add(frame, origin) {
     const { tree, upward, weight } = this.walk;
     this.members.push(frame, origin);
+    this.height = Math.max(this.height, upward ? tree.depth[frame] - 1 : tree.height[frame]);
+    if (origin < this.countedUntil) return;
+    this.countedUntil = this.reach(origin);
     this.both += tree.both[weight][origin];
     this.before += tree.before[weight][origin];
     this.after += tree.after[weight][origin];
-    this.height = Math.max(this.height, upward ? tree.depth[frame] - 1 : tree.height[frame]);
+  }
+
+  /** Its weight by cause. */
+  get causes() {
+    if (this.knownCauses) return this.knownCauses;
+    const { tree } = this.walk;
+    const sums = (this.knownCauses = new Float64Array(tree.data.causes?.length ?? 1));
+
+    for (let at = 1, countedUntil = 0; at < this.members.length; at += 2) {
+      const origin = this.members[at];
+      if (origin >= countedUntil) tree.sumCauses(origin, (countedUntil = this.reach(origin)), sums);
+    }
+    if (tree.hiddenCause >= 0) sums[tree.hiddenCause] = 0;
+    return sums;
   }
 
   /** Sorted by name. */
@@ -53,27 +83,32 @@ export class Branch {
   }
 
   findChildren() {
-    const { tree, upward } = this.walk;
+    const { tree, upward, weight, functionOf } = this.walk;
     const { members } = this;
     /** @type {Map<number, Branch>} */
     const byName = new Map();
+    /** @type {number[]} */
+    const callees = [];
     /** @type {(frame: number, origin: number) => void} */
     const place = (frame, origin) => {
-      let child = byName.get(tree.name[frame]);
-      if (!child) byName.set(tree.name[frame], (child = new Branch(this.walk, this, tree.name[frame])));
+      if (tree.both[weight][origin] === 0) return;
+      const name = functionOf ? functionOf[tree.name[frame]] : tree.name[frame];
+      let child = byName.get(name);
+      if (!child) byName.set(name, (child = new Branch(this.walk, this, name)));
       child.add(frame, origin);
     };
 
     for (let at = 0; at < members.length; at += 2) {
       const frame = members[at];
       if (!upward) {
-        for (let child = frame + 1; child < tree.end[frame]; child = tree.end[child]) place(child, child);
+        for (let child = frame + 1; child < tree.end[frame]; child = tree.end[child]) callees.push(child);
       } else if (this.name === 0) {
         if (frame > 0) place(frame, frame);
       } else if (tree.parent[frame] > 0) {
         place(tree.parent[frame], members[at + 1]);
       }
     }
+    for (const child of Int32Array.from(callees).sort()) place(child, child);
     return [...byName.values()].sort((a, b) => a.name - b.name);
   }
 
@@ -133,18 +168,19 @@ export function wholeTree(tree, reverse) {
 }
 
 /**
+ * The callers and callees of every call of a function, weighed as `ebprof callers` does.
  * @param {Tree} tree
  * @param {number} name
  */
 export function neighbours(tree, name) {
-  const marks = new Uint8Array(tree.data.names.length);
-  const callers = new Branch({ tree, upward: true, weight: "total" }, null, name);
-  const callees = new Branch({ tree, upward: false, weight: "total" }, null, name);
+  const { functionOf } = tree;
+  const callers = new Branch({ tree, upward: true, weight: "total", functionOf }, null, name);
+  const callees = new Branch({ tree, upward: false, weight: "total", functionOf }, null, name);
 
-  marks[name] = 1;
-  tree.forOutermost(marks, (frame) => {
+  for (let frame = 1; frame < tree.count; frame++) {
+    if (functionOf[tree.name[frame]] !== name) continue;
     callers.add(frame, frame);
     callees.add(frame, frame);
-  });
+  }
   return { callers, callees };
 }

@@ -1,26 +1,19 @@
-// Weight per second over time, as bars. A range is picked by dragging, or with the arrow keys.
+// Weight per second over time, as bars, which may be stacked. A range is picked by dragging, or with the arrow keys.
 
 import { placeTooltip } from "./chrome.js";
-import { clearCanvas, html } from "./dom.js";
-import { formatTime, formatWeight } from "./format.js";
+import { clearCanvas, html, swatch } from "./dom.js";
+import { formatWeight } from "./format.js";
+import { formatSpan, timeTicks } from "./moment.js";
 
 /** @typedef {import("./types.js").Point} Point */
 /** @typedef {import("./types.js").TimelineData} TimelineData */
-/** @typedef {{start: number, end: number}} Span Unix time in milliseconds. */
+/** @typedef {import("./moment.js").Span} Span */
 
 const PLOT = { left: 76, top: 14, bottom: 22, tickGap: 110, spikeRadius: 3 };
-const DAY_MS = 86400000;
-const TICK_SECONDS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 43200, 86400, 604800];
 
 /** @param {Point} point */
 export function perSecond(point) {
   return point.covered > 0 ? (1000 * point.weight) / point.covered : 0;
-}
-
-/** @param {Span} span */
-export function formatSpan({ start, end }) {
-  const [from, to] = [start, end].map((time) => formatTime(time).slice(0, -1).split("T"));
-  return `${from.join(" ")} to ${from[0] === to[0] ? to[1] : to.join(" ")} UTC`;
 }
 
 /**
@@ -33,7 +26,7 @@ function roundUp(value) {
 }
 
 export class Chart {
-  /** @param {(span: Span) => void} pick */
+  /** @param {(span: Span, isStep: boolean) => void} pick A run of arrow keys is one step for Back. */
   constructor(pick) {
     this.pick = pick;
     /** @type {TimelineData | null} */
@@ -42,8 +35,13 @@ export class Chart {
     this.picked = null;
     /** @type {Span | null} What `picked` is compared with. */
     this.baseline = null;
-    /** @type {{anchor: number, head: number} | null} Indexes of points. */
-    this.reach = null;
+    /** @type {Span | null} One stall, which is being looked at. */
+    this.marked = null;
+    /** @type {number | null} The time at which a drag began. */
+    this.anchor = null;
+    /** Whether Shift and an arrow move the start of the range, and not its end. */
+    this.movesStart = false;
+    this.isKeyed = false;
     this.canvas = html("canvas");
     this.tooltip = html("div", { class: "tooltip", hidden: "" });
     this.element = html(
@@ -56,8 +54,10 @@ export class Chart {
     this.canvas.addEventListener("pointerdown", (event) => this.beginDrag(event));
     this.canvas.addEventListener("pointermove", (event) => this.move(event));
     this.canvas.addEventListener("pointerup", (event) => this.endDrag(event));
+    this.canvas.addEventListener("pointercancel", () => this.endDrag(null));
     this.canvas.addEventListener("pointerleave", () => (this.tooltip.hidden = true));
     this.element.addEventListener("keydown", (event) => this.press(event));
+    this.element.addEventListener("blur", () => (this.isKeyed = false));
     new ResizeObserver(() => this.draw()).observe(this.element);
   }
 
@@ -72,10 +72,15 @@ export class Chart {
     return PLOT.left + Math.max(0, Math.min(1, fraction)) * (this.element.clientWidth - PLOT.left);
   }
 
+  /** @param {(point: Point) => boolean} isReached */
+  firstIndex(isReached) {
+    const index = this.points.findIndex(isReached);
+    return index < 0 ? this.points.length - 1 : index;
+  }
+
   /** @param {PointerEvent} event */
   indexAt(event) {
-    const index = this.points.findIndex((point) => this.x(point.end) > event.offsetX);
-    return index < 0 ? this.points.length - 1 : index;
+    return this.firstIndex((point) => this.x(point.end) > event.offsetX);
   }
 
   /** @param {Point} point */
@@ -88,49 +93,96 @@ export class Chart {
     return this.data ? `${formatWeight(weight, this.data.unit)}${this.data.level ? "" : "/s"}` : "";
   }
 
+  /** The layers of the bars, from the bottom up, in the colours of the theme. */
+  layers() {
+    const style = getComputedStyle(this.element);
+    const theme = document.documentElement.dataset.theme === "dark" ? "dark" : "light";
+    return (this.data?.series ?? []).map((series, index) => ({
+      ...series,
+      color:
+        (series.cause > 0 && this.data?.causes[series.cause][theme]) ||
+        style.getPropertyValue(series.where.length > 0 ? `--series-${index}` : "--rest"),
+    }));
+  }
+
   /**
-   * @param {number} anchor
-   * @param {number} head
+   * @param {number} one
+   * @param {number} other
    */
-  span(anchor, head) {
-    this.reach = { anchor, head };
-    return { start: this.points[Math.min(anchor, head)].start, end: this.points[Math.max(anchor, head)].end };
+  span(one, other) {
+    return { start: this.points[Math.min(one, other)].start, end: this.points[Math.max(one, other)].end };
+  }
+
+  /** @param {PointerEvent} event */
+  dragged(event) {
+    const { anchor } = this;
+    if (anchor === null || this.points.length === 0) return null;
+    return this.span(
+      this.firstIndex((point) => point.end > anchor),
+      this.indexAt(event),
+    );
   }
 
   /** @param {PointerEvent} event */
   beginDrag(event) {
     if (event.button !== 0 || this.points.length === 0) return;
     this.canvas.setPointerCapture(event.pointerId);
-    this.draw(this.span(this.indexAt(event), this.indexAt(event)));
+    this.anchor = this.points[this.indexAt(event)].start;
+    this.draw(this.dragged(event));
   }
 
   /** @param {PointerEvent} event */
   move(event) {
-    const point = this.points[this.indexAt(event)];
+    const index = this.indexAt(event);
+    const point = this.points[index];
     if (!point) return;
-    if (this.reach && this.canvas.hasPointerCapture(event.pointerId))
-      this.draw(this.span(this.reach.anchor, this.indexAt(event)));
+    if (this.anchor !== null) this.draw(this.dragged(event));
 
     const text =
       point.covered > 0 ? this.formatRate(this.height(point)) + (point.spike ? ", a spike" : "") : "Not recorded";
-    this.tooltip.replaceChildren(html("b", {}, text), html("br"), html("small", {}, formatSpan(point)));
+    const parts = this.layers()
+      .filter(({ shares }) => shares[index] > 0)
+      .sort((a, b) => b.shares[index] - a.shares[index])
+      .flatMap(({ label, color, shares }) => [
+        html("span", {}, swatch(color), label),
+        html("b", {}, this.formatRate(shares[index] * this.height(point))),
+        html("span"),
+      ]);
+    this.tooltip.replaceChildren(
+      html("b", {}, text),
+      html("p", {}, formatSpan(point)),
+      html("div", { class: "figures" }, ...parts),
+    );
     placeTooltip(this.tooltip, event);
   }
 
-  /** @param {PointerEvent} event */
+  /** @param {PointerEvent | null} event */
   endDrag(event) {
-    if (this.reach && this.canvas.hasPointerCapture(event.pointerId))
-      this.pick(this.span(this.reach.anchor, this.indexAt(event)));
+    const span = event && this.dragged(event);
+    this.anchor = null;
+    this.isKeyed = false;
+    if (span) this.pick(span, true);
+    else this.draw();
   }
 
-  /** @param {KeyboardEvent} event */
+  /**
+   * An arrow moves the picked range by one bar, and with Shift one of its ends.
+   * @param {KeyboardEvent} event
+   */
   press(event) {
+    const { picked } = this;
     const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
     const last = this.points.length - 1;
-    if (!step || last < 0) return;
+    if (!step || last < 0 || event.altKey || event.ctrlKey || event.metaKey) return;
 
-    const head = Math.max(0, Math.min(last, this.reach ? this.reach.head + step : step < 0 ? last : 0));
-    this.pick(this.span(event.shiftKey && this.reach ? Math.min(last, this.reach.anchor) : head, head));
+    let from = picked ? this.firstIndex((point) => point.end > picked.start) : step < 0 ? last : 0;
+    let to = picked ? this.firstIndex((point) => point.end >= picked.end) : from;
+    if (from === to) this.movesStart = step < 0;
+    if (picked && event.shiftKey && this.movesStart) from = Math.max(0, from + step);
+    else if (picked && event.shiftKey) to = Math.min(last, to + step);
+    else if (picked && from + step >= 0 && to + step <= last) [from, to] = [from + step, to + step];
+    this.pick(this.span(from, to), !this.isKeyed);
+    this.isKeyed = true;
     event.preventDefault();
   }
 
@@ -148,6 +200,7 @@ export class Chart {
     const step = measure === "bytes" ? 1024 ** Math.floor(Math.log2(peak) / 10) : 1;
     const ceiling = (roundUp(peak / step) * step) / factor;
     const floor = height - PLOT.bottom;
+    const whole = this.span(0, this.points.length - 1);
     /** @param {number} rate */
     const y = (rate) => floor - (rate / ceiling) * (floor - PLOT.top);
 
@@ -159,68 +212,53 @@ export class Chart {
       ink("--soft-ink");
       context.fillText(rate ? this.formatRate(rate) : "0", PLOT.left - 8, y(rate) + 4, PLOT.left - 8);
     }
-    this.paintTimes(context, height - 6);
+    context.textAlign = "center";
+    for (const { time, label } of timeTicks(whole, (width - PLOT.left) / PLOT.tickGap))
+      if (this.x(time) < width - PLOT.tickGap / 4) context.fillText(label, this.x(time), height - 6);
+
     this.paintBars(context, ink, y, floor);
     for (const [span, color] of /** @type {const} */ ([
       [this.baseline, "--faster"],
       [picked, "--accent"],
+      [this.marked, "--match"],
     ])) {
-      if (!span) continue;
+      if (!span || span.end <= whole.start || span.start >= whole.end) continue;
       ink(color);
       this.paintSpan(context, span, floor);
     }
   }
 
   /**
-   * @param {CanvasRenderingContext2D} context
-   * @param {number} baseline
-   */
-  paintTimes(context, baseline) {
-    const { start } = this.points[0];
-    const { end } = this.points[this.points.length - 1];
-    const least = ((end - start) * PLOT.tickGap) / Math.max(1, this.element.clientWidth - PLOT.left);
-    const step =
-      TICK_SECONDS.map((seconds) => 1000 * seconds).find((ms) => ms >= least) ?? Math.ceil(least / DAY_MS) * DAY_MS;
-
-    context.textAlign = "center";
-    for (let time = Math.ceil(start / step) * step; time < end - least / 4; time += step) {
-      const [day, clock] = formatTime(time).split("T");
-      context.fillText(
-        time % DAY_MS === 0 ? day : clock.slice(0, step < 60000 ? "00:00:00".length : "00:00".length),
-        this.x(time),
-        baseline,
-      );
-    }
-  }
-
-  /**
-   * A bar is at least a pixel wide, so that no spike hides between two.
+   * A bar is at least a pixel wide, and spikes come last, so that none hides between two others.
    * @param {CanvasRenderingContext2D} context
    * @param {(name: string) => void} ink
    * @param {(rate: number) => number} y
    * @param {number} floor
    */
   paintBars(context, ink, y, floor) {
-    const gaps = this.points.filter((point) => point.covered === 0);
-    const usual = this.points.filter((point) => point.covered > 0 && !point.spike);
-    const spikes = this.points.filter((point) => point.spike);
+    const layers = this.layers();
+    /** @param {Point} point */
+    const rank = (point) => Number(point.covered > 0) + Number(point.spike);
 
-    for (const [points, color] of /** @type {const} */ ([
-      [gaps, "--gap"],
-      [usual, "--bar"],
-      [spikes, "--spike"],
-    ])) {
-      ink(color);
-      for (const point of points) {
-        const left = Math.round(this.x(point.start));
-        const room = Math.max(1, Math.round(this.x(point.end)) - left);
-        const width = room > 3 && point.covered > 0 ? room - 1 : room;
-        const top = point.covered > 0 ? y(this.height(point)) : PLOT.top;
-        context.fillRect(left, top, width, floor - top);
-        if (!point.spike) continue;
+    for (const [index, point] of [...this.points.entries()].sort((a, b) => rank(a[1]) - rank(b[1]))) {
+      const left = Math.round(this.x(point.start));
+      const room = Math.max(1, Math.round(this.x(point.end)) - left);
+      const width = room > 3 && point.covered > 0 ? room - 1 : room;
+      const top = point.covered > 0 ? y(this.height(point)) : PLOT.top;
+      let bottom = floor;
+
+      ink(["--gap", "--bar", "--spike"][rank(point)]);
+      if (point.spike) {
         context.beginPath();
         context.arc(left + width / 2, top - 2 * PLOT.spikeRadius, PLOT.spikeRadius, 0, 2 * Math.PI);
         context.fill();
+      }
+      if (layers.length === 0 || point.covered === 0) context.fillRect(left, top, width, floor - top);
+      for (const { color, shares } of layers) {
+        const height = shares[index] * (floor - top);
+        context.fillStyle = color;
+        context.fillRect(left, Math.round(bottom - height), width, Math.round(bottom) - Math.round(bottom - height));
+        bottom -= height;
       }
     }
   }
@@ -232,7 +270,7 @@ export class Chart {
    */
   paintSpan(context, { start, end }, floor) {
     const left = Math.round(this.x(start));
-    const width = Math.round(this.x(end)) - left;
+    const width = Math.max(2, Math.round(this.x(end)) - left);
 
     context.globalAlpha = 0.16;
     context.fillRect(left, 0, width, floor);

@@ -1,12 +1,13 @@
 // What surrounds the picture on every page: the heading, the facts, the theme and small controls.
 
-import { html } from "./dom.js";
+import { html, swatch } from "./dom.js";
 
 /** @typedef {import("./types.js").Fact} Fact */
 
 const COPIED_NOTICE_MS = 1500;
 const TOOLTIP_DISTANCE = 14;
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
+let readySince = Infinity;
 
 /** The view lives after the # of the address, so that a link keeps it. */
 export function readLink() {
@@ -51,6 +52,48 @@ export function button(text, hint, act) {
 }
 
 /**
+ * A button that stays pressed.
+ * @param {string} id
+ * @param {string} text
+ * @param {string} hint
+ * @param {(pressed: boolean) => void} act
+ */
+export function toggleButton(id, text, hint, act) {
+  const node = button(text, hint, () => act(!isPressed(node)));
+  node.id = id;
+  return node;
+}
+
+/** @param {Element} node */
+function isPressed(node) {
+  return node.getAttribute("aria-pressed") === "true";
+}
+
+/**
+ * @param {Element} node
+ * @param {boolean} pressed
+ */
+export function setPressed(node, pressed) {
+  node.setAttribute("aria-pressed", String(pressed));
+}
+
+/** @param {{label: string, color: string}[]} entries */
+export function legendItems(entries) {
+  return entries.map(({ label, color }) => html("span", {}, swatch(color), label));
+}
+
+/**
+ * A list of keys, which a click closes.
+ * @param {string[][]} rows
+ */
+export function keyHelp(rows) {
+  const list = html("dl", {}, ...rows.flatMap(([keys, text]) => [html("dt", {}, keys), html("dd", {}, text)]));
+  const dialog = html("dialog", {}, list);
+  dialog.addEventListener("click", () => dialog.close());
+  return dialog;
+}
+
+/**
  * @param {string} text
  * @param {() => string} content
  */
@@ -65,6 +108,21 @@ export function copyButton(text, content) {
     }
   });
   return node;
+}
+
+/**
+ * Whether a key was pressed before there was anything to work on. It may be a letter of a search.
+ * @param {KeyboardEvent} event
+ */
+export function isLoading(event) {
+  return event.timeStamp < readySince || document.querySelector(".viewer[aria-busy=true]:not([hidden])") !== null;
+}
+
+/** Call when the page has first been drawn. */
+export function acceptKeys() {
+  readySince = performance.now();
+  // A page opens with the focus in its picture, and a ring around that helps only those who use keys.
+  window.addEventListener("keydown", () => document.body.classList.add("keyed"), { capture: true });
 }
 
 /**
@@ -99,7 +157,7 @@ export function banner(title, redraw, ...controls) {
   prefersDark.addEventListener("change", refresh);
   window.addEventListener("popstate", refresh);
   window.addEventListener("keydown", (event) => {
-    if (event.key === "d" && !isNotShortcut(event)) toggle();
+    if (event.key === "d" && !isNotShortcut(event) && !isLoading(event)) toggle();
   });
   const actions = html(
     "div",

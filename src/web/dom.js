@@ -51,6 +51,13 @@ export function clearCanvas(context, width, height) {
   context.scale(devicePixelRatio, devicePixelRatio);
 }
 
+/** @param {string} color */
+export function swatch(color) {
+  const dot = html("i", { class: "swatch" });
+  dot.style.background = color;
+  return dot;
+}
+
 /** @param {string} id */
 export function byId(id) {
   const node = document.getElementById(id);

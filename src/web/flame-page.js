@@ -1,13 +1,18 @@
 // The page that `ebprof flame` and `ebprof diff` write.
 
-import { banner } from "./chrome.js";
+import { acceptKeys, banner } from "./chrome.js";
 import { embeddedData } from "./dom.js";
 import { Viewer } from "./viewer.js";
 
-const viewer = new Viewer(embeddedData());
+/** @type {import("./types.js").FlameData} */
+const flameData = embeddedData();
+const { title, icicle, reverse, byReason } = flameData;
+const viewer = new Viewer({ defaults: { icicle, reverse, color: byReason ? "reason" : "code" } });
+
 document.body.append(
-  banner(viewer.scene.data.title, () => viewer.draw()),
+  banner(title, () => viewer.draw()),
   viewer.element,
 );
-viewer.draw();
+viewer.load(flameData);
 viewer.focus();
+acceptKeys();

@@ -81,10 +81,7 @@ export function formatChange(before, after) {
   return `${after > before ? "+" : "−"}${formatCount(percent)}%`;
 }
 
-/**
- * As --since and --until take it.
- * @param {number} timeMs
- */
-export function formatTime(timeMs) {
-  return new Date(timeMs).toISOString().replace(".000Z", "Z");
+/** @param {number} us */
+export function formatDuration(us) {
+  return formatWeight(us, { measure: "seconds", factor: 1e-6, suffix: "", counted: "" });
 }

@@ -1,7 +1,8 @@
 // One flame graph on a canvas, worked by pointer or keyboard. Only the rows in sight are painted.
 
+import { isLoading } from "./chrome.js";
 import { clearCanvas, html } from "./dom.js";
-import { gapAfter, label, layOut } from "./layout.js";
+import { boxBeside, gapAfter, label, layOut } from "./layout.js";
 import { branchAt } from "./scene.js";
 
 /** @typedef {import("./branch.js").Branch} Branch */
@@ -26,12 +27,12 @@ const FIGURE_OPACITY = 0.62;
 
 export class Graph {
   /**
-   * @param {Scene} scene
    * @param {string} description
    * @param {GraphListener} listener
    */
-  constructor(scene, description, listener) {
-    this.scene = scene;
+  constructor(description, listener) {
+    /** @type {Scene} Set by show(), before which nothing is drawn. */
+    this.scene;
     this.listener = listener;
     this.canvas = html("canvas");
     this.ring = html("div", { class: "ring", hidden: "" });
@@ -60,10 +61,12 @@ export class Graph {
   }
 
   /**
+   * @param {Scene} scene
    * @param {Branch} zoomed
    * @param {boolean} downward
    */
-  show(zoomed, downward) {
+  show(scene, zoomed, downward) {
+    this.scene = scene;
     const moved = zoomed !== this.zoomed || downward !== this.downward;
     this.zoomed = zoomed;
     this.downward = downward;
@@ -198,37 +201,20 @@ export class Graph {
   /** @param {MouseEvent} event */
   click(event) {
     const box = this.boxAt(event);
-    if (!box) return;
+    // The first click of a double click has already put another frame under the pointer.
+    if (!box || event.detail > 1) return;
     const branch = branchAt(box, this.scene.side, (event.offsetX - box.x) / box.width);
     if (event.shiftKey) this.listener.inspect(branch);
     else this.listener.choose(branch);
   }
 
-  /**
-   * @param {Box} from
-   * @param {string} key
-   * @returns {Box | undefined}
-   */
-  neighbour(from, key) {
-    const { depth, parent } = from.branch;
-    if (key === "ArrowLeft" || key === "ArrowRight") {
-      const row = this.rows[depth];
-      return row[row.findIndex((box) => box.branch === from.branch) + (key === "ArrowLeft" ? -1 : 1)];
-    }
-    if (key !== (this.downward ? "ArrowDown" : "ArrowUp"))
-      return this.rows[depth - 1]?.find((box) => box.branch === parent);
-
-    const children = this.rows[depth + 1]?.filter((box) => box.branch.parent === from.branch);
-    return children?.sort((a, b) => b.width - a.width)[0];
-  }
-
   /** @param {KeyboardEvent} event */
   press(event) {
-    if (!this.zoomed || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (!this.zoomed || event.ctrlKey || event.metaKey || event.altKey || isLoading(event)) return;
     const from = this.current ?? this.rows[this.zoomed.depth][0];
 
     if (event.key.startsWith("Arrow")) {
-      const to = this.neighbour(from, event.key) ?? from;
+      const to = boxBeside(this.rows, from, event.key, this.downward);
       this.reveal(to.branch.depth, ROW_HEIGHT);
       this.point(to);
     } else if (event.key === "Enter") {

@@ -31,12 +31,14 @@ function boxOf(branch, x, width) {
 /**
  * @param {Box} parent
  * @param {Side} side
- * @param {number} scale
  * @param {number} thinnest
  * @param {Box[]} row
  */
-function placeChildren(parent, side, scale, thinnest, row) {
+function placeChildren(parent, side, thinnest, row) {
   const { children } = parent.branch;
+  const together = children.reduce((sum, child) => sum + child[side], 0);
+  // One stack of a recursive function has several callers, so together they can outweigh it.
+  const scale = parent.width / Math.max(parent.branch[side], together);
   let { x } = parent;
 
   for (let next = 0; next < children.length;) {
@@ -68,7 +70,7 @@ export function layOut(zoomed, side, { width, thinnest, maxRows }) {
     /** @type {Box[]} */
     const row = [];
     for (const box of rows[rows.length - 1]) {
-      if (!box.crowd && box.width >= thinnest) placeChildren(box, side, width / zoomed[side], thinnest, row);
+      if (!box.crowd && box.width >= thinnest) placeChildren(box, side, thinnest, row);
     }
     if (row.length === 0) break;
     rows.push(row);
@@ -77,11 +79,31 @@ export function layOut(zoomed, side, { width, thinnest, maxRows }) {
 }
 
 /**
+ * Where an arrow key leads. Away from the root, that is the widest box.
+ * @param {Box[][]} rows
+ * @param {Box} from
+ * @param {string} key
+ * @param {boolean} downward
+ */
+export function boxBeside(rows, from, key, downward) {
+  const { depth, parent } = from.branch;
+  if (key === "ArrowLeft" || key === "ArrowRight") {
+    const row = rows[depth];
+    return row[row.findIndex((box) => box.branch === from.branch) + (key === "ArrowLeft" ? -1 : 1)] ?? from;
+  }
+  if (key !== (downward ? "ArrowDown" : "ArrowUp"))
+    return rows[depth - 1]?.find((box) => box.branch === parent) ?? from;
+
+  const children = rows[depth + 1]?.filter((box) => box.branch.parent === from.branch);
+  return children?.sort((a, b) => b.width - a.width)[0] ?? from;
+}
+
+/**
  * Cuts text to a number of monospaced columns.
  * @param {string} text
  * @param {number} columns
  */
-function fit(text, columns) {
+export function fit(text, columns) {
   let used = 0;
   let length = 0;
   let lengthWithEllipsis = 0;

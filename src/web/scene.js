@@ -2,6 +2,7 @@
 
 import { wholeTree } from "./branch.js";
 import { formatChange, formatCount, formatDifference, formatShare, formatWeight } from "./format.js";
+import { markMatches, withoutSuffix } from "./search.js";
 import { Tree } from "./tree.js";
 
 /** @typedef {import("./branch.js").Branch} Branch */
@@ -12,36 +13,10 @@ import { Tree } from "./tree.js";
 /** Keys of FlameData.tones that no name has. */
 const TONE = { crowd: "c", match: "m", same: "=", slower: "+", faster: "-" };
 
-/**
- * A search finds its text as typed, since names are full of brackets and stars; failing that, it is a regular
- * expression. Letter case counts only if the search has a capital.
- * @param {string[]} names
- * @param {string} allNames Joined, which tells at once that a text is in none.
- * @param {string} query
- */
-function markMatches(names, allNames, query) {
-  const marks = new Uint8Array(names.length);
-  const flags = query === query.toLowerCase() ? "i" : "";
-  let count = 0;
-
-  for (const source of new Set([query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), query])) {
-    let pattern;
-    try {
-      pattern = new RegExp(source, flags);
-    } catch {
-      break;
-    }
-    if (source !== query && !pattern.test(allNames)) continue;
-    for (let name = 1; name < names.length; name++) {
-      if (pattern.test(names[name])) {
-        marks[name] = 1;
-        count++;
-      }
-    }
-    if (count > 0) break;
-  }
-  return { marks, count };
-}
+/** A frame takes the colour of a cause that has this share of it. flame_layout.c has the same. */
+const CLEAR_CAUSE_SHARE = 0.9;
+const LISTED_CAUSES = 4;
+const WAKER_DIVIDER = "--";
 
 export class Scene {
   /** @param {FlameData} data */
@@ -62,6 +37,34 @@ export class Scene {
     this.crowdMatches = new WeakMap();
     /** @type {Branch[]} */
     this.roots = [];
+    this.byReason = data.byReason;
+    this.idleCause = data.causes?.findIndex(({ name }) => name === "idle") ?? -1;
+    /** Of the whole profile, even while idle time is hidden. */
+    this.causeWeights = this.root(false).causes;
+    this.hasIdle = this.tree.stacks.cause.includes(this.idleCause);
+  }
+
+  get hidesIdle() {
+    return this.tree.hiddenCause >= 0;
+  }
+
+  /** @param {boolean} hide */
+  hideIdle(hide) {
+    const { query } = this;
+    if ((hide && this.hasIdle) === this.hidesIdle) return;
+    this.tree.weigh(hide ? this.idleCause : -1);
+    this.roots = [];
+    this.search("");
+    this.search(query);
+  }
+
+  /** The facts of the data, and what the switch for idle time has done to them. */
+  facts() {
+    if (!this.hidesIdle) return this.data.facts;
+    const { before, after } = this.tree;
+    const value = (this.isDiff ? `${this.weight(before.total[0])} → ` : "") + this.weight(after.total[0]);
+    const [total, ...others] = this.data.facts;
+    return [total, { label: "Shown, without idle time", value, warning: false }, ...others];
   }
 
   /** @param {boolean} reverse */
@@ -78,10 +81,10 @@ export class Scene {
     this.crowdMatches = new WeakMap();
     if (!query) return;
 
-    const { marks, count } = markMatches(this.data.names, this.allNames, query);
+    const { marks, failure } = markMatches(this.data.names, this.allNames, query);
     this.marks = marks;
-    this.matched = "No match";
-    if (count === 0) return;
+    this.matched = failure;
+    if (failure) return;
 
     const sums = new Float64Array(2);
     this.tree.forOutermost(marks, (frame) => {
@@ -128,6 +131,42 @@ export class Scene {
     return this.data.tones[after > before ? TONE.slower : TONE.faster][this.theme][shade];
   }
 
+  /**
+   * The last of the causes stands for a mixture.
+   * @param {Branch} branch
+   */
+  causeColor(branch) {
+    const cause = branch.causes.findIndex((weight) => weight >= CLEAR_CAUSE_SHARE * branch.after);
+    return this.data.causes?.at(cause)?.[this.theme] ?? "";
+  }
+
+  /**
+   * Why a branch took its time, heaviest first.
+   * @param {Branch} branch
+   */
+  reasons(branch) {
+    const { causes } = this.data;
+    if (!causes || this.isDiff) return [];
+    return Array.from(branch.causes, (weight, cause) => ({ weight, ...causes[cause] }))
+      .filter(({ weight }) => weight > 0)
+      .sort((a, b) => b.weight - a.weight)
+      .slice(0, LISTED_CAUSES);
+  }
+
+  /**
+   * In a graph of wakers, whose frame this is.
+   * @param {Branch} branch
+   */
+  role(branch) {
+    const { names, wakers } = this.data;
+    const { tree } = this;
+    if (!wakers || branch.name === 0 || names[branch.name] === WAKER_DIVIDER) return "";
+
+    let frame = branch.members[0];
+    while (frame > 0 && names[tree.name[frame]] !== WAKER_DIVIDER) frame = tree.parent[frame];
+    return frame > 0 ? "In the waker" : "In the waiter";
+  }
+
   /** @param {Box} box */
   matches(box) {
     const { marks } = this;
@@ -143,7 +182,8 @@ export class Scene {
     const { tones } = this.data;
     if (this.isDiff) return this.changeColor(box.before, box.after);
     if (box.crowd) return tones[this.matches(box) ? TONE.match : TONE.crowd][this.theme][0];
-    return this.matches(box) ? (tones[TONE.match][this.theme].at(-1) ?? "") : this.nameColor(box.branch.name);
+    if (this.matches(box)) return tones[TONE.match][this.theme].at(-1) ?? "";
+    return this.byReason ? this.causeColor(box.branch) : this.nameColor(box.branch.name);
   }
 
   /**
@@ -158,9 +198,10 @@ export class Scene {
   /** @param {Box} box */
   caption(box) {
     const { before, after } = box;
-    const name = this.data.names[box.branch.name];
+    const text = withoutSuffix(this.data.names[box.branch.name]);
+    const name = this.data.wakers && text === WAKER_DIVIDER ? this.data.wakers : text;
     return {
-      name: box.crowd ? `${formatCount(box.crowd.length)} thin frames` : name.replace(/(?<=.)_\[[kji]\]$/, ""),
+      name: box.crowd ? `${formatCount(box.crowd.length)} thin frames` : name,
       figure: this.isDiff ? formatChange(before, after) : this.share(after, "after"),
     };
   }
@@ -203,7 +244,15 @@ export class Scene {
 
   /** The colours in use, and what they mean. */
   legend() {
-    const { tones, colors } = this.data;
+    const { tones, colors, causes } = this.data;
+    if (causes && this.byReason) {
+      const shown = causes.filter((_, cause) => this.causeWeights[cause] > 0 && cause !== this.tree.hiddenCause);
+      return [...shown, ...causes.slice(shown.length > 1 ? -1 : causes.length)].map((cause) => ({
+        label: cause.label,
+        color: cause[this.theme],
+      }));
+    }
+
     const used = new Set(this.isDiff ? [TONE.faster, TONE.same, TONE.slower] : []);
     for (let at = 2; !this.isDiff && at < colors.length; at += 2) used.add(colors[at]);
 

@@ -1,6 +1,6 @@
 // The table of functions. Only the rows in sight exist as elements.
 
-import { html } from "./dom.js";
+import { html, swatch } from "./dom.js";
 import { formatChange, formatCount, formatDifference } from "./format.js";
 
 /** @typedef {import("./scene.js").Scene} Scene */
@@ -86,17 +86,10 @@ function nameColumn(scene) {
     title: "Function",
     rank: (name) => -name,
     cell: (name) => {
-      const text = scene.data.names[name];
+      const text = scene.tree.functionName(name);
       return html("div", { role: "cell", class: "name", title: text }, swatch(scene.nameColor(name)), text);
     },
   };
-}
-
-/** @param {string} color */
-export function swatch(color) {
-  const dot = html("i", { class: "swatch" });
-  dot.style.background = color;
-  return dot;
 }
 
 export class Table {
@@ -124,6 +117,8 @@ export class Table {
     this.body = html("div", { role: "rowgroup" });
     this.scroller = html("div", { class: "rows", tabindex: 0 }, this.body);
     this.element = html("div", { role: "table", class: "table", "aria-label": "Functions" }, this.head, this.scroller);
+    this.element.classList.toggle("diff", scene.isDiff);
+    this.hidesIdle = scene.hidesIdle;
     this.order = "";
     this.query = "";
     this.sorted = new Int32Array();
@@ -144,7 +139,8 @@ export class Table {
     if (order !== this.order || query !== this.query) {
       if (order !== this.order) this.sort(order);
       this.query = query;
-      this.shown = marks ? this.sorted.filter((name) => marks[name]) : this.sorted;
+      const found = new Set(marks && this.scene.tree.functionOf.filter((_, name) => marks[name]));
+      this.shown = marks ? this.sorted.filter((name) => found.has(name)) : this.sorted;
       this.scroller.scrollTop = 0;
     }
     this.selected = selected;
@@ -156,10 +152,11 @@ export class Table {
     const flipped = order.startsWith("-");
     const column = this.columns.find(({ key }) => key === order.slice(Number(flipped))) ?? this.columns[0];
     const ranks = Float64Array.from(this.scene.data.names, (_, name) => (flipped ? -1 : 1) * column.rank(name));
+    const { before, after } = this.scene.tree.functions();
 
     this.order = order;
     this.sorted = Int32Array.from(ranks.keys())
-      .subarray(1)
+      .filter((name) => before.total[name] + after.total[name] > 0)
       .sort((a, b) => ranks[b] - ranks[a] || a - b);
     this.head.replaceChildren(
       ...this.columns.map(({ key, title }) => {
@@ -194,14 +191,15 @@ export class Table {
   drawRow(name) {
     const cells = this.columns.map((column) => column.cell(name));
     const row = html("div", { role: "row", "aria-selected": String(name === this.selected) }, ...cells);
-    row.addEventListener("click", () => this.listener.open(name));
+    // The first click of a double click may have moved the rows.
+    row.addEventListener("click", (event) => event.detail > 1 || this.listener.open(name));
     return row;
   }
 
   /** @param {KeyboardEvent} event */
   press(event) {
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-    if (event.key === "Enter" && this.selected) this.listener.open(this.selected);
+    if (event.key === "Enter" && this.shown.includes(this.selected)) this.listener.open(this.selected);
     if (!step || this.shown.length === 0) return;
 
     const index = Math.max(0, Math.min(this.shown.length - 1, this.shown.indexOf(this.selected) + step));

@@ -1,11 +1,12 @@
 // The page that `ebprof timeline` writes: pick a range, and get the command that draws it.
 
-import { Chart, formatSpan, perSecond } from "./chart.js";
-import { banner, button, copyButton, factList, readLink, writeLink } from "./chrome.js";
+import { Chart, perSecond } from "./chart.js";
+import { acceptKeys, banner, button, copyButton, factList, readLink, writeLink } from "./chrome.js";
 import { embeddedData, html } from "./dom.js";
-import { formatTime, formatWeight } from "./format.js";
+import { formatWeight } from "./format.js";
+import { formatSpan, formatTime, readSpan } from "./moment.js";
 
-/** @typedef {import("./chart.js").Span} Span */
+/** @typedef {import("./moment.js").Span} Span */
 /** @typedef {import("./types.js").Point} Point */
 
 const LISTED_SPIKES = 12;
@@ -69,16 +70,17 @@ class TimelinePage {
   }
 
   draw() {
-    const [start, end] = ["since", "until"].map((key) => Date.parse(readLink().get(key) ?? ""));
-    this.chart.picked = start < end ? { start, end } : null;
+    const { span, failure } = readSpan(readLink(), "", { start: this.data.points[0].start, end: Date.now() });
+    this.chart.picked = span;
     this.chart.draw();
     this.commandLine.hidden = !this.chart.picked;
-    if (!this.chart.picked) {
+    if (!span) {
       this.summary.textContent =
-        "Drag over a range, or use the arrow keys with Shift. Grey means that nothing was recorded.";
+        failure || "Drag over a range, or use the arrow keys with Shift. Grey means that nothing was recorded.";
       return;
     }
 
+    const { start, end } = span;
     const weight = this.data.points.reduce(
       (sum, point) => (point.start >= start && point.end <= end ? (this.data.level ? 0 : sum) + point.weight : sum),
       0,
@@ -90,3 +92,4 @@ class TimelinePage {
 }
 
 new TimelinePage(embeddedData());
+acceptKeys();

@@ -1,6 +1,6 @@
 // The viewer's controls and keys. Each changes the link; the viewer then draws what the link says.
 
-import { button, isNotShortcut } from "./chrome.js";
+import { button, isLoading, isNotShortcut, keyHelp, setPressed, toggleButton } from "./chrome.js";
 import { html } from "./dom.js";
 
 /** @typedef {import("./viewer.js").View} View */
@@ -26,6 +26,8 @@ const KEY_HELP = [
   ["/", "Search for text or a regular expression"],
   ["c", "Callers and callees of the frame (or Shift and click)"],
   ["1 2 3", "Flame graph, table, callers and callees"],
+  ["h", "Hide or show idle time"],
+  ["w", "Colour by reason or by sort of code"],
   ["i", "Icicle"],
   ["r", "Reverse"],
   ["d", "Dark or light"],
@@ -33,17 +35,20 @@ const KEY_HELP = [
 ];
 
 export class Toolbar {
-  /**
-   * @param {Viewer} viewer
-   * @param {AbortSignal} closed
-   */
-  constructor(viewer, closed) {
+  /** @param {Viewer} viewer */
+  constructor(viewer) {
     this.viewer = viewer;
     this.tabs = TABS.map(([tab, text], index) => button(text, `${text} (${index + 1})`, () => viewer.go({ tab })));
     this.sides = SIDES.map(([side, text, hint]) => button(text, hint, () => viewer.go({ side })));
-    this.icicle = button("Icicle", "Root at the top (i)", () => viewer.go({ icicle: !viewer.view.icicle }));
-    this.reverse = button("Reverse", "Merge stacks from the leaf (r)", () =>
-      viewer.go({ reverse: !viewer.view.reverse, zoom: "" }),
+    this.icicle = toggleButton("icicle", "Icicle", "Root at the top (i)", (icicle) => viewer.go({ icicle }));
+    this.reverse = toggleButton("reverse", "Reverse", "Merge stacks from the leaf (r)", (reverse) =>
+      viewer.go({ reverse, zoom: "" }),
+    );
+    this.idle = toggleButton("hide-idle", "Hide idle", "Leave out waits for work (h)", (hides) =>
+      viewer.go({ idle: hides ? "hide" : "show" }),
+    );
+    this.reasons = toggleButton("by-reason", "By reason", "Colour by why the time was spent (w)", (pressed) =>
+      viewer.go({ color: pressed ? "reason" : "code" }),
     );
     this.reset = button("Reset zoom", "Show everything (Esc)", () => viewer.go({ zoom: "" }));
     this.search = html("input", {
@@ -54,22 +59,21 @@ export class Toolbar {
       spellcheck: "false",
     });
     this.matched = html("output", { id: "matched" });
-    this.help = html(
-      "dialog",
-      {},
-      html("dl", {}, ...KEY_HELP.flatMap(([keys, text]) => [html("dt", {}, keys), html("dd", {}, text)])),
-    );
+    this.help = keyHelp(KEY_HELP);
     this.sideControls = html("div", { class: "segments" }, ...this.sides);
-    this.flameControls = html("div", { class: "cluster" }, this.icicle, this.reverse, this.reset);
     this.element = html(
       "nav",
       {},
       html("div", { class: "segments" }, ...this.tabs),
-      viewer.scene.isDiff ? this.sideControls : "",
-      this.flameControls,
+      this.sideControls,
+      this.idle,
+      this.reasons,
+      this.icicle,
+      this.reverse,
+      this.reset,
       html(
         "div",
-        { class: "actions" },
+        { class: "actions searching" },
         this.matched,
         this.search,
         button("?", "Keys", () => this.help.showModal()),
@@ -77,26 +81,30 @@ export class Toolbar {
       this.help,
     );
 
-    this.help.addEventListener("click", () => this.help.close());
     this.search.addEventListener("input", () => viewer.go({ search: this.search.value }, false));
     this.search.addEventListener("keydown", (event) => {
       if (event.key === "Escape") viewer.go({ search: "" }, false);
       if (event.key === "Escape" || event.key === "Enter") viewer.focus();
     });
-    window.addEventListener("keydown", (event) => this.press(event), { signal: closed });
+    window.addEventListener("keydown", (event) => this.press(event));
   }
 
   /** @param {View} view */
   show(view) {
-    this.tabs.forEach((tab, index) => (tab.ariaPressed = String(TABS[index][0] === view.tab)));
-    this.sides.forEach((side, index) => (side.ariaPressed = String(SIDES[index][0] === view.side)));
-    this.icicle.ariaPressed = String(view.icicle);
-    this.reverse.ariaPressed = String(view.reverse);
-    this.reset.hidden = !view.zoom;
-    this.sideControls.hidden = view.tab === "table";
-    this.flameControls.hidden = view.tab !== "flame";
+    const { scene } = this.viewer;
+    this.tabs.forEach((tab, index) => setPressed(tab, TABS[index][0] === view.tab));
+    this.sides.forEach((side, index) => setPressed(side, SIDES[index][0] === view.side));
+    setPressed(this.icicle, view.icicle);
+    setPressed(this.reverse, view.reverse);
+    setPressed(this.idle, view.idle === "hide");
+    setPressed(this.reasons, view.color === "reason");
+    this.icicle.hidden = this.reverse.hidden = view.tab !== "flame";
+    this.reset.hidden = !view.zoom || view.tab !== "flame";
+    this.idle.hidden = !scene?.hasIdle || !this.viewer.hasIdleSwitch;
+    this.reasons.hidden = !scene?.data.causes || scene.isDiff || view.tab === "table";
+    this.sideControls.hidden = !scene?.isDiff || view.tab === "table";
     if (this.search.value !== view.search) this.search.value = view.search;
-    this.matched.value = this.viewer.scene.matched;
+    this.matched.value = scene?.matched ?? "";
   }
 
   /** @param {KeyboardEvent} event */
@@ -108,6 +116,8 @@ export class Toolbar {
       1: () => this.tabs[0].click(),
       2: () => this.tabs[1].click(),
       3: () => this.tabs[2].click(),
+      h: () => this.idle.hidden || this.idle.click(),
+      w: () => this.reasons.hidden || this.reasons.click(),
       i: () => this.icicle.click(),
       r: () => this.reverse.click(),
       "/": () => {
@@ -118,9 +128,11 @@ export class Toolbar {
       Escape: () => viewer.go(viewer.view.search ? { search: "" } : { zoom: "" }),
       Backspace: () => viewer.go({ zoom: viewer.view.zoom.split("\n").slice(0, -1).join("\n") }),
     };
-    const action = actions[isFind ? "/" : event.key];
+    const key = isFind ? "/" : event.key;
+    const action = actions[key];
 
-    if (!action || this.help.open || (!isFind && isNotShortcut(event))) return;
+    if (!action || !this.element.offsetParent || document.querySelector("dialog[open]")) return;
+    if (event.defaultPrevented || (!isFind && isNotShortcut(event)) || (key !== "/" && isLoading(event))) return;
     event.preventDefault();
     action();
   }

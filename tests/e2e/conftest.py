@@ -16,7 +16,7 @@ import support  # noqa: E402
 from watching import watch, watcher_for  # noqa: E402, F401
 
 # A guest has no Selenium to import.
-collect_ignore = ["pages/test_browser.py"] if support.IN_GUEST else []
+collect_ignore_glob = ["pages/test_browser*.py"] if support.IN_GUEST else []
 
 
 def pytest_addoption(parser):

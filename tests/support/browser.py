@@ -11,6 +11,8 @@ from selenium.webdriver.chrome.service import Service
 FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
          "--disable-component-update", "--disable-sync", "--no-proxy-server", "--window-size=1440,900",
          "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+# Far from UTC, so that a page which uses local time is found out.
+ENVIRONMENT = os.environ | {"TZ": "Asia/Tokyo"}
 
 
 def find(*names: str) -> str:
@@ -27,7 +29,7 @@ def chromium(*flags: str) -> Iterator[Any]:
     for flag in [*FLAGS, *flags, *(["--no-sandbox"] if os.geteuid() == 0 else [])]:
         options.add_argument(flag)
     options.set_capability("goog:loggingPrefs", {"browser": "WARNING"})
-    driver = webdriver.Chrome(service=Service(find("chromedriver")), options=options)
+    driver = webdriver.Chrome(service=Service(find("chromedriver"), env=ENVIRONMENT), options=options)
     try:
         yield driver
     finally:

@@ -94,6 +94,7 @@ static int load_side(const struct invocation *invocation, struct sides *sides, b
 {
 	struct selection side = *invocation->selection;
 	size_t first = after && !sides->where.count ? invocation->arguments.count - 1 : 0;
+	unsigned flags = INPUT_FLAT | INPUT_MAY_BE_EMPTY | (picture_is_wanted(invocation) ? INPUT_KEEP_VERDICTS : 0);
 
 	if (sides->at_ns && after)
 		side.filter.since_ns = MAX(side.filter.since_ns, sides->at_ns);
@@ -110,7 +111,7 @@ static int load_side(const struct invocation *invocation, struct sides *sides, b
 		side.filter.where_count = sides->where.count;
 	}
 	return input_load(&side, invocation->arguments.items + first,
-			  sides->where.count ? invocation->arguments.count : 1, INPUT_FLAT | INPUT_MAY_BE_EMPTY, ret);
+			  sides->where.count ? invocation->arguments.count : 1, flags, ret);
 }
 
 static int run_diff(const struct invocation *invocation)

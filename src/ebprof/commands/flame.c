@@ -20,7 +20,8 @@ static int run_flame(const struct invocation *invocation)
 	if (picture_read_options(invocation, &options))
 		return STATUS_WRONG_CALL;
 
-	if (input_load_arguments(invocation, INPUT_FLAT, &profile) || output_open(&output, invocation))
+	if (input_load_arguments(invocation, INPUT_FLAT | picture_input_flags(&options), &profile) ||
+	    output_open(&output, invocation))
 		return STATUS_FAILED;
 	return output_finish(&output, flame_write(profile, &options, output.stream));
 }

@@ -4,7 +4,7 @@
 #include "base/json.h"
 #include "profile/description.h"
 
-#define CAPTION_MAX_FACTS 12
+#define CAPTION_MAX_FACTS 18
 #define CAPTION_TEXT_SIZE 1024
 
 enum measure {
@@ -46,10 +46,10 @@ struct caption_number {
 	char text[2 * DESCRIPTION_TEXT_SIZE];
 };
 
-/* These three write numbers as assets/format.js does. */
+/* These three write numbers as web/format.js does. */
 struct caption_number caption_format_weight(const struct caption *caption, double weight);
 struct quantity caption_format_share(double part, double whole);
 struct caption_number caption_format_change(double before, double after);
 
-/* An object with "title", "facts" and "unit"; see assets/types.js. NULL when out of memory. */
+/* An object with "title", "facts" and "unit"; see web/types.js. NULL when out of memory. */
 json_t *caption_to_json(const struct caption *caption);

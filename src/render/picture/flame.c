@@ -56,6 +56,14 @@ static int draw(struct flame_picture *picture, const struct profile *before, con
 {
 	int err = flame_stacks_collect(&picture->stacks, before, after);
 	if (!err) {
+		picture->by_reason = picture->stacks.has_causes && !before && !picture->options->by_code;
+		picture->has_wakers = profile_description(after)->kind == KIND_WAKERS;
+		if (picture->options->left_out)
+			caption_add_fact(&picture->caption, "Left out", true, "%s", picture->options->left_out);
+		if (picture->has_wakers)
+			caption_add_fact(&picture->caption, "Two halves", false,
+					 "the waiter, from the root to \"" FLAME_WAKER_CAPTION
+					 "\"; then its waker, ending in its name");
 		caption_add_origin(&picture->caption, before ? profile_description(before) : NULL,
 				   profile_description(after));
 		if (picture->options->filters[0])

@@ -13,7 +13,7 @@
 enum flame_format {
 	FLAME_SVG,
 	FLAME_HTML,
-	/* Only the data that the HTML would hold; see assets/types.js. */
+	/* Only the data that the HTML would hold; see web/types.js. */
 	FLAME_JSON,
 };
 
@@ -27,6 +27,10 @@ struct flame_options {
 	bool icicle;
 	/* Stacks are merged from the leaf. */
 	bool reverse;
+	/* Keeps the colours of the sorts of code, where frames would be coloured by the reason of their time. */
+	bool by_code;
+	/* What could not be read, and is missing from the picture; or NULL. */
+	const char *left_out;
 	/* The rest are for SVG. Widths are in pixels. */
 	uint32_t width;
 	uint32_t min_frame_width;
@@ -36,6 +40,6 @@ struct flame_options {
 /* Makes the picture say that it shows only a part, as in "where pod=front". */
 void flame_note_filter(struct flame_options *options, const char *name, const char *value);
 
-/* The profile must be flat. Both flush the stream and leave it open. */
+/* The profile must be flat, but may keep its verdicts. Both flush the stream and leave it open. */
 int flame_write(const struct profile *profile, const struct flame_options *options, FILE *stream);
 int flame_write_diff(const struct diff *diff, const struct flame_options *options, FILE *stream);

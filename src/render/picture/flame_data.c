@@ -1,19 +1,11 @@
 /* The whole profile as JSON for the scripts, so that zooming and searching reach frames too thin to be drawn.
- * assets/types.js describes it as FlameData. */
+ * web/types.js describes it as FlameData. */
 #include <string.h>
 
 #include "render/picture/flame_picture.h"
+#include "render/picture/number_list.h"
 
-#define NUMBER_BUFFER_BYTES 16384
-#define LONGEST_NUMBER sizeof("18446744073709551615,")
 #define PREFETCH_DISTANCE 4
-
-/* There can be tens of millions of numbers, and printf would take most of the run. Each is followed by a comma. */
-struct number_list {
-	struct markup_json *json;
-	size_t size;
-	char text[NUMBER_BUFFER_BYTES];
-};
 
 /* A name's number, spelt once for all the frames that have it. */
 struct numeral {
@@ -21,34 +13,9 @@ struct numeral {
 	uint8_t size;
 };
 
-static size_t spell(uint64_t number, char *text)
-{
-	size_t digits = 1;
-
-	for (uint64_t rest = number; rest >= 10; rest /= 10)
-		digits++;
-	for (size_t i = digits; i > 0; i--, number /= 10)
-		text[i - 1] = (char)('0' + number % 10);
-	text[digits] = ',';
-	return digits + 1;
-}
-
-static char *room_for_number(struct number_list *list)
-{
-	if (list->size + LONGEST_NUMBER > sizeof(list->text))
-		markup_json_write_plain(list->json, list->text, TAKE_OR(list->size, 0));
-	return list->text + list->size;
-}
-
-static void add_number(struct number_list *list, uint64_t number)
-{
-	size_t size = spell(number, room_for_number(list));
-	list->size += size;
-}
-
 static void add_numeral(struct number_list *list, const struct numeral *numeral)
 {
-	memcpy(room_for_number(list), numeral, sizeof(*numeral));
+	memcpy(number_list_room(list), numeral, sizeof(*numeral));
 	list->size += numeral->size;
 }
 
@@ -70,9 +37,11 @@ static int write_head(const struct flame_picture *picture, struct markup_json *j
 	json_t *scales = picture->is_diff ? json_pack("{s:f,s:f}", "before", picture->factors[SIDE_BEFORE], "after",
 						      picture->factors[SIDE_AFTER])
 					  : json_null();
-	if (json_object_update_new(head,
-				   json_pack("{s:o,s:b,s:b,s:I}", "scales", scales, "icicle", picture->options->icicle,
-					     "reverse", picture->options->reverse, "frameCount", frame_count)))
+	if (json_object_update_new(
+		    head, json_pack("{so sb sb sb so ss? sI}", "scales", scales, "icicle", picture->options->icicle,
+				    "reverse", picture->options->reverse, "byReason", picture->by_reason, "causes",
+				    picture->stacks.has_causes ? cause_describe_all() : json_null(), "wakers",
+				    picture->has_wakers ? FLAME_WAKER_CAPTION : NULL, "frameCount", frame_count)))
 		return -ENOMEM;
 	return markup_json_write_members(json, head);
 }
@@ -104,7 +73,7 @@ static int write_stacks(const struct flame_picture *picture, struct markup_json 
 	if (!numerals)
 		return -ENOMEM;
 	for (size_t name = 0; name < stacks->names.count; name++)
-		numerals[name].size = spell(name, numerals[name].text);
+		numerals[name].size = number_spell(name, numerals[name].text);
 
 	put(json, ",\n\"stacks\":[");
 	for (size_t i = 0; i < stacks->stacks.count; i++) {
@@ -114,16 +83,17 @@ static int write_stacks(const struct flame_picture *picture, struct markup_json 
 
 		__builtin_prefetch(soon->frames + soon->shared);
 		__builtin_prefetch(soon->frames + soon->depth);
-		add_number(&list, stack.shared);
-		add_number(&list, stack.depth - stack.shared);
+		number_list_add(&list, stack.shared);
+		number_list_add(&list, stack.depth - stack.shared);
 		for (uint32_t level = stack.shared; level < stack.depth; level++)
 			add_numeral(&list, &numerals[flame_stacks_name_at(stacks, &stack, level)]);
-		add_number(&list, stack.weights[SIDE_AFTER]);
+		number_list_add(&list, stack.weights[SIDE_AFTER]);
 		if (picture->is_diff)
-			add_number(&list, stack.weights[SIDE_BEFORE]);
+			number_list_add(&list, stack.weights[SIDE_BEFORE]);
+		if (stacks->has_causes)
+			number_list_add(&list, stack.cause);
 	}
-	/* Without the last comma. */
-	markup_json_write_plain(json, list.text, list.size ? list.size - 1 : 0);
+	number_list_finish(&list);
 	put(json, "]");
 	return 0;
 }

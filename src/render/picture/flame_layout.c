@@ -1,8 +1,10 @@
-/* The layout of the SVG as it is before any script runs. assets/layout.js lays out every later view. */
+/* The layout of the SVG as it is before any script runs. web/layout.js lays out every later view. */
 #include "render/picture/flame_picture.h"
 
 /* In pixels. */
 #define THINNEST_CROWD 0.25
+/* A frame takes the colour of a cause that has this share of it. */
+#define CLEAR_CAUSE_SHARE 0.9
 
 struct layout {
 	const struct flame_picture *picture;
@@ -35,20 +37,44 @@ static struct flame_box measure(const struct layout *layout, uint32_t level, uin
 	return box;
 }
 
+static enum cause find_cause(const struct flame_stacks *stacks, const struct flame_box *box)
+{
+	uint64_t sums[CAUSE_COUNT] = { 0 };
+
+	for (uint32_t i = box->first_stack; i < box->end_stack; i++)
+		sums[stacks->stacks.items[i].cause] += stacks->stacks.items[i].weights[SIDE_AFTER];
+	for (enum cause cause = 0; cause < CAUSE_MIXED; cause++)
+		if ((double)sums[cause] >= CLEAR_CAUSE_SHARE * box->total[SIDE_AFTER])
+			return cause;
+	return CAUSE_MIXED;
+}
+
+/* The stacks that end in a frame come first among its own. */
+static uint32_t first_longer_stack(const struct flame_stacks *stacks, const struct flame_box *box)
+{
+	uint32_t next = box->first_stack;
+
+	while (next < box->end_stack && stacks->stacks.items[next].depth == box->level)
+		next++;
+	return next;
+}
+
 /* Read from the leaf, all the weight of the first row is its own, and none of any other row's is. */
 static void describe(const struct layout *layout, struct flame_box *box)
 {
 	const struct flame_stacks *stacks = &layout->picture->stacks;
-	const struct flame_stack *first = &stacks->stacks.items[box->first_stack];
-	bool ends_here = first->depth == box->level && (!stacks->reversed || !box->level);
+	const struct flame_stack *items = stacks->stacks.items;
+	uint32_t end = first_longer_stack(stacks, box);
 
-	box->name = box->level ? flame_stacks_name_at(stacks, first, box->level - 1) : FLAME_ROOT_NAME;
-	for (enum side side = 0; side < SIDE_COUNT; side++) {
-		if (stacks->reversed && box->level == 1)
-			box->self[side] = box->total[side];
-		else if (ends_here)
-			box->self[side] = (double)first->weights[side] * layout->picture->factors[side];
-	}
+	if (stacks->reversed && box->level)
+		end = box->level == 1 ? box->end_stack : box->first_stack;
+	box->name =
+		box->level ? flame_stacks_name_at(stacks, &items[box->first_stack], box->level - 1) : FLAME_ROOT_NAME;
+	for (uint32_t i = box->first_stack; i < end; i++)
+		for (enum side side = 0; side < SIDE_COUNT; side++)
+			box->self[side] += (double)items[i].weights[side] * layout->picture->factors[side];
+	if (layout->picture->by_reason)
+		box->cause = find_cause(stacks, box);
 }
 
 static void join_crowd(struct flame_box *crowd, const struct flame_box *box)
@@ -76,12 +102,10 @@ static int place(const struct layout *layout, struct flame_box box)
 
 static int place_children(const struct layout *layout, struct flame_box parent)
 {
-	uint32_t next = parent.first_stack;
+	uint32_t next = first_longer_stack(&layout->picture->stacks, &parent);
 	struct flame_box crowd = { 0 };
 	double x = parent.x;
 
-	if (layout->picture->stacks.stacks.items[next].depth == parent.level)
-		next++;
 	while (next < parent.end_stack) {
 		struct flame_box child = measure(layout, parent.level + 1, next, parent.end_stack);
 

@@ -6,11 +6,16 @@
 #include "render/picture/flame_stacks.h"
 #include "render/picture/markup.h"
 
+/* What a graph of wakers writes in the frame "--". */
+#define FLAME_WAKER_CAPTION "woken by"
+
 struct flame_picture {
 	const struct flame_options *options;
 	struct caption caption;
 	struct flame_stacks stacks;
 	bool is_diff;
+	bool by_reason;
+	bool has_wakers;
 	/* What makes the weights of the sides comparable. */
 	double factors[SIDE_COUNT];
 };
@@ -21,6 +26,8 @@ struct flame_box {
 	/* 0 for a frame. */
 	uint32_t crowd_size;
 	uint32_t level;
+	/* Only in a picture that is coloured by reason. */
+	enum cause cause;
 	uint32_t first_stack;
 	uint32_t end_stack;
 	double x;

@@ -30,8 +30,9 @@ void flame_stacks_release(struct flame_stacks *stacks)
 {
 	free(stacks->names.items);
 	free(stacks->stacks.items);
-	for (enum side side = 0; side < SIDE_COUNT; side++)
-		free(stacks->name_of_frame[side]);
+	for (size_t i = 0; i < LENGTH(stacks->name_of_frame); i++)
+		free(stacks->name_of_frame[i]);
+	intern_release(&stacks->completed);
 }
 
 static int add_side(struct flame_stacks *stacks, enum side side, const struct profile *profile, used_frames *used)
@@ -47,7 +48,10 @@ static int add_side(struct flame_stacks *stacks, enum side side, const struct pr
 		struct stack stack = profile_stack(profile, samples[i].stack);
 		struct flame_stack *added = &stacks->stacks.items[stacks->stacks.count++];
 
-		*added = (struct flame_stack){ .frames = stack.frames, .depth = stack.depth, .side = side };
+		*added = (struct flame_stack){ .frames = stack.frames, .depth = stack.depth, .numbering = side };
+		if (samples[i].labels != PROFILE_NO_LABELS)
+			added->cause = cause_of_labels(profile, samples[i].labels);
+		stacks->has_causes |= added->cause != CAUSE_UNKNOWN;
 		added->weights[side] = samples[i].weight;
 		for (size_t level = 0; level < stack.depth; level++)
 			names[stack.frames[level]] = true;
@@ -96,6 +100,8 @@ int flame_stacks_collect(struct flame_stacks *stacks, const struct profile *befo
 	if (!err)
 		err = number_names(stacks, &used);
 	free(used.items);
+	if (!err)
+		err = flame_stacks_complete_sleepers(stacks);
 	return err ? err : flame_stacks_sort(stacks, false);
 }
 
@@ -155,17 +161,27 @@ static uint32_t count_shared(const struct flame_stacks *stacks, const struct fla
 	return level;
 }
 
-/* Runs are finished from left to right, so the sorted stacks can gather at the start of the array. */
-static void keep_as_one(struct flame_stacks *stacks, struct run run, size_t *kept_count)
+static int compare_causes(const void *first, const void *second)
 {
-	struct flame_stack merged = stacks->stacks.items[run.first];
+	return ((const struct flame_stack *)first)->cause - ((const struct flame_stack *)second)->cause;
+}
 
-	for (uint32_t i = run.first + 1; i < run.end; i++)
-		for (enum side side = 0; side < SIDE_COUNT; side++)
-			merged.weights[side] += stacks->stacks.items[i].weights[side];
-	merged.shared =
-		*kept_count ? count_shared(stacks, &stacks->stacks.items[*kept_count - 1], &merged, run.shared) : 0;
-	stacks->stacks.items[(*kept_count)++] = merged;
+/* Runs are finished from left to right, so the sorted stacks can gather at the start of the array. */
+static void keep_one_for_each_cause(struct flame_stacks *stacks, struct run run, size_t *kept_count)
+{
+	struct flame_stack *items = stacks->stacks.items;
+
+	if (stacks->has_causes)
+		qsort(items + run.first, run.end - run.first, sizeof(*items), compare_causes);
+	for (uint32_t i = run.first; i < run.end;) {
+		struct flame_stack merged = items[i++];
+
+		for (; i < run.end && items[i].cause == merged.cause; i++)
+			for (enum side side = 0; side < SIDE_COUNT; side++)
+				merged.weights[side] += items[i].weights[side];
+		merged.shared = *kept_count ? count_shared(stacks, &items[*kept_count - 1], &merged, run.shared) : 0;
+		items[(*kept_count)++] = merged;
+	}
 }
 
 static int split(struct flame_stacks *stacks, struct run run, uint64_t pivot, runs *pending)
@@ -206,7 +222,7 @@ int flame_stacks_sort(struct flame_stacks *stacks, bool reversed)
 		const struct flame_stack *first = &stacks->stacks.items[run.first];
 
 		if (run.end - run.first == 1 || run.level > first->depth) {
-			keep_as_one(stacks, run, &kept_count);
+			keep_one_for_each_cause(stacks, run, &kept_count);
 			continue;
 		}
 		random = random * RANDOM_MULTIPLIER + 1;

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/array.h"
-#include "render/picture/palette.h"
+#include "render/picture/cause.h"
 
 /* A single profile is SIDE_AFTER. */
 enum side {
@@ -12,6 +12,9 @@ enum side {
 	SIDE_BEFORE,
 	SIDE_COUNT,
 };
+
+/* A stack's frames are numbered as in the profile of its side, or else they are names already. */
+#define NUMBERING_NAMES SIDE_COUNT
 
 struct flame_name {
 	const char *text;
@@ -21,9 +24,9 @@ struct flame_name {
 
 struct flame_stack {
 	const uint32_t *frames;
-	uint32_t depth : 31;
-	/* Whose frame numbers those are. */
-	uint32_t side : 1;
+	uint32_t depth;
+	uint8_t numbering;
+	uint8_t cause;
 	union {
 		/* How many frames it has in common with the stack before it. */
 		uint32_t shared;
@@ -37,14 +40,19 @@ struct flame_stack {
 struct flame_stacks {
 	/* Sorted, after the root's. */
 	ARRAY(struct flame_name) names;
-	uint32_t *name_of_frame[SIDE_COUNT];
-	/* No two are equal. */
+	uint32_t *name_of_frame[NUMBERING_NAMES + 1];
+	/* Two with the same frames have different causes. */
 	ARRAY(struct flame_stack) stacks;
+	/* Holds the frames that are in neither profile. */
+	struct intern completed;
+	/* Some stack has one, since the profiles kept their verdicts. */
+	bool has_causes;
 	/* They are read from the leaf. */
 	bool reversed;
 };
 
-/* The profiles are flat; `before` may be NULL. `stacks` starts zeroed, and must be released even after a failure. */
+/* The profiles are flat, but may keep their verdicts; `before` may be NULL. `stacks` starts zeroed, and must be
+ * released even after a failure. */
 int flame_stacks_collect(struct flame_stacks *stacks, const struct profile *before, const struct profile *after);
 void flame_stacks_release(struct flame_stacks *stacks);
 
@@ -52,6 +60,9 @@ static inline void flame_stacks_release_cleanup(struct flame_stacks *stacks)
 {
 	flame_stacks_release(stacks);
 }
+
+/* A step of flame_stacks_collect(), before the stacks are sorted. */
+int flame_stacks_complete_sleepers(struct flame_stacks *stacks);
 
 int flame_stacks_sort(struct flame_stacks *stacks, bool reversed);
 
@@ -61,5 +72,6 @@ uint64_t flame_stacks_weight_of(const struct flame_stacks *stacks, enum side sid
 static inline uint32_t flame_stacks_name_at(const struct flame_stacks *stacks, const struct flame_stack *stack,
 					    uint32_t level)
 {
-	return stacks->name_of_frame[stack->side][stack->frames[stacks->reversed ? stack->depth - 1 - level : level]];
+	return stacks
+		->name_of_frame[stack->numbering][stack->frames[stacks->reversed ? stack->depth - 1 - level : level]];
 }

@@ -1,5 +1,6 @@
 /* The picture is complete without its script and its style sheet, which image viewers and READMEs ignore. */
 #include <math.h>
+#include <string.h>
 
 #include "render/picture/flame_picture.h"
 #include "web/assets.h"
@@ -17,8 +18,6 @@
 #define TITLE_BASELINE 35
 #define TITLE_INDENT 30
 #define TITLE_CHARACTER_WIDTH 10.5
-#define CONTROLS_TOP 17
-#define CONTROLS_WIDTH 280
 #define FACTS_TOP 62
 #define FACT_ROW_HEIGHT 38
 #define FACT_VALUE_DROP 16
@@ -100,31 +99,54 @@ static unsigned write_facts(const struct canvas *canvas)
 	return flow.row + 1;
 }
 
-/* Returns the number of rows. */
-static unsigned write_legend(const struct canvas *canvas, unsigned baseline)
+static void write_legend_entry(const struct canvas *canvas, struct flow *flow, unsigned baseline, struct color color,
+			       const char *label)
+{
+	double width = LEGEND_SWATCH_WIDTH + (double)markup_columns(label) * LEGEND_CHARACTER_WIDTH;
+	double x = flow_place(flow, width, LEGEND_GAP);
+
+	if (canvas->stream)
+		fprintf(canvas->stream,
+			"<g transform=\"translate(%.0f %u)\"><rect y=\"-9\" width=\"10\" height=\"10\" rx=\"3\" "
+			"fill=\"%s\"/><text x=\"%d\">%s</text></g>\n",
+			x, baseline + flow->row * LEGEND_ROW_HEIGHT, color.text, LEGEND_SWATCH_WIDTH, label);
+}
+
+static void write_tones(const struct canvas *canvas, struct flow *flow, unsigned baseline)
 {
 	const struct flame_picture *picture = canvas->picture;
-	struct flow flow = { .width = canvas->inner_width };
 	bool used[TONE_COUNT] = { 0 };
 
 	used[TONE_FASTER] = used[TONE_SAME] = used[TONE_SLOWER] = picture->is_diff;
 	for (size_t i = FLAME_ROOT_NAME + 1; !picture->is_diff && i < picture->stacks.names.count; i++)
 		used[picture->stacks.names.items[i].paint.tone] = true;
+	for (enum tone tone = 0; tone < TONE_COUNT; tone++)
+		if (used[tone])
+			write_legend_entry(canvas, flow, baseline,
+					   palette_color((struct paint){ tone, PALETTE_SHADES / 2 }),
+					   palette_label(tone));
+}
 
-	for (enum tone tone = 0; tone < TONE_COUNT; tone++) {
-		if (!used[tone])
-			continue;
-		double width =
-			LEGEND_SWATCH_WIDTH + (double)markup_columns(palette_label(tone)) * LEGEND_CHARACTER_WIDTH;
-		double x = flow_place(&flow, width, LEGEND_GAP);
-		if (canvas->stream)
-			fprintf(canvas->stream,
-				"<g transform=\"translate(%.0f %u)\"><rect y=\"-9\" width=\"10\" height=\"10\" rx=\"3\" "
-				"fill=\"%s\"/><text x=\"%d\">%s</text></g>\n",
-				x, baseline + flow.row * LEGEND_ROW_HEIGHT,
-				palette_color((struct paint){ tone, PALETTE_SHADES / 2 }).text, LEGEND_SWATCH_WIDTH,
-				palette_label(tone));
+static void write_causes(const struct canvas *canvas, struct flow *flow, unsigned baseline)
+{
+	const struct flame_stacks *stacks = &canvas->picture->stacks;
+	bool used[CAUSE_COUNT] = { 0 };
+
+	ARRAY_FOREACH(stack, stacks->stacks) {
+		used[stack->cause] = true;
+		used[CAUSE_MIXED] |= stack->cause != stacks->stacks.items[0].cause;
 	}
+	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
+		if (used[cause])
+			write_legend_entry(canvas, flow, baseline, cause_color(cause), cause_label(cause));
+}
+
+/* Returns the number of rows. */
+static unsigned write_legend(const struct canvas *canvas, unsigned baseline)
+{
+	struct flow flow = { .width = canvas->inner_width };
+
+	(canvas->picture->by_reason ? write_causes : write_tones)(canvas, &flow, baseline);
 	return flow.row + 1;
 }
 
@@ -132,23 +154,23 @@ static void write_header(const struct canvas *canvas)
 {
 	const struct flame_picture *picture = canvas->picture;
 	unsigned width = canvas->inner_width + 2 * MARGIN;
-	unsigned title_width = canvas->inner_width - TITLE_INDENT - (picture->options->no_script ? 0 : CONTROLS_WIDTH);
+	unsigned title_width = canvas->inner_width - TITLE_INDENT;
 
 	fprintf(canvas->stream,
 		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
 		"<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%u\" height=\"%u\" viewBox=\"0 0 %u %u\" "
 		"font-family=\"" SANS "\" font-size=\"12\">\n"
-		"<rect width=\"100%%\" height=\"100%%\" rx=\"10\" fill=\"#fff\"/>\n"
+		"<rect id=\"paper\" width=\"100%%\" height=\"100%%\" rx=\"10\" fill=\"#fff\"/>\n"
 		"<g transform=\"translate(%d 20)\"><rect x=\"4\" width=\"7\" height=\"5\" rx=\"1.5\" fill=\"#fbbf24\"/>"
 		"<rect x=\"2\" y=\"6.5\" width=\"14\" height=\"5\" rx=\"1.5\" fill=\"#fb923c\"/>"
 		"<rect y=\"13\" width=\"20\" height=\"5\" rx=\"1.5\" fill=\"#ea580c\"/></g>\n"
-		"<text x=\"%d\" y=\"%d\" font-size=\"18\" font-weight=\"600\" fill=\"" INK "\">",
+		"<g id=\"header\"><text x=\"%d\" y=\"%d\" font-size=\"18\" font-weight=\"600\" fill=\"" INK "\">",
 		width, canvas->height, width, canvas->height, MARGIN, MARGIN + TITLE_INDENT, TITLE_BASELINE);
 	markup_write_fitted(canvas->stream, picture->caption.title, (size_t)(title_width / TITLE_CHARACTER_WIDTH));
 	fputs("</text>\n", canvas->stream);
 
 	write_facts(canvas);
-	fprintf(canvas->stream, "<path d=\"M%d %u.5h%u\" stroke=\"" LINE "\"/>\n", MARGIN,
+	fprintf(canvas->stream, "<path d=\"M%d %u.5h%u\" stroke=\"" LINE "\"/></g>\n", MARGIN,
 		canvas->frames_top - FRAMES_PADDING, canvas->inner_width);
 }
 
@@ -215,14 +237,18 @@ static void write_box(const struct canvas *canvas, const struct flame_box *box)
 	if (picture->is_diff)
 		name.paint = palette_for_change(box->total[SIDE_BEFORE], box->total[SIDE_AFTER]);
 
+	struct color color =
+		picture->by_reason && !box->crowd_size ? cause_color(box->cause) : palette_color(name.paint);
+	bool is_divider = picture->has_wakers && strcmp(name.text, "--") == 0;
+
 	fputs("<g><title>", canvas->stream);
 	markup_write_fitted(canvas->stream, name.text, LONGEST_TOOLTIP_COLUMNS);
 	fprintf(canvas->stream, "%s (", frame_suffix(name.type));
 	write_figures(canvas, box);
 	fprintf(canvas->stream,
 		")</title><rect x=\"%.2f\" y=\"%u\" width=\"%.2f\" height=\"%d\" rx=\"%.2g\" fill=\"%s\"/>", box->x, y,
-		width, ROW_HEIGHT - 1, MIN(CORNER_RADIUS, width / 4), palette_color(name.paint).text);
-	write_label(canvas, box, name.text, y);
+		width, ROW_HEIGHT - 1, MIN(CORNER_RADIUS, width / 4), color.text);
+	write_label(canvas, box, is_divider ? FLAME_WAKER_CAPTION : name.text, y);
 	fputs("</g>\n", canvas->stream);
 }
 
@@ -240,32 +266,29 @@ static void cut_towers(flame_boxes *boxes)
 
 static void write_still(struct canvas *canvas, FILE *stream)
 {
-	bool live = !canvas->picture->options->no_script;
-
 	cut_towers(&canvas->boxes);
 	canvas->rows = canvas->boxes.items[canvas->boxes.count - 1].level + 1;
 	canvas->frames_top = FACTS_TOP + write_facts(canvas) * FACT_ROW_HEIGHT + FRAMES_PADDING / 2;
 	unsigned legend_top = canvas->frames_top + canvas->rows * ROW_HEIGHT + LEGEND_DROP;
-	unsigned last_baseline = legend_top + (write_legend(canvas, 0) - !live) * LEGEND_ROW_HEIGHT;
+	unsigned last_baseline = legend_top + (write_legend(canvas, 0) - 1) * LEGEND_ROW_HEIGHT;
 	canvas->height = last_baseline + BOTTOM_PADDING;
 	canvas->stream = stream;
 
 	write_header(canvas);
 	fprintf(stream,
 		"<g id=\"frames\" transform=\"translate(%d %u)\" font-family=\"" MONO "\" font-size=\"11\" "
-		"fill=\"" FRAME_INK "\" data-width=\"%u\" data-rows=\"%u\" data-row-height=\"%d\" "
-		"data-picture-height=\"%u\" data-thinnest=\"%g\">\n",
-		MARGIN, canvas->frames_top, canvas->inner_width, canvas->rows, ROW_HEIGHT, canvas->height,
-		canvas->thinnest);
+		"fill=\"" FRAME_INK "\" data-width=\"%u\" data-row-height=\"%d\" "
+		"data-thinnest=\"%g\">\n",
+		MARGIN, canvas->frames_top, canvas->inner_width, ROW_HEIGHT, canvas->thinnest);
 	ARRAY_FOREACH(box, canvas->boxes)
 		write_box(canvas, box);
 
 	fputs("</g>\n<g id=\"footer\" fill=\"" SOFT_INK "\">\n", stream);
 	write_legend(canvas, legend_top);
-	fprintf(stream, "<text id=\"details\" x=\"%d\" y=\"%u\"/>\n</g>\n", MARGIN, last_baseline);
+	fputs("</g>\n", stream);
 }
 
-static int write_script(struct flame_picture *picture, unsigned right_edge, FILE *stream)
+static int write_script(struct flame_picture *picture, FILE *stream)
 {
 	struct markup_json json = { .stream = stream, .divider = DATA_END DATA_START };
 
@@ -273,8 +296,7 @@ static int write_script(struct flame_picture *picture, unsigned right_edge, FILE
 	if (err)
 		return err;
 
-	fprintf(stream, "<g id=\"controls\" transform=\"translate(%u %d)\"/>\n<style>\n%s</style>\n" DATA_START,
-		right_edge, CONTROLS_TOP, assets_svg_style);
+	fprintf(stream, "<style>\n%s</style>\n" DATA_START, assets_svg_style);
 	err = flame_write_data(picture, &json);
 	fprintf(stream, DATA_END "\n<script><![CDATA[\n\"use strict\";\n{\n%s}\n]]></script>\n", assets_svg_script);
 	return err;
@@ -297,7 +319,7 @@ int flame_write_svg(struct flame_picture *picture, FILE *stream)
 	free(canvas.boxes.items);
 
 	if (!err && !options->no_script)
-		err = write_script(picture, MARGIN + canvas.inner_width, stream);
+		err = write_script(picture, stream);
 	fputs("</svg>\n", stream);
 	return err;
 }

@@ -49,5 +49,5 @@ const char *palette_label(enum tone tone);
 /* What scripts know it by. */
 char palette_key(enum tone tone);
 
-/* Sets "tones" and "changeSteps"; see assets/types.js. */
+/* Sets "tones" and "changeSteps"; see web/types.js. */
 int palette_describe(json_t *object);

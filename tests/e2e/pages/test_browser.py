@@ -1,96 +1,20 @@
-"""The pictures and the server's page in Chromium, worked by pointer and keyboard."""
+"""Flame graphs and timelines in a browser, worked by pointer and keyboard."""
 
 import collections
+import json
+import re
 import subprocess
 
 import pytest
-from selenium.webdriver import ActionChains, Keys
-from selenium.webdriver.common.by import By
+from selenium.webdriver import Keys
 
-from browser import chromium
+from incident import write_incident
+from page import ROW_HEIGHT, driver_fixture, page_fixture  # noqa: F401
 from pictures import HOSTILE_NAMES, SHOP, WIDTH, draw, folded, random_stacks, read_frames
-from serving import Server, write_four_minutes
+from serving import NOON, write_four_minutes
 from support import EBPROF, wait_until
 
-ROW_HEIGHT = 20
-CHART_LEFT = 76
 IN_SECONDS = ["--kind", "cpu", "--rate", "100"]
-
-
-class Page:
-    def __init__(self, driver):
-        self.driver = driver
-
-    def open(self, address):
-        self.driver.get("about:blank")
-        self.driver.get(address if isinstance(address, str) else address.as_uri())
-        return self
-
-    def find(self, selector):
-        return self.driver.find_element(By.CSS_SELECTOR, selector)
-
-    def texts(self, selector):
-        return self.driver.execute_script(
-            "return [...document.querySelectorAll(arguments[0])].map((node) => node.textContent)", selector)
-
-    def text(self, selector):
-        return "".join(self.texts(selector))
-
-    def await_text(self, selector, words):
-        wait_until(lambda: words in self.text(selector), f"'{words}' in {selector}")
-
-    def click(self, text):
-        self.driver.find_element(By.XPATH, f"//button[text()='{text}']").click()
-
-    def press(self, *keys):
-        ActionChains(self.driver).send_keys(*keys).perform()
-
-    def mouse(self, *places, press=False):
-        actions = ActionChains(self.driver, duration=0)
-        pointer = actions.w3c_actions.pointer_action
-        pointer.move_to_location(*places[0])
-        if press:
-            pointer.pointer_down().move_to_location(*places[-1]).pointer_up()
-        actions.perform()
-
-    def frame(self, fraction, depth, graph="main > .graph", click=False):
-        """What the page says of the frame at this place in a graph."""
-        element = self.find(graph)
-        box, offset = element.rect, (depth + 0.5) * ROW_HEIGHT
-        y = box["y"] + (box["height"] - offset if "upward" in element.get_attribute("class") else offset)
-        self.mouse((box["x"] + fraction * element.get_property("clientWidth"), y), press=click)
-        return self.text("#details")
-
-    def name(self, *place, **options):
-        self.frame(*place, **options)
-        return self.text("#details code")
-
-    def rows(self):
-        return self.driver.execute_script("""return [...document.querySelectorAll('.rows [role=row]')].map(
-            (row) => [...row.querySelectorAll('span, .name')].map((cell) => cell.textContent))""")
-
-    def drag_seconds(self, first, last):
-        box = self.find(".chart").rect
-        self.mouse(*((box["x"] + CHART_LEFT + (second + 0.5) / 240 * (box["width"] - CHART_LEFT), box["y"] + 40)
-                     for second in (first, last)), press=True)
-
-    def svg_frames(self):
-        return read_frames(self.driver.execute_script("return new XMLSerializer().serializeToString(document)"))
-
-    def click_in_svg(self, name):
-        self.driver.find_element(By.XPATH, f"//*[@id='frames']/*[starts-with(*[1], '{name}\n')]").click()
-
-
-@pytest.fixture(scope="module")
-def driver():
-    with chromium() as started:
-        yield started
-
-
-@pytest.fixture
-def page(driver):
-    yield Page(driver)
-    assert [entry for entry in driver.get_log("browser") if "404 (Not Found)" not in entry["message"]] == []
 
 
 @pytest.fixture
@@ -154,11 +78,21 @@ def test_pointing_tells_self_and_total_and_clicking_zooms(shop):
 
 def test_search_counts_each_stack_once(shop):
     for query, matched in [("parse", "Matched 20.0%, 2 s"), ("^(parse|escape)$", "Matched 50.0%, 5 s"),
-                           ("_[k]", "Matched 25.0%, 2.5 s"), ("Parse", "No match"), ("(", "No match")]:
+                           ("_[k]", "Matched 25.0%, 2.5 s"), ("Parse", "No match"),
+                           ("^vfs_write$", "Matched 25.0%, 2.5 s"), ("(\\w+)+Command", "No match")]:
         shop.press("/", query)
         assert shop.text("#matched") == matched
         shop.press(Keys.ESCAPE)
     assert shop.text("#matched") == ""
+    for query in "(", "a(?=b)":
+        shop.press("/", query)
+        assert shop.text("#matched").startswith("Not a valid pattern: ")
+        shop.press(Keys.ESCAPE)
+
+
+def test_a_pattern_that_would_backtrack_for_ever_finds_its_match(page, tmp_path):
+    picture = draw(tmp_path, "flame", [f"{'long_name_' * 9} 3\nprocessCommand 1\n"], suffix="html")
+    assert page.open(picture.as_uri() + "#search=(%5Cw%2B)%2BCommand").text("#matched") == "Matched 25.0%, 1"
 
 
 def test_the_keyboard_alone_moves_zooms_and_turns(shop):
@@ -202,7 +136,8 @@ def test_callers_and_callees(shop):
 
     shop.frame(0.1, 1, callers, click=True)
     assert shop.frame(0.5, 0, callees) == "Total 2 s (20.0%) · Self 500 ms (5.0%) · Samples 200 · parse"
-    assert shop.name(0.5, 1, callers) == "serve" and shop.name(0.5, 3, callees) == "escape"
+    assert [shop.name(fraction, 1, callers) for fraction in (0.2, 0.8)] == ["parse", "serve"]
+    assert shop.name(0.1, 1, callees) == "escape"
 
 
 def test_a_link_keeps_the_view_and_the_theme(shop):
@@ -260,29 +195,133 @@ def test_the_timeline_gives_the_command_that_draws_a_spike(page, tmp_path):
     assert page.open(tmp_path / "flame.html").frame(0.5, 3).endswith("Samples 200 · vacuum")
 
 
-def test_the_server_page_picks_range_kind_and_labels_and_compares(page, tmp_path, cleanup):
-    (tmp_path / "token").write_text("secret\n")
-    server = cleanup.enter_context(Server(write_four_minutes(tmp_path / "data"), "--token-file", tmp_path / "token"))
-    page.open(server.url.replace("//", "//me:secret@") + "/")
-    page.await_text(".facts", "35 s in 3,500 samples")
-    wait_until(lambda: page.texts("#labels option"), "the labels")
-    wait_until(lambda: page.find(".chart").get_attribute("aria-busy") == "false", "the timeline")
-    assert page.text("h1") == "web-1"
+def test_the_table_and_the_callers_agree_with_the_commands(page, tmp_path):
+    renamed = {"B": "b_[i]", "b_[k]": "c_[k]"}
+    stacks = [(tuple(renamed.get(name, name) for name in stack), weight) for stack, weight in random_stacks(4)]
+    page.open(draw(tmp_path, "flame", [folded(stacks)], suffix="html")).click("Table")
+    source = tmp_path / "input0.folded"
+    top = json.loads(subprocess.check_output([EBPROF, "top", source, "--json"]))["functions"]
+    assert sorted(page.rows()) == sorted([str(row["self"]), str(row["total"]), row["name"]] for row in top)
 
-    page.drag_seconds(10, 29)
-    page.await_text(".facts", "3 s in 300 samples")
-    page.click("Compare")
-    page.drag_seconds(180, 189)
-    page.await_text(".facts", "150 ms/s → 250 ms/s")
-    page.find("#where").send_keys("pod=front", Keys.ENTER)
-    page.await_text(".facts", "100 ms/s → 200 ms/s")
-    assert page.frame(0.5, 3).endswith("(+100%) · render")
+    told = re.findall(r"^ *(\d+) .* (caller|callee|total|self) +(.*?)(?: +\(recursive\))?$",
+                      subprocess.check_output([EBPROF, "callers", "^b$", source], text=True), re.M)
+    page.open(page.driver.current_url.replace("tab=table", "tab=callers&selected=b"))
+    for role, graph in ("caller", "[aria-label=Callers]"), ("callee", "[aria-label=Callees]"):
+        page.run("document.querySelector(arguments[0]).focus()", graph)
+        page.press(Keys.UP if role == "caller" else Keys.DOWN, Keys.LEFT * 7)
+        drawn = set()
+        for _ in range(7):
+            drawn.add(re.match(r"Total (\d+) .* · (.*)", page.text("#details")).groups())
+            page.press(Keys.RIGHT)
+        assert drawn == {(weight, name.removesuffix("_[k]")) for weight, word, name in told
+                         if word == role}
+    total, own = (next(weight for weight, word, _ in told if word == wanted) for wanted in ("total", "self"))
+    assert re.match(rf"Total {total} .* Self {own} ", page.frame(0.5, 0, "[aria-label=Callers]"))
 
-    page.driver.refresh()
-    page.await_text(".facts", "100 ms/s → 200 ms/s")
-    page.click("Clear")
-    page.find("#kind option[value=offcpu]").click()
-    page.await_text("[role=alert]", "no samples in that range have those labels")
-    page.find(".chip").click()
-    page.await_text(".facts", "1.5 s")
-    assert page.name(0.5, 4) == "[sleeping]"
+
+def test_a_double_click_opens_only_what_was_under_the_pointer(page, tmp_path):
+    tower = ";".join(f"f{depth}" for depth in range(1, 100))
+    page.open(draw(tmp_path, "flame", [f"{tower} 1\n"], suffix="html"))
+    box = page.box("main > .graph")
+    page.mouse((box["x"] + 100, box["bottom"] - 30.5 * ROW_HEIGHT), press=True, twice=True)
+    assert page.link()["zoom"].endswith("\nf30")
+
+    page.open(draw(tmp_path, "flame", [SHOP], suffix="html")).click("Table")
+    row = page.box(".rows [role=row]:nth-child(6)")
+    name = page.rows()[5][-1]
+    page.mouse((row["right"] - 50, row["y"] + 10), press=True, twice=True)
+    assert page.link() == {"tab": "callers", "selected": name}
+
+
+def test_the_keyboard_shows_its_focus_and_opens_no_hidden_row(shop):
+    shop.press(Keys.UP)
+    assert shop.find("main > .graph").value_of_css_property("outline-style") == "solid"
+    shop.press("2", Keys.DOWN, "/", "render", Keys.ENTER, Keys.ENTER)
+    assert shop.link() == {"tab": "table", "selected": "escape", "search": "render"}
+    assert shop.find(".rows").value_of_css_property("outline-style") == "solid"
+
+
+@pytest.mark.parametrize("width", [390, 800])
+def test_a_narrow_table_keeps_room_for_names_and_its_figures_apart(page, tmp_path, width):
+    sides = ["main;a_long_function_name 1234567\n", "main;a_long_function_name 123456789\n"]
+    page.resize(width, 650).open(draw(tmp_path, "diff", sides, "--kind", "cpu", "--rate", "100", suffix="html"))
+    assert page.box("#details")["width"] > 0.8 * width
+    for tab in "Table", "Callers":
+        page.click(tab)
+        page.settle()
+        assert page.box(".rows .name")["width"] > 150 and page.clipped() == []
+        assert page.run("""return [...document.querySelectorAll('.rows .number')].filter((cell) => cell.offsetParent)
+            .every((cell) => cell.firstChild.getBoundingClientRect().left >= cell.getBoundingClientRect().left)""")
+
+
+@pytest.fixture
+def waits(tmp_path):
+    def draw_waits(suffix):
+        picture = tmp_path / f"waits.{suffix}"
+        subprocess.run([EBPROF, "flame", write_incident(tmp_path / "data"), "--kind", "offcpu", "-o", picture],
+                       check=True)
+        return picture
+
+    return draw_waits
+
+
+def test_one_switch_hides_idle_time_and_another_colours_by_code(page, waits):
+    page.open(waits("html"))
+    assert page.texts(".legend span") == ["Lock", "Disk", "Network", "Idle", "Several reasons"]
+    page.click("Hide idle")
+    assert "Shown, without idle time4.52 s" in page.text(".facts") and "Idle" not in page.text(".legend")
+    assert page.frame(0.08, 4) == "Total 300 ms (6.6%) · Self 0 s (0.0%) · audit"
+    box = page.box("main > .graph")
+    assert page.pixel("main > .graph canvas", 0.08 * box["width"], box["height"] - 4 * ROW_HEIGHT - 3) == "#fb847a"
+    page.frame(0.5, 3)
+    assert page.text(".tooltip .figures").endswith("Network3.97 s87.8%Lock300 ms6.6%")
+
+    page.press("w", "2")
+    assert "User" in page.text(".legend") and "nap" not in [row[-1] for row in page.rows()]
+    page.press("h")
+    assert "nap" in [row[-1] for row in page.rows()]
+
+
+def test_the_svg_colours_as_the_file_does_and_hides_idle_time(page, waits):
+    picture = waits("svg")
+    still, live = read_frames(picture.read_bytes()), page.open(picture).svg_frames()
+    assert {path: frame.fill for path, frame in live.items()} == {path: frame.fill for path, frame in still.items()}
+    page.find("#hide-idle").click()
+    assert page.svg_frames()[("shop", "main", "serve", "audit")].width == pytest.approx(WIDTH * 300 / 4520)
+
+
+def test_the_svg_opens_on_its_root_fits_the_window_and_zooms_by_keys(page, tmp_path):
+    page.resize(390, 600).open(draw(tmp_path, "flame", [SHOP + "shop;" + "deep;" * 80 + "leaf 100\n"]))
+    root, dock = (page.run("return document.querySelector(arguments[0]).getBoundingClientRect().toJSON()", selector)
+                  for selector in ("#frames g", "#dock"))
+    assert 0 < root["top"] < root["bottom"] < dock["top"]
+    assert 300 < root["right"] < 390
+
+    page.press(Keys.UP * 3, Keys.ENTER)
+    frames = page.svg_frames()
+    assert frames[("shop", "main", "serve")].width == frames[()].width
+    page.press(Keys.BACKSPACE)
+    assert page.svg_frames()[("shop", "main", "serve")].width == pytest.approx(0.6 * frames[()].width)
+
+
+def test_the_svg_follows_a_dark_system(page, tmp_path):
+    picture = draw(tmp_path, "flame", [SHOP])
+    with page.dark_system():
+        dark = page.open(picture).svg_frames()[("shop",)].fill
+        assert page.find("#paper").value_of_css_property("fill") == "rgb(20, 19, 22)"
+    assert page.open(picture).svg_frames()[("shop",)].fill == read_frames(picture.read_bytes())[("shop",)].fill != dark
+
+
+def test_the_wakers_graph_says_which_half_is_which(page, tmp_path):
+    page.open(draw(tmp_path, "flame", ["reader;read;--;write;writer 5\n"], "--kind", "wakers", suffix="html"))
+    assert [page.frame(0.5, depth).split(" · ")[-1] for depth in (2, 3, 4)] == \
+        ["In the waiter: read", "woken by", "In the waker: write"]
+
+
+def test_a_bar_that_the_period_cuts_offers_only_its_own_part(page, tmp_path):
+    subprocess.run([EBPROF, "timeline", write_four_minutes(tmp_path / "data"), "--step", "5s", "--since", str(NOON + 3),
+                    "--until", str(NOON + 21), "-o", tmp_path / "t.html"], check=True)
+    page.open(tmp_path / "t.html").find(".chart").send_keys(Keys.RIGHT)
+    assert page.text("#range").startswith("300 ms from 2026-03-01 12:00:03 to 12:00:05 UTC")
+    subprocess.run(page.text("#command").replace("ebprof", str(EBPROF), 1), shell=True, check=True, cwd=tmp_path)
+    assert "300 ms in 30 samples" in page.open(tmp_path / "flame.html").text(".facts")

@@ -7,8 +7,9 @@ import xml.etree.ElementTree as ElementTree
 
 import pytest
 
+from incident import write_incident
 from pictures import HOSTILE_NAMES, SHOP, SVG, WIDTH, all_text, draw, folded, random_stacks, read_frames
-from serving import write_four_minutes
+from serving import NOON, write_four_minutes, write_window
 from support import EBPROF
 
 
@@ -138,6 +139,7 @@ def test_no_script_leaves_only_the_drawing(tmp_path):
 @pytest.mark.parametrize("options, status, words", [
     (["-o", "f.png"], 2, ".svg or .html"),
     (["-o", "f.svg", "--width", "10"], 2, "--width"),
+    (["-o", "f.svg", "--color", "red"], 2, "reason or code"),
     (["-o", "f.html", "--no-script"], 2, "is for SVG"),
     (["-o", "f.svg", "--focus", "absent"], 1, "--focus"),
     (["-o", "/dev/full"], 1, "No space left"),
@@ -174,3 +176,49 @@ def test_diff_follows_its_basis_and_says_which(tmp_path, options, colour, figure
     frame = read_frames(svg)[("a",)]
     assert hue(frame) == colour and frame.figures.startswith(figures)
     assert any(basis in text for text in filter(None, all_text(svg)))
+
+
+def test_waits_are_coloured_by_reason_unless_code_is_asked_for(tmp_path):
+    command = [EBPROF, "flame", write_incident(tmp_path), "--kind", "offcpu", "--no-script"]
+    svg = subprocess.check_output([*command, "--hide-idle"])
+    fills = {path[-1]: frame.fill for path, frame in read_frames(svg).items() if path}
+    assert fills["audit"] == fills["flock"] and fills["fetch_cart"] == fills["recv"]
+    assert fills["auditor"] == fills["save"]
+    assert len({fills["audit"], fills["fetch_cart"], fills["save"], read_frames(svg)[()].fill}) == 4
+    assert {"Lock", "Network", "Disk", "Several reasons", "without idle time"} < set(all_text(svg))
+
+    assert "Idle" in all_text(subprocess.check_output(command))
+    by_code = all_text(subprocess.check_output([*command, "--color", "code"]))
+    assert "User" in by_code and "Lock" not in by_code
+
+
+def test_a_stack_with_two_reasons_is_one_frame(tmp_path):
+    samples = [(NOON, {"process": "p", "activity": "stalled", "reason": reason}, stack, weight)
+               for reason, stack, weight in [("lock", "main;f", 300), ("disk", "main;f", 100),
+                                             ("disk", "main;f;g", 400), ("lock", "main;h", 200)]]
+    write_window(tmp_path, NOON, NOON + 1, offcpu=samples)
+    for options, path, figures in [([], ("p", "main", "f"), "800 µs, 80.0%; self 400 µs"),
+                                   (["--reverse"], ("f",), "400 µs, 40.0%; self 400 µs")]:
+        frames = read_frames(subprocess.check_output([EBPROF, "flame", tmp_path, "--kind", "offcpu", *options]))
+        assert frames[path].figures == figures
+
+
+def test_a_wait_that_is_in_progress_joins_the_tower_of_the_finished_ones(tmp_path):
+    frames = read_frames(flame(tmp_path, """\
+nap;hrtimer_nanosleep_[k];do_nanosleep_[k];schedule_[k];[sleeping] 30
+nap;hrtimer_nanosleep_[k];[sleeping] 10
+other;hrtimer_nanosleep_[k];[sleeping] 10
+fork;both_[k];io_schedule_[k];schedule_[k];[uninterruptible] 10
+fork;both_[k];mutex_lock_[k];schedule_[k];[uninterruptible] 10
+fork;both_[k];[uninterruptible] 10
+read;poll_[k];driver_[k];schedule_[k];[sleeping] 10
+read;poll_[k];[sleeping] 10
+"""))
+    leaves = {path[:-1]: frame.figures.split(",")[0] for path, frame in frames.items() if path and path[-1][0] == "["}
+    assert leaves.pop(("nap", "hrtimer_nanosleep_[k]", "do_nanosleep_[k]", "schedule_[k]")) == "40"
+    assert list(leaves.values()) == ["10"] * 6
+
+
+def test_the_wakers_graph_names_its_halves(tmp_path):
+    svg = flame(tmp_path, "reader;read;--;write;writer 5\n", "--kind", "wakers")
+    assert read_frames(svg)[("reader", "read", "--")].label == "woken by" and "Two halves" in all_text(svg)
