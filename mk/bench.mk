@@ -1,6 +1,6 @@
 # Each tests/bench/NAME.py is one benchmark. What it needs built goes in as `bench-programs: FILE...`.
 
-BENCH_SUPPORT := harness costs profilers
+BENCH_SUPPORT := jit_watch harness costs profilers
 BENCH ?= $(filter-out $(BENCH_SUPPORT),$(basename $(notdir $(sort $(wildcard tests/bench/*.py)))))
 
 .PHONY: bench bench-programs

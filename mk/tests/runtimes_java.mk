@@ -19,3 +19,10 @@ test-java: e2e-programs $(JAVA_VERSIONS:%=$(RUNTIMES)/openjdk-%/bin/java)
 		$(PYTHON) -m pytest -rs tests/e2e/runtimes/test_hotspot.py
 
 test-runtimes: test-java
+
+bench-programs: $(BUILD)/bench/java/Services.class
+
+$(BUILD)/bench/java/Services.class: tests/bench/programs/Services.java
+	$(call say,JAVAC,$@)
+	mkdir -p $(@D)
+	javac -cp /usr/share/java/jetty9-server.jar:/usr/share/java/jetty9-util.jar:/usr/share/java/jetty9-io.jar:/usr/share/java/servlet-api.jar -d $(@D) $<

@@ -27,7 +27,9 @@ def describe(program):
     return Java(Path(program).resolve().parents[1], int(re.findall(r'"(?:1\.)?(\d+)', said)[0]))
 
 
-JAVAS = [describe(path) for path in os.environ.get("EBPROFD_JAVAS", shutil.which("java") or "").split()]
+# A guest's packages are unpacked and not set up, so it has no `java` on its path.
+USUAL = shutil.which("java") or str(max(Path("/usr/lib/jvm").glob("*/bin/java")))
+JAVAS = [describe(path) for path in os.environ.get("EBPROFD_JAVAS", USUAL).split()]
 each_java = pytest.mark.parametrize("java", JAVAS, ids=lambda one: f"java{one.version}")
 
 

@@ -87,3 +87,5 @@ struct hotspot_record {
 #define HOTSPOT_RETURN_SLOT 1
 #define HOTSPOT_SENDER_SP_SLOT (-1)
 #define HOTSPOT_METHOD_SLOT (-3)
+/* From its return address down to its method. */
+#define HOTSPOT_WORDS_BELOW (HOTSPOT_RETURN_SLOT - HOTSPOT_METHOD_SLOT)

@@ -82,10 +82,11 @@ enum hotspot_ahead hotspot_look_ahead(const struct cursor *cursor, struct code c
 		if (!is_decoded || (is_call && !complete))
 			break;
 
-		/* Compiled code jumps out of itself only with no frame: to rethrow, or to find the right callee. */
+		/* Code that has a frame jumps out of itself only without it: to rethrow, or to find the right callee.
+		 */
 		bool is_jump = next.flow == FLOW_JUMP;
 		bool is_out = is_jump && blob && next.target - blob->code >= blob->end - blob->code;
-		if (next.flow == FLOW_RETURN || (is_out && hotspot_blob_has_method(blob))) {
+		if (next.flow == FLOW_RETURN || (is_out && (hotspot_blob_has_method(blob) || frame_bytes))) {
 			*ret_caller = caller_of_return(cursor, &execution);
 			return HOTSPOT_AHEAD_FOUND;
 		}
@@ -93,6 +94,13 @@ enum hotspot_ahead hotspot_look_ahead(const struct cursor *cursor, struct code c
 			return HOTSPOT_AHEAD_LEAVES;
 		execution_apply(&execution, machine, &next);
 		execution.address = is_jump ? next.target : execution.address;
+
+		/* On x86-64 an epilogue ends by popping the frame pointer, though checks may follow. */
+		if (is_compiled && !machine->has_link_register && sp->offset > 0 &&
+		    value_equal(*fp, execution_load(&execution, value_add(*sp, -machine->word_bytes)))) {
+			*ret_caller = caller_of_return(cursor, &execution);
+			return HOTSPOT_AHEAD_FOUND;
+		}
 	}
 	return code.after && value_equal(*sp, (struct value){ VALUE_SUM, machine->sp, 0 }) ? HOTSPOT_AHEAD_SETTLED
 											   : HOTSPOT_AHEAD_UNSURE;

@@ -3,102 +3,125 @@
 #include <string.h>
 
 #include "runtime/cache.h"
+#include "runtime/hotspot/job.h"
 #include "runtime/hotspot/methods.h"
 
 #define STUB_PREFIX "Stub:"
+/* What one sample may cost. */
+#define MAX_REQUESTS 1024
+#define MAX_NAMES 2048
+#define MAX_SITES (1 << 18)
 
-/* Reads go straight to the process, not through pages that were read earlier: the last read must show that what the
- * others read was still there. */
-struct job {
-	pid_t tid;
-	struct hotspot_vm vm;
+struct request {
 	struct hotspot_frame frame;
-	bool with_lines;
+	/* The job's own: the answer to a request for a blob, and part of one for names. */
 	struct hotspot_blob *blob;
+	size_t first_name;
+	size_t name_count;
+};
+
+struct requests {
+	struct hotspot_job job;
+	bool with_lines;
+	ARRAY(struct request) list;
 	ARRAY(struct hotspot_name) names;
 };
 
-static void job_free(void *data)
-{
-	struct job *job = data;
+/* The context of a key. */
+struct naming {
+	const struct hotspot_frame *frame;
+	const struct hotspot_name *names;
+	size_t count;
+};
 
-	cache_entry_drop(job->blob);
-	free(job->names.items);
-	free(job);
+static void release_requests(struct hotspot_job *job)
+{
+	struct requests *requests = (struct requests *)job;
+
+	ARRAY_FOREACH(request, requests->list)
+		cache_entry_drop(request->blob);
+	free(requests->list.items);
+	free(requests->names.items);
 }
 
-DEFINE_CLEANUP(struct job *, job_free)
-
-/* NULL if it failed. The job gets a copy of the blob, without its sites. */
-static struct job *run_job(const struct runtime_instance *instance, int (*run)(void *data),
-			   const struct hotspot_frame *frame, const struct hotspot_blob *blob)
+static struct requests *requests_new(int (*run)(struct hotspot_job *job, struct target_reader *memory))
 {
-	const struct process *process = instance->process;
-	CLEANUP(job_free) struct job *job = process_is_alive(process) ? malloc(sizeof(*job)) : NULL;
-	if (!job)
-		return NULL;
+	struct requests *requests = malloc(sizeof(*requests));
 
-	*job = (struct job){
-		.tid = (pid_t)(process->leader_exit_ns ? process->tid : process->pid),
-		.vm = ((const struct hotspot_jvm *)instance->state)->vm,
-		.frame = *frame,
-		.with_lines = instance->options->lines,
-		.blob = blob ? cache_entry_new(sizeof(*blob)) : NULL,
-	};
-	if (job->blob)
-		*job->blob = *blob;
-	else if (blob)
-		return NULL;
-
-	int err = target_io_run(
-		instance->options->io,
-		&(struct target_job){ .pid = process->pid, .run = run, .abandon = job_free, .data = job });
-	if (err == -ETIMEDOUT)
-		job = NULL;
-	return err ? NULL : TAKE(job);
+	if (requests)
+		*requests = (struct requests){ .job = { .run = run, .release = release_requests } };
+	return requests;
 }
 
-static int read_blob(void *data)
+/* NULL if it is there already, or there is no room. */
+static struct request *add_request(struct requests *requests, const struct hotspot_frame *frame)
 {
-	struct job *job = data;
-	struct direct_reader memory = direct_reader_of(job->tid);
-
-	job->blob = hotspot_blob_read(&memory.reader, &job->vm, &job->frame.note);
-	return job->blob ? 0 : -ENOENT;
+	ARRAY_FOREACH(request, requests->list)
+		if (request->frame.note.start == frame->note.start && request->frame.place == frame->place)
+			return NULL;
+	if (requests->list.count == MAX_REQUESTS || ARRAY_PUSH(requests->list, (struct request){ .frame = *frame }))
+		return NULL;
+	return &requests->list.items[requests->list.count - 1];
 }
 
-static struct hotspot_blob *get_blob(const struct runtime_instance *instance, const struct hotspot_note *note)
+static struct runtime_key key_of_blob(const struct hotspot_note *note)
 {
-	struct runtime_key key = { { note->start, note->stamp, note->size, KEY_OF_BLOB } };
-	struct hotspot_blob *blob = runtime_recall(instance, &key);
-	if (blob)
-		return blob;
+	return (struct runtime_key){ { note->start, note->stamp, note->size, KEY_OF_BLOB } };
+}
 
-	CLEANUP(job_free)
-	struct job *job = run_job(instance, read_blob, &(struct hotspot_frame){ .note = *note }, NULL);
-	if (!job)
-		return NULL;
-	runtime_remember(instance, &key, job->blob);
-	return TAKE(job->blob);
+static struct hotspot_blob *recall_blob(const struct runtime_instance *instance, const struct hotspot_note *note)
+{
+	struct runtime_key key = key_of_blob(note);
+	return runtime_recall(instance, &key);
+}
+
+static int read_blobs(struct hotspot_job *job, struct target_reader *memory)
+{
+	size_t sites = 0;
+
+	ARRAY_FOREACH(request, ((struct requests *)job)->list) {
+		request->blob = sites < MAX_SITES ? hotspot_blob_read(memory, &job->vm, &request->frame.note) : NULL;
+		sites += request->blob ? request->blob->site_count : 0;
+	}
+	return 0;
+}
+
+static void learn_blobs(const struct runtime_instance *instance)
+{
+	const struct hotspot_jvm *jvm = jvm_of(instance);
+	CLEANUP(hotspot_job_free) struct requests *requests = requests_new(read_blobs);
+
+	ARRAY_FOREACH(note, jvm->stack.notes) {
+		CLEANUP(cache_entry_drop) struct hotspot_blob *known = recall_blob(instance, note);
+		if (requests && !known && hotspot_is_code(&jvm->vm.process, note->address))
+			add_request(requests, &(struct hotspot_frame){ .note = *note });
+	}
+	if (hotspot_job_run(instance, &requests))
+		return;
+	ARRAY_FOREACH(request, requests->list) {
+		struct runtime_key key = key_of_blob(&request->frame.note);
+		if (request->blob)
+			runtime_remember(instance, &key, request->blob);
+	}
 }
 
 static struct hotspot_blob *find_blob(struct hotspot_walk *walk, const struct hotspot_note *note)
 {
-	return get_blob(((struct noted_walk *)walk)->instance, note);
+	const struct runtime_instance *instance = ((struct noted_walk *)walk)->instance;
+	struct hotspot_blob *blob = recall_blob(instance, note);
+
+	if (blob || TAKE_OR(jvm_of(instance)->stack.has_read_blobs, true))
+		return blob;
+	learn_blobs(instance);
+	return recall_blob(instance, note);
 }
 
 static bool find_note(struct hotspot_walk *walk, uint64_t address, bool is_method, struct hotspot_note *ret)
 {
-	const struct noted_walk *noted = (struct noted_walk *)walk;
-	const struct hotspot_process *process = &walk->vm->process;
-
-	if (hotspot_is_code(process, address) == is_method)
+	if (hotspot_is_code(&walk->vm->process, address) == is_method)
 		return false;
-	if (!noted->notes)
-		return is_method ? hotspot_note_method(noted->instance->memory, process, address, ret)
-				 : hotspot_note_code(noted->instance->memory, process, address, ret);
 
-	for (const struct hotspot_note *note = noted->notes; note < noted->notes + noted->note_count; note++) {
+	ARRAY_FOREACH(note, jvm_of(((struct noted_walk *)walk)->instance)->stack.notes) {
 		if (note->address == address) {
 			*ret = *note;
 			return true;
@@ -113,23 +136,18 @@ static bool is_native_code(struct hotspot_walk *walk, uint64_t address)
 	return input && input->find_code(address, input->context).kind == UNWIND_CODE_FILE;
 }
 
-struct noted_walk hotspot_walk_of(struct runtime_instance *instance, struct reader record, const struct cursor *cursor)
+struct noted_walk hotspot_walk_of(struct runtime_instance *instance, const struct cursor *cursor,
+				  const struct unwind_input *input)
 {
-	const struct hotspot_jvm *jvm = instance->state;
-	struct noted_walk noted = {
-		{ .vm = &jvm->vm,
+	return (struct noted_walk){
+		{ .vm = &jvm_of(instance)->vm,
 		  .cursor = cursor,
 		  .find_note = find_note,
 		  .find_blob = find_blob,
 		  .is_native_code = is_native_code },
-		.instance = instance,
+		instance,
+		input,
 	};
-
-	if (record.size && reader_bytes(&record, sizeof(struct hotspot_record))) {
-		noted.note_count = reader_left(&record) / sizeof(*noted.notes);
-		noted.notes = (const void *)(record.bytes + record.position);
-	}
-	return noted;
 }
 
 static bool is_same_method(struct target_reader *memory, const struct hotspot_vm *vm, const struct hotspot_note *note)
@@ -138,25 +156,35 @@ static bool is_same_method(struct target_reader *memory, const struct hotspot_vm
 	return hotspot_note_method(memory, &vm->process, note->address, &now) && memcmp(&now, note, sizeof(now)) == 0;
 }
 
-static int read_names(void *data)
+/* The identity is checked last: if it still holds, nothing that was read before had been freed. */
+static void answer(struct requests *requests, struct target_reader *memory, struct request *request)
 {
-	struct job *job = data;
-	struct direct_reader direct = direct_reader_of(job->tid);
-	struct target_reader *memory = &direct.reader;
-	const struct hotspot_note *note = &job->frame.note;
-	struct hotspot_scope scopes[HOTSPOT_MAX_SCOPES] = { { note->address, job->frame.place } };
+	const struct hotspot_vm *vm = &requests->job.vm;
+	const struct hotspot_frame *frame = &request->frame;
+	struct hotspot_scope scopes[HOTSPOT_MAX_SCOPES] = { { frame->note.address, frame->place } };
 
-	size_t count = job->blob ? hotspot_read_scopes(memory, &job->vm, job->blob, job->frame.place, scopes) : 1;
-	if (!count || ARRAY_RESERVE(job->names, count))
-		return -ENOENT;
+	size_t count = request->blob ? hotspot_read_scopes(memory, vm, request->blob, frame->place, scopes) : 1;
+	if (!count || ARRAY_RESERVE(requests->names, count))
+		return;
+
+	request->first_name = requests->names.count;
 	for (size_t i = 0; i < count; i++)
-		if (!hotspot_read_name(memory, &job->vm, scopes[i], job->with_lines,
-				       &job->names.items[job->names.count++]))
-			return -ENOENT;
+		if (!hotspot_read_name(memory, vm, scopes[i], requests->with_lines,
+				       &requests->names.items[requests->names.count++]))
+			return;
+	if (request->blob ? hotspot_blob_is_live(memory, vm, &frame->note, request->blob->method)
+			  : is_same_method(memory, vm, &frame->note))
+		request->name_count = count;
+}
 
-	bool is_same = job->blob ? hotspot_blob_is_live(memory, &job->vm, note, job->blob->method)
-				 : is_same_method(memory, &job->vm, note);
-	return is_same ? 0 : -ENOENT;
+static int read_names(struct hotspot_job *job, struct target_reader *memory)
+{
+	struct requests *requests = (struct requests *)job;
+
+	ARRAY_FOREACH(request, requests->list)
+		if (requests->names.count < MAX_NAMES)
+			answer(requests, memory, request);
+	return 0;
 }
 
 static void name_stub(const char *name, struct runtime_namer *namer)
@@ -170,47 +198,79 @@ static void name_stub(const char *name, struct runtime_namer *namer)
 void hotspot_name_frame(struct runtime_instance *instance, UNUSED const struct runtime_key *key, const void *context,
 			struct runtime_namer *namer)
 {
-	const struct hotspot_frame *frame = context;
-	bool has_blob = frame->kind == HOTSPOT_FRAME_COMPILED || frame->kind == HOTSPOT_FRAME_STUB;
-	CLEANUP(cache_entry_drop) struct hotspot_blob *blob = has_blob ? get_blob(instance, &frame->note) : NULL;
+	const struct naming *naming = context;
+	const struct hotspot_frame *frame = naming->frame;
+	CLEANUP(cache_entry_drop)
+	struct hotspot_blob *stub = frame->kind == HOTSPOT_FRAME_STUB ? recall_blob(instance, &frame->note) : NULL;
 
-	if (has_blob && !blob)
-		return;
-	if (frame->kind == HOTSPOT_FRAME_INTERPRETER) {
-		name_stub("interpreter", namer);
-	} else if (blob && !hotspot_blob_has_method(blob)) {
-		name_stub(blob->name, namer);
-	} else {
-		CLEANUP(job_free) struct job *job = run_job(instance, read_names, frame, blob);
-		for (size_t i = 0; job && i < job->names.count; i++)
-			runtime_namer_add(namer, job->names.items[i].function, job->names.items[i].file,
-					  job->names.items[i].line);
+	if (stub || frame->kind == HOTSPOT_FRAME_INTERPRETER)
+		name_stub(stub ? stub->name : "interpreter", namer);
+	for (size_t i = 0; i < naming->count; i++)
+		runtime_namer_add(namer, naming->names[i].function, naming->names[i].file, naming->names[i].line);
+}
+
+static int add_names(struct runtime_stack *stack, struct runtime_instance *instance, const struct unwind_frame *native,
+		     struct naming naming)
+{
+	const struct hotspot_frame *frame = naming.frame;
+	bool has_place = frame->kind == HOTSPOT_FRAME_COMPILED || instance->options->lines;
+	struct runtime_key key = { { frame->kind } };
+
+	if (frame->kind != HOTSPOT_FRAME_INTERPRETER)
+		key = (struct runtime_key){ { frame->kind, frame->note.start, frame->note.stamp,
+					      has_place ? frame->place : 0 } };
+	return runtime_stack_add_key(stack, instance, native, &key, &naming);
+}
+
+static void ask_for_names(struct runtime_instance *instance, struct requests *requests,
+			  const struct hotspot_frame *frame)
+{
+	bool is_compiled = frame->kind == HOTSPOT_FRAME_COMPILED;
+	CLEANUP(cache_entry_drop) struct hotspot_blob *blob = is_compiled ? recall_blob(instance, &frame->note) : NULL;
+	CLEANUP(cache_entry_drop) struct hotspot_blob *copy = blob ? cache_entry_new(sizeof(*copy)) : NULL;
+
+	struct request *request = copy || !is_compiled ? add_request(requests, frame) : NULL;
+	if (request && copy) {
+		*copy = *blob;
+		copy->site_count = 0;
+		request->blob = TAKE(copy);
 	}
 }
 
-static struct runtime_key key_of(const struct hotspot_frame *frame, bool with_lines)
+void hotspot_learn_names(struct runtime_instance *instance)
 {
-	const struct hotspot_note *note = &frame->note;
-	bool is_interpreted = frame->kind == HOTSPOT_FRAME_INTERPRETED;
+	CLEANUP(hotspot_job_free) struct requests *requests = requests_new(read_names);
+	CLEANUP(runtime_stack_release) struct runtime_stack named = { 0 };
+	if (!requests)
+		return;
 
-	if (frame->kind == HOTSPOT_FRAME_INTERPRETER)
-		return (struct runtime_key){ { frame->kind } };
-	return (struct runtime_key){ { frame->kind, note->start, note->stamp,
-				       is_interpreted && !with_lines ? 0 : frame->place } };
+	ARRAY_FOREACH(frame, jvm_of(instance)->stack.frames)
+		if (hotspot_frame_is_method(&frame->java) &&
+		    add_names(&named, instance, NULL, (struct naming){ .frame = &frame->java }) == -ENOENT)
+			ask_for_names(instance, requests, &frame->java);
+
+	requests->with_lines = instance->options->lines;
+	if (!requests->list.count || hotspot_job_run(instance, &requests))
+		return;
+	ARRAY_FOREACH(request, requests->list)
+		if (request->name_count)
+			add_names(&named, instance, NULL,
+				  (struct naming){ &request->frame, requests->names.items + request->first_name,
+						   request->name_count });
 }
 
 int hotspot_add_frame(struct runtime_stack *stack, struct runtime_instance *instance, const struct stepped_frame *frame)
 {
-	struct runtime_key key = key_of(&frame->java, instance->options->lines);
-	if (frame->java.kind == HOTSPOT_FRAME_CALL_STUB || frame->java.kind == HOTSPOT_FRAME_TRAMPOLINE)
+	enum hotspot_frame_kind kind = frame->java.kind;
+	if (kind == HOTSPOT_FRAME_CALL_STUB || kind == HOTSPOT_FRAME_TRAMPOLINE)
 		return 0;
 
-	int err = frame->java.kind == HOTSPOT_FRAME_MISSING
+	int err = kind == HOTSPOT_FRAME_MISSING
 			  ? -ENOENT
-			  : runtime_stack_add_key(stack, instance, frame->native, &key, &frame->java);
+			  : add_names(stack, instance, frame->native, (struct naming){ .frame = &frame->java });
 	if (err != -ENOENT)
 		return err;
 
 	bool is_marked = stack->frames.count && stack->frames.items[stack->frames.count - 1].marker;
-	return is_marked ? 0 : runtime_stack_add_missing(stack, instance);
+	return (is_marked ? 0 : runtime_stack_add_missing(stack, instance)) ?: hotspot_frame_is_method(&frame->java);
 }

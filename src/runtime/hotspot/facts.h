@@ -4,21 +4,23 @@
 
 #include "runtime/hotspot/jvm.h"
 
+/* A walk over the JVM's current stack. */
 struct noted_walk {
 	struct hotspot_walk walk;
 	struct runtime_instance *instance;
 	const struct unwind_input *input; /* may be NULL */
-	/* Without them the thread must be asleep, so that notes can be made now. */
-	const struct hotspot_note *notes;
-	size_t note_count;
 };
 
-/* `record` is BPF's, or empty for a thread that is asleep. */
-struct noted_walk hotspot_walk_of(struct runtime_instance *instance, struct reader record, const struct cursor *cursor);
+struct noted_walk hotspot_walk_of(struct runtime_instance *instance, const struct cursor *cursor,
+				  const struct unwind_input *input);
 
-/* Adds the frame's names, or the mark. Returns 0 or -ENOMEM. */
+/* Adds the frame's names if they are cached, and else the mark. Returns 0, 1 if hotspot_learn_names() may help, or
+ * -ENOMEM. */
 int hotspot_add_frame(struct runtime_stack *stack, struct runtime_instance *instance,
 		      const struct stepped_frame *frame);
+
+/* Caches the names of the current stack's frames. */
+void hotspot_learn_names(struct runtime_instance *instance);
 
 /* For runtime_ops.name. */
 void hotspot_name_frame(struct runtime_instance *instance, const struct runtime_key *key, const void *context,

@@ -1,6 +1,7 @@
 /* The daemon's state for one JVM. */
 #pragma once
 
+#include "base/table.h"
 #include "runtime/hotspot/walk.h"
 #include "runtime/runtime.h"
 
@@ -22,17 +23,40 @@ struct stepped_frame {
 	struct hotspot_frame java;
 };
 
+/* One stack that is being worked on. */
+struct hotspot_stack {
+	struct hotspot_record head;
+	ARRAY(struct hotspot_note) notes;
+	/* The leaf first. */
+	ARRAY(struct stepped_frame) frames;
+	bool has_read_blobs;
+};
+
+static inline void hotspot_stack_clear(struct hotspot_stack *stack)
+{
+	stack->head = (struct hotspot_record){ 0 };
+	stack->notes.count = stack->frames.count = 0;
+	stack->has_read_blobs = false;
+}
+
 struct hotspot_jvm {
 	enum jvm_state state;
 	struct hotspot_tables tables;
 	uint64_t found_ns;
 	struct hotspot_vm vm;
-	/* Why the state is JVM_IS_UNKNOWN. */
-	struct problem problem;
 
 	/* What step() has made of the sample that is being unwound, for splice(). */
-	ARRAY(struct stepped_frame) frames;
+	struct hotspot_stack stack;
 	uint64_t sample_ns;
 	uint32_t sample_tid;
-	uint64_t call_stub_fp;
+	bool has_notes;
+
+	/* By address. They were made after this time, and so serve every thread that has been asleep since. */
+	struct table sleepers_notes;
+	uint64_t sleepers_ns;
 };
+
+static inline struct hotspot_jvm *jvm_of(const struct runtime_instance *instance)
+{
+	return instance->state;
+}

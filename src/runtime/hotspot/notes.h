@@ -11,6 +11,8 @@
 #define HOTSPOT_SYMBOL_COUNT_MASK 0xffffULL
 #define HOTSPOT_HASH_MULTIPLIER 0x9e3779b97f4a7c15ULL
 #define HOTSPOT_WORD_BITS 64
+/* A frame has at most 65,535 locals, and as many words of operands. */
+#define HOTSPOT_MAX_FRAME_BYTES (1 << 20)
 #define HOTSPOT_MAX_STACK_BYTES (1 << 30)
 
 /* In words from the call stub's frame pointer. */
@@ -47,6 +49,12 @@ HOTSPOT_INLINE bool hotspot_is_code(const struct hotspot_process *process, __u64
 HOTSPOT_INLINE bool hotspot_is_interpreter(const struct hotspot_process *process, __u64 address)
 {
 	return address - process->code_start - process->interpreter_start < process->interpreter_bytes;
+}
+
+/* `frame` points into a copy of the stack, just below a word that may be a return address. `near` is close by. */
+HOTSPOT_INLINE bool hotspot_may_be_interpreted(const __u64 *frame, __u64 near)
+{
+	return frame[HOTSPOT_SENDER_SP_SLOT] - near + HOTSPOT_MAX_FRAME_BYTES < 2 * HOTSPOT_MAX_FRAME_BYTES;
 }
 
 /* A heap's segment map has a byte for each segment: 0 where a block begins, and otherwise how far to go back. */

@@ -1,7 +1,12 @@
 /* HotSpot, the JVM of OpenJDK. It is only read: never signalled, attached to or written. */
+#include <string.h>
+
 #include "base/clock.h"
+#include "runtime/cache.h"
 #include "runtime/hotspot/facts.h"
 #include "runtime/hotspot/flags.h"
+#include "runtime/hotspot/job.h"
+#include "runtime/hotspot/sleepers.h"
 #include "runtime/hotspot/threads.h"
 #include "runtime/hotspot/waits.h"
 
@@ -21,41 +26,54 @@ static int recognize(struct object *object, struct problem *problem, void *ret_f
 	return 0;
 }
 
-static void give_up(struct runtime_instance *instance)
-{
-	struct hotspot_jvm *jvm = instance->state;
-	struct problem report;
-
-	jvm->state = JVM_IS_UNKNOWN;
-	problem_set(&report, 0, "%s, so its stacks have native frames only, and the names in its perf map",
-		    jvm->problem.text);
-	runtime_report(instance, report.text);
-}
+struct first_reading {
+	struct hotspot_job job;
+	struct hotspot_tables tables;
+	struct problem problem;
+};
 
 /* The tables are filled in as the library is loaded, so they count only when they are read from a JVM that has
  * started. Until then they only say where to look for that. */
+static int read_vm(struct hotspot_job *job, struct target_reader *memory)
+{
+	struct first_reading *reading = (struct first_reading *)job;
+	struct hotspot_layout *layout = &job->vm.layout;
+
+	if (layout->at[JVM_THREAD_COUNT] && !hotspot_vm_has_started(memory, layout))
+		return -EAGAIN;
+	int err = hotspot_layout_read(memory, reading->tables, &reading->problem, layout);
+	if ((err && err != -ENOTSUP) || !hotspot_vm_has_started(memory, layout))
+		return -EAGAIN;
+
+	/* An unknown version explains a missing field, so it is the better report. */
+	if (!err || layout->version < HOTSPOT_FIRST_VERSION || layout->version > HOTSPOT_LAST_VERSION)
+		err = hotspot_vm_read(memory, machine_of_host(), &reading->problem, &job->vm);
+	/* A JVM that has just ended cannot be read either. */
+	struct direct_reader fresh = direct_reader_of(job->tid);
+	return hotspot_vm_has_started(&fresh.reader, layout) ? err : -EAGAIN;
+}
+
 static void try_to_read(struct runtime_instance *instance)
 {
 	struct hotspot_jvm *jvm = instance->state;
-	struct hotspot_layout *layout = &jvm->vm.layout;
-	struct target_reader *memory = instance->memory;
+	CLEANUP(hotspot_job_free) struct first_reading *reading = malloc(sizeof(*reading));
+	struct problem report;
+	if (reading)
+		*reading =
+			(struct first_reading){ .job = { .run = read_vm, .keeps_pages = true }, .tables = jvm->tables };
 
-	if (layout->at[JVM_THREAD_COUNT] && !hotspot_vm_has_started(memory, layout))
-		return;
-	int err = hotspot_layout_read(memory, jvm->tables, &jvm->problem, layout);
-	if ((err && err != -ENOTSUP) || !hotspot_vm_has_started(memory, layout))
-		return;
-
-	/* An unknown version explains a missing field, so it is the better report. */
-	bool is_known_version = layout->version >= HOTSPOT_FIRST_VERSION && layout->version <= HOTSPOT_LAST_VERSION;
-	if ((err && is_known_version) || hotspot_vm_read(memory, machine_of_host(), &jvm->problem, &jvm->vm)) {
-		/* A JVM that is ending cannot be read either. */
-		if (process_is_alive(instance->process))
-			give_up(instance);
-		return;
+	int err = hotspot_job_run(instance, &reading);
+	if (!err || err == -EAGAIN)
+		jvm->vm = reading->job.vm;
+	if (!err) {
+		jvm->state = JVM_IS_READABLE;
+		runtime_publish(instance, 0, &jvm->vm.process, sizeof(jvm->vm.process));
+	} else if (err == -ENOTSUP) {
+		jvm->state = JVM_IS_UNKNOWN;
+		problem_set(&report, 0, "%s, so its stacks have native frames only, and the names in its perf map",
+			    reading->problem.text);
+		runtime_report(instance, report.text);
 	}
-	jvm->state = JVM_IS_READABLE;
-	runtime_publish(instance, 0, &jvm->vm.process, sizeof(jvm->vm.process));
 }
 
 static void tick(struct runtime_instance *instance)
@@ -64,6 +82,7 @@ static void tick(struct runtime_instance *instance)
 	if (!process_is_alive(instance->process))
 		return;
 
+	jvm->sample_ns = 0;
 	if (jvm->state == JVM_IS_STARTING)
 		try_to_read(instance);
 	else
@@ -85,6 +104,7 @@ static int attach(struct runtime_instance *instance, const void *file, uint64_t 
 		return -ENOMEM;
 
 	jvm->tables = (struct hotspot_tables){ tables->structs + bias, tables->types + bias };
+	jvm->sleepers_notes = TABLE_OF(uint64_t, struct hotspot_note);
 	jvm->found_ns = clock_monotonic_ns();
 	tick(instance);
 	return 0;
@@ -93,29 +113,53 @@ static int attach(struct runtime_instance *instance, const void *file, uint64_t 
 static void detach(struct runtime_instance *instance)
 {
 	struct hotspot_jvm *jvm = instance->state;
+	if (!jvm)
+		return;
 
-	if (jvm)
-		free(jvm->frames.items);
+	table_release(&jvm->sleepers_notes);
+	free(jvm->stack.notes.items);
+	free(jvm->stack.frames.items);
 	free(jvm);
 }
 
 static bool is_of_sample(const struct hotspot_jvm *jvm, const struct runtime_sample *sample)
 {
-	return jvm->frames.count && jvm->sample_ns == sample->time_ns && jvm->sample_tid == sample->tid;
+	return jvm->sample_ns == sample->time_ns && jvm->sample_tid == sample->tid;
 }
 
-static int remember(struct hotspot_jvm *jvm, const struct runtime_sample *sample, struct stepped_frame frame)
+static bool take_notes(struct runtime_instance *instance, const struct runtime_sample *sample)
 {
+	struct hotspot_stack *stack = &jvm_of(instance)->stack;
+	struct reader record = runtime_record(instance, sample);
+
+	hotspot_stack_clear(stack);
+	if (record.size < sizeof(stack->head))
+		return sample->sleeper_tid && hotspot_note_sleeper(instance, &sample->input->stack, sample->time_ns);
+
+	size_t count = (record.size - sizeof(stack->head)) / sizeof(struct hotspot_note);
+	if (ARRAY_RESERVE(stack->notes, count + 1))
+		return false;
+	memcpy(&stack->head, record.bytes, sizeof(stack->head));
+	memcpy(stack->notes.items, record.bytes + sizeof(stack->head), count * sizeof(struct hotspot_note));
+	stack->notes.count = count;
+	return true;
+}
+
+/* Makes the sample's stack the current one. False if it has no notes. */
+static bool begin_step(struct runtime_instance *instance, const struct runtime_sample *sample,
+		       const struct unwind_frame *frame)
+{
+	struct hotspot_jvm *jvm = instance->state;
+	struct hotspot_stack *stack = &jvm->stack;
+
 	/* A sample may be unwound twice. */
-	if (!is_of_sample(jvm, sample) || frame.native <= jvm->frames.items[jvm->frames.count - 1].native) {
-		jvm->frames.count = 0;
-		jvm->call_stub_fp = 0;
+	if (!is_of_sample(jvm, sample) ||
+	    (stack->frames.count && frame <= stack->frames.items[stack->frames.count - 1].native)) {
+		jvm->has_notes = take_notes(instance, sample);
 		jvm->sample_ns = sample->time_ns;
 		jvm->sample_tid = sample->tid;
 	}
-	if (frame.java.kind == HOTSPOT_FRAME_CALL_STUB)
-		jvm->call_stub_fp = frame.native->fp;
-	return ARRAY_PUSH(jvm->frames, frame);
+	return jvm->has_notes;
 }
 
 static enum unwind_step step(struct runtime_instance *instance, const struct runtime_sample *sample,
@@ -123,15 +167,13 @@ static enum unwind_step step(struct runtime_instance *instance, const struct run
 			     struct unwind_caller *ret)
 {
 	struct hotspot_jvm *jvm = instance->state;
-	struct reader record = runtime_record(instance, sample);
 	struct hotspot_position at = { frame->address + at_return, frame->sp, frame->fp }, caller;
 	if (jvm->state != JVM_IS_READABLE || !hotspot_is_code(&jvm->vm.process, at.pc) ||
-	    (!record.size && !sample->sleeper_tid))
+	    !begin_step(instance, sample, frame))
 		return UNWIND_STEP_DECLINED;
 
-	struct noted_walk noted = hotspot_walk_of(instance, record, cursor);
+	struct noted_walk noted = hotspot_walk_of(instance, cursor, sample->input);
 	struct stepped_frame stepped = { .native = frame };
-	noted.input = sample->input;
 	/* The JVM uses signals for its null checks and safepoints, so one may have stopped this frame. */
 	uint8_t bytes[CODE_BYTES];
 	if (at.pc == sample->input->registers->pc)
@@ -140,7 +182,7 @@ static enum unwind_step step(struct runtime_instance *instance, const struct run
 		noted.walk.code = (struct code){ bytes, 0, sizeof(bytes), at.pc };
 
 	bool has_caller = at.sp && hotspot_step(&noted.walk, at, at_return, &stepped.java, &caller);
-	if (remember(jvm, sample, stepped) || !has_caller) {
+	if (ARRAY_PUSH(jvm->stack.frames, stepped) || !has_caller) {
 		ret->end = noted.walk.is_past_copy ? UNWIND_END_PAST_COPY : UNWIND_END_NO_RULE;
 		return UNWIND_STEP_ENDS;
 	}
@@ -148,22 +190,45 @@ static enum unwind_step step(struct runtime_instance *instance, const struct run
 	return UNWIND_STEP_TAKEN;
 }
 
+/* Returns as hotspot_add_frame(). */
+static int write_stack(struct runtime_instance *instance, const struct runtime_stack *stack, struct runtime_stack *ret)
+{
+	const struct hotspot_stack *java = &jvm_of(instance)->stack;
+	size_t next = 0;
+	int result = 0;
+
+	ARRAY_FOREACH(frame, stack->frames) {
+		bool is_java = next < java->frames.count && frame->native == java->frames.items[next].native;
+		result |= is_java ? hotspot_add_frame(ret, instance, &java->frames.items[next++])
+				  : runtime_stack_add_copy(ret, frame);
+	}
+	return result < 0 ? -ENOMEM : result;
+}
+
 static int splice_frames(struct runtime_instance *instance, const struct runtime_sample *sample,
 			 const struct runtime_stack *stack, struct runtime_stack *ret)
 {
 	const struct hotspot_jvm *jvm = instance->state;
-	size_t next = 0;
-	if (!is_of_sample(jvm, sample))
+	if (!is_of_sample(jvm, sample) || !jvm->stack.frames.count)
 		return 0;
 
-	ARRAY_FOREACH(frame, stack->frames) {
-		bool is_java = next < jvm->frames.count && frame->native == jvm->frames.items[next].native;
-		if (is_java ? hotspot_add_frame(ret, instance, &jvm->frames.items[next++])
-			    : runtime_stack_add_copy(ret, frame))
-			return -ENOMEM;
+	int result = write_stack(instance, stack, ret);
+	if (result > 0) {
+		hotspot_learn_names(instance);
+		while (ret->frames.count)
+			cache_entry_drop(ret->frames.items[--ret->frames.count].names);
+		result = write_stack(instance, stack, ret);
 	}
-	hotspot_name_lock(instance, sample, ret->lock_name);
-	return ret->frames.count > 0;
+	hotspot_name_lock(instance, jvm->stack.head.blocker, ret->lock_name);
+	return result < 0 ? result : ret->frames.count > 0;
+}
+
+static int name_thread(struct runtime_instance *instance, const struct runtime_sample *sample,
+		       char ret[RUNTIME_THREAD_NAME_BYTES])
+{
+	const struct hotspot_jvm *jvm = instance->state;
+	return is_of_sample(jvm, sample) && jvm->stack.head.thread ? hotspot_thread_name(instance, jvm->stack.head, ret)
+								   : -EAGAIN;
 }
 
 static bool advise(const struct runtime_instance *instance, struct runtime_advice *ret)
@@ -190,7 +255,7 @@ const struct runtime_ops hotspot_runtime = {
 	.step = step,
 	.splice = splice_frames,
 	.name = hotspot_name_frame,
-	.thread_name = hotspot_thread_name,
+	.thread_name = name_thread,
 	.reason_of_frames = hotspot_reason_of_frames,
 	.advise = advise,
 	.tick = tick,

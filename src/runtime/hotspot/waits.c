@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "runtime/cache.h"
 #include "runtime/hotspot/methods.h"
-#include "runtime/hotspot/threads.h"
 
 #define CONCURRENT "java.util.concurrent."
 #define LOCKS CONCURRENT "locks."
@@ -41,7 +40,7 @@ static const struct {
 /* An entry of the cache, or NULL. */
 static char *read_class_name(struct runtime_instance *instance, struct hotspot_blocker blocker)
 {
-	const struct hotspot_vm *vm = &((const struct hotspot_jvm *)instance->state)->vm;
+	const struct hotspot_vm *vm = &jvm_of(instance)->vm;
 	CLEANUP(cache_entry_drop) char *name = cache_entry_new(RUNTIME_LOCK_NAME_BYTES);
 
 	if (!name ||
@@ -58,10 +57,9 @@ static char *read_class_name(struct runtime_instance *instance, struct hotspot_b
 	return TAKE(name);
 }
 
-void hotspot_name_lock(struct runtime_instance *instance, const struct runtime_sample *sample,
+void hotspot_name_lock(struct runtime_instance *instance, struct hotspot_blocker blocker,
 		       char ret[RUNTIME_LOCK_NAME_BYTES])
 {
-	struct hotspot_blocker blocker = hotspot_thread_of(instance, sample).blocker;
 	struct runtime_key key = { { blocker.class_name, blocker.stamp, blocker.is_parked, KEY_OF_LOCK } };
 	if (!blocker.class_name)
 		return;

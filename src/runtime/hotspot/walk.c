@@ -173,11 +173,6 @@ static bool may_be_caller(const struct look *look, struct hotspot_position calle
 	       look->walk->find_note(look->walk, caller.pc, false, &note);
 }
 
-static bool is_java(const struct look *look)
-{
-	return look->frame.kind == HOTSPOT_FRAME_INTERPRETED || look->frame.kind == HOTSPOT_FRAME_COMPILED;
-}
-
 bool hotspot_is_sound(struct hotspot_walk *walk, struct hotspot_position at, bool is_called_by_java)
 {
 	struct look look;
@@ -187,7 +182,7 @@ bool hotspot_is_sound(struct hotspot_walk *walk, struct hotspot_position at, boo
 
 		walk->is_past_copy = false;
 		look_at(walk, at, true, &look);
-		if (!look.may_call_java && (is_called_by_java || !is_java(&look)))
+		if (!look.may_call_java && (is_called_by_java || !hotspot_frame_is_method(&look.frame)))
 			return walk->is_past_copy && depth;
 		while (i < look.count && (look.choices[i].sp <= at.sp || !may_be_caller(&look, look.choices[i])))
 			i++;
@@ -196,7 +191,7 @@ bool hotspot_is_sound(struct hotspot_walk *walk, struct hotspot_position at, boo
 		if (look.may_return_to_native)
 			return true;
 		at = look.choices[i];
-		is_called_by_java = is_java(&look);
+		is_called_by_java = hotspot_frame_is_method(&look.frame);
 	}
 	return hotspot_is_code(&walk->vm->process, at.pc);
 }
@@ -233,7 +228,7 @@ bool hotspot_step(struct hotspot_walk *walk, struct hotspot_position at, bool at
 		if (caller.sp < at.sp + at_return || !may_be_caller(&look, caller))
 			continue;
 		if (look.is_sure || !hotspot_is_code(&walk->vm->process, caller.pc) ||
-		    hotspot_is_sound(walk, caller, is_java(&look))) {
+		    hotspot_is_sound(walk, caller, hotspot_frame_is_method(&look.frame))) {
 			*ret_caller = caller;
 			return true;
 		}

@@ -34,6 +34,11 @@ struct hotspot_frame {
 	struct hotspot_note note;
 };
 
+static inline bool hotspot_frame_is_method(const struct hotspot_frame *frame)
+{
+	return frame->kind == HOTSPOT_FRAME_INTERPRETED || frame->kind == HOTSPOT_FRAME_COMPILED;
+}
+
 struct hotspot_walk {
 	const struct hotspot_vm *vm;
 	const struct cursor *cursor;

@@ -14,11 +14,7 @@
 #define HOTSPOT_CHUNK_WORDS 128
 #define HOTSPOT_CHUNK_BYTES (HOTSPOT_CHUNK_WORDS * sizeof(__u64))
 #define HOTSPOT_CHUNKS_PER_PART (STACK_PART_BYTES / HOTSPOT_CHUNK_BYTES)
-/* From the return address of an interpreted frame down to its method. */
-#define HOTSPOT_WORDS_BELOW (HOTSPOT_RETURN_SLOT - HOTSPOT_METHOD_SLOT)
 #define HOTSPOT_RECENT_NOTES 64
-/* A frame has at most 65,535 locals, and as many words of operands. */
-#define HOTSPOT_MAX_FRAME_BYTES (1 << 20)
 
 /* Numbers are those of struct pt_regs. */
 #ifdef __TARGET_ARCH_arm64
@@ -82,7 +78,7 @@ __noinline int hotspot_see_word(__u32 slot, __u32 index)
 	if (scan->chunk + index * sizeof(__u64) < scratch->record.stack_address)
 		return 0;
 
-	if (frame[HOTSPOT_SENDER_SP_SLOT] - scan->chunk + HOTSPOT_MAX_FRAME_BYTES < 2 * HOTSPOT_MAX_FRAME_BYTES)
+	if (hotspot_may_be_interpreted(frame, scan->chunk))
 		hotspot_add_note(slot, frame[HOTSPOT_METHOD_SLOT], true);
 	if (word == process->code_start + process->call_stub_return)
 		scan->call_stub_fp = frame[0];

@@ -51,6 +51,7 @@ def assert_no_caller_is_skipped(cpu):
     assert baking.weight(re.compile(r"Bakery\.bake_.*"))
 
 
+@pytest.mark.guest
 @each_java
 @pytest.mark.parametrize("flags", [
     ["-Xint"],
@@ -66,6 +67,7 @@ def test_no_caller_is_skipped_wherever_a_sample_falls(play, flags):
     assert flags or cpu.weight(re.compile(r"Bakery\.\w+_\[i\]"))
 
 
+@pytest.mark.guest
 @each_java
 @pytest.mark.parametrize("wakes", [True, False], ids=["woken", "asleep"])
 def test_a_waiting_thread_has_the_frames_and_lines_that_java_gives(bakery, ebprofd, wakes):
@@ -122,6 +124,7 @@ def test_javac_is_whole_from_its_start_to_its_end(java, ebprofd, tmp_path):
     assert cpu.share("JavaMain", "com.sun.tools.javac.Main.main_[j]") > 0.3
 
 
+@pytest.mark.guest
 @each_java
 def test_monitors_and_locks_are_contention_and_have_their_class(play):
     daemon = play("locks", 0.7, "--locks", "--offcpu")
