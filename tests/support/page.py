@@ -101,15 +101,21 @@ class Page:
     def press(self, *keys):
         ActionChains(self.driver).send_keys(*keys).perform()
 
-    def mouse(self, *places, press=False, twice=False):
+    def mouse(self, *places, press=False):
         actions = ActionChains(self.driver, duration=0)
         pointer = actions.w3c_actions.pointer_action
         pointer.move_to_location(*places[0])
         if press:
             pointer.pointer_down().move_to_location(*places[-1]).pointer_up()
-        if twice:
-            pointer.pointer_down().pointer_up()
         actions.perform()
+
+    def double_click(self, x, y):
+        """The second click is made up, since a busy machine could put it too long after the first."""
+        self.mouse((x, y), press=True)
+        self.settle()
+        self.run("""const [clientX, clientY] = arguments;
+            document.elementFromPoint(clientX, clientY)
+                .dispatchEvent(new MouseEvent('click', {clientX, clientY, detail: 2, bubbles: true}))""", x, y)
 
     def frame(self, fraction, depth, graph="main > .graph", click=False):
         """What the page says of the frame at this place in a graph."""

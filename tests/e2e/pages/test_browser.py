@@ -223,13 +223,13 @@ def test_a_double_click_opens_only_what_was_under_the_pointer(page, tmp_path):
     tower = ";".join(f"f{depth}" for depth in range(1, 100))
     page.open(draw(tmp_path, "flame", [f"{tower} 1\n"], suffix="html"))
     box = page.box("main > .graph")
-    page.mouse((box["x"] + 100, box["bottom"] - 30.5 * ROW_HEIGHT), press=True, twice=True)
+    page.double_click(box["x"] + 100, box["bottom"] - 30.5 * ROW_HEIGHT)
     assert page.link()["zoom"].endswith("\nf30")
 
     page.open(draw(tmp_path, "flame", [SHOP], suffix="html")).click("Table")
     row = page.box(".rows [role=row]:nth-child(6)")
     name = page.rows()[5][-1]
-    page.mouse((row["right"] - 50, row["y"] + 10), press=True, twice=True)
+    page.double_click(row["right"] - 50, row["y"] + 10)
     assert page.link() == {"tab": "callers", "selected": name}
 
 
