@@ -9,22 +9,18 @@
 
 #define MAX_DEBUG_FRAME_BYTES (16 * MIB)
 #define BRANCH_BYTES 3
-#define SECTION_NAMES "\0.shstrtab\0.debug_frame"
+#define SECTION_NAMES "\0.shstrtab\0.debug_frame\0.eh_frame_hdr\0.eh_frame"
+#define MAX_FRAME_SECTIONS 2
 
-void cfi_open_eh_frame(struct cfi *cfi, Elf *elf)
-{
-	cfi->table = dwarf_getcfi_elf(elf);
-}
-
-/* libdw inflates every compressed section of a file that it opens, so it gets a file that has only this one. */
+/* An ELF file in memory with only the sections that libdw should see. */
 struct frame_file {
 	Elf64_Ehdr header;
-	Elf64_Shdr none, names, frames;
+	Elf64_Shdr none, names, frames[MAX_FRAME_SECTIONS];
 	char name_bytes[sizeof(SECTION_NAMES)];
 	uint8_t frame_bytes[];
 };
 
-static void fill_frame_file(struct frame_file *file, const GElf_Ehdr *original, struct reader section)
+static void begin_frame_file(struct frame_file *file, const GElf_Ehdr *original)
 {
 	file->header = (Elf64_Ehdr){
 		.e_type = ET_DYN,
@@ -33,7 +29,7 @@ static void fill_frame_file(struct frame_file *file, const GElf_Ehdr *original, 
 		.e_ehsize = sizeof(Elf64_Ehdr),
 		.e_shoff = offsetof(struct frame_file, none),
 		.e_shentsize = sizeof(Elf64_Shdr),
-		.e_shnum = 3,
+		.e_shnum = 2,
 		.e_shstrndx = 1,
 	};
 	file->names = (Elf64_Shdr){
@@ -42,17 +38,67 @@ static void fill_frame_file(struct frame_file *file, const GElf_Ehdr *original, 
 		.sh_offset = offsetof(struct frame_file, name_bytes),
 		.sh_size = sizeof(SECTION_NAMES),
 	};
-	file->frames = (Elf64_Shdr){
-		.sh_name = sizeof("\0.shstrtab"),
-		.sh_type = SHT_PROGBITS,
-		.sh_offset = offsetof(struct frame_file, frame_bytes),
-		.sh_size = section.size,
-	};
 	memcpy(file->header.e_ident, original->e_ident, EI_NIDENT);
 	memcpy(file->name_bytes, SECTION_NAMES, sizeof(SECTION_NAMES));
-	memcpy(file->frame_bytes, section.bytes, section.size);
 }
 
+/* Its bytes are the first of frame_bytes. Returns its number. */
+static size_t add_section(struct frame_file *file, const char *name, uint64_t address, size_t size)
+{
+	file->frames[file->header.e_shnum - 2] = (Elf64_Shdr){
+		.sh_name = (char *)memmem(file->name_bytes, sizeof(SECTION_NAMES), name, strlen(name) + 1) -
+			   file->name_bytes,
+		.sh_type = SHT_PROGBITS,
+		.sh_addr = address,
+		.sh_offset = offsetof(struct frame_file, frame_bytes),
+		.sh_size = size,
+	};
+	return file->header.e_shnum++;
+}
+
+static bool borrow_data(Elf *into, size_t number, const struct section *from)
+{
+	Elf_Data *own = elf_rawdata(elf_getscn(into, number), NULL), *real = elf_rawdata(from->handle, NULL);
+
+	if (!own || !real || !real->d_buf)
+		return false;
+	own->d_buf = real->d_buf;
+	own->d_size = real->d_size;
+	return true;
+}
+
+/* libdw uses the linker's search table only if that section comes first, and gold puts it last. Without the table it
+ * keeps every description that it passes: for LLVM's library, 10 MB and a third of a second. */
+static bool open_with_table_first(struct cfi *cfi, Elf *elf)
+{
+	struct section table, frames;
+	GElf_Ehdr header;
+
+	if (gelf_getclass(elf) != ELFCLASS64 || !gelf_getehdr(elf, &header) ||
+	    !sections_find(elf, ".eh_frame_hdr", &table) || !sections_find(elf, ".eh_frame", &frames) ||
+	    elf_ndxscn(table.handle) < elf_ndxscn(frames.handle))
+		return false;
+
+	cfi->bytes = calloc(1, sizeof(struct frame_file) + 1);
+	if (!cfi->bytes)
+		return false;
+	begin_frame_file(cfi->bytes, &header);
+	size_t table_number = add_section(cfi->bytes, ".eh_frame_hdr", table.header.sh_addr, 1);
+	size_t frames_number = add_section(cfi->bytes, ".eh_frame", frames.header.sh_addr, 1);
+
+	cfi->elf = elf_memory(cfi->bytes, sizeof(struct frame_file) + 1);
+	if (borrow_data(cfi->elf, table_number, &table) && borrow_data(cfi->elf, frames_number, &frames))
+		cfi->table = dwarf_getcfi_elf(cfi->elf);
+	return cfi->table;
+}
+
+void cfi_open_eh_frame(struct cfi *cfi, Elf *elf)
+{
+	if (!open_with_table_first(cfi, elf))
+		cfi->table = dwarf_getcfi_elf(elf);
+}
+
+/* libdw inflates every compressed section of a file that it opens, so it gets a file that has only this one. */
 void cfi_open_debug_frame(struct cfi *cfi, Elf *elf)
 {
 	CLEANUP(free) void *unpacked = NULL;
@@ -68,7 +114,9 @@ void cfi_open_debug_frame(struct cfi *cfi, Elf *elf)
 	cfi->bytes = calloc(1, size);
 	if (!cfi->bytes)
 		return;
-	fill_frame_file(cfi->bytes, &header, section);
+	begin_frame_file(cfi->bytes, &header);
+	add_section(cfi->bytes, ".debug_frame", 0, section.size);
+	memcpy(((struct frame_file *)cfi->bytes)->frame_bytes, section.bytes, section.size);
 	cfi->elf = elf_memory(cfi->bytes, size);
 	cfi->dwarf = cfi->elf ? dwarf_begin_elf(cfi->elf, DWARF_C_READ, NULL) : NULL;
 	cfi->table = dwarf_getcfi(cfi->dwarf);

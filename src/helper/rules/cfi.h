@@ -9,7 +9,7 @@
 struct cfi {
 	Dwarf_CFI *table;
 
-	/* For .debug_frame alone. */
+	/* Where libdw is given a file of our own making. */
 	Dwarf *dwarf;
 	Elf *elf;
 	void *bytes;
