@@ -14,6 +14,9 @@
 	DAEMON(PYTHON, python) WALKER(PYTHON, python) \
 	DAEMON(V8, v8) WALKER(V8, v8) \
 	DAEMON(HOTSPOT, hotspot) WALKER(HOTSPOT, hotspot) \
+	DAEMON(PHP, php) WALKER(PHP, php) \
+	DAEMON(RUBY, ruby) WALKER(RUBY, ruby) \
+	DAEMON(PERL, perl) WALKER(PERL, perl) \
 	DAEMON(JITDUMP, jitdump) \
 	DAEMON(PERF_MAP, perf_map)
 /* clang-format on */

@@ -54,15 +54,16 @@ static void use_record(struct python_record record, enum python_style style, uin
 	ARRAY_FOREACH(frame, splice.result) {
 		struct python_code_item code;
 		struct python_text text;
-		python_frames += frame->type == SPLICE_PYTHON;
-		if (frame->type == SPLICE_PYTHON && python_record_code(&record, frame->python.code, &code)) {
+		python_frames += frame->type == SPLICE_INTERPRETED;
+		if (frame->type == SPLICE_INTERPRETED &&
+		    python_record_code(&record, python_frame_of(frame->handle).code, &code)) {
 			python_record_text(&record, code.name, &text);
 			python_record_text(&record, code.file, &text);
 		}
 	}
 	if (python_frames != splice.frames.count || splice.result.count > splice.result.capacity)
 		abort();
-	python_splice_release(&splice);
+	splice_release(&splice);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

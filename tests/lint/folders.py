@@ -42,6 +42,8 @@ USES = {
 
 # The daemon is privileged, so it may start the helper but never call the parsers that run there.
 EXCEPTIONS = {("src/ebprofd/main.c", "helper/keeper.h")}
+# These lists of names hold no code.
+EXCEPTIONS |= {(f"src/analysis/activity/{name}.c", "runtime/known_frames.h") for name in ["clues", "site"]}
 
 LIBRARY_USERS = {
     "bpf/": {"kernel"},

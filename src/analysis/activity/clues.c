@@ -43,34 +43,20 @@ static const struct known_frame {
 	  "*sys_pause|sigsuspend|do_sigtimedwait|eventfd_read|n_tty_read|io_cqring_wait" },
 	{ CODE_KERNEL, REASON_NONE, CLUE_KERNEL_THREAD, "kthread|kthreadd|io_wq_worker|io_sq_thread" },
 
-	{ CODE_RUNTIME, REASON_GIL, 0, "take_gil|PyEval_RestoreThread|PyEval_AcquireThread|PyGILState_Ensure" },
+#define RUNTIME_CODE(...)
+#define RUNTIME_CLUE(...) { CODE_RUNTIME, __VA_ARGS__ },
+#include "runtime/known_frames.h"
+
 	{ CODE_RUNTIME, REASON_NONE, CLUE_IDLE,
-	  "_worker (thread.py)|BaseServer.serve_forever (socketserver.py)|BaseEventLoop._run_once (base_events.py)|"
-	  "*ThreadPoolExecutor.getTask|*ThreadPoolExecutor::getTask|*ForkJoinPool.awaitWork|*TimerThread.mainLoop|"
-	  "*ReferenceQueue.remove*|*waitForReferencePendingList|JVM_WaitForReferencePendingList|uv__io_poll|uv_run|"
-	  "node::*PlatformWorkerThread|node::*StartIoThreadMain|"
-	  "runtime.findRunnable|runtime.findrunnable|runtime.stopm|runtime.stoplockedm|runtime.sysmon|"
-	  "runtime.templateThread|runtime.notetsleepg|tokio::runtime::*::park*|tokio::runtime::blocking::pool::Inner::run|"
-	  "rayon_core::sleep::*|gomp_thread_start|g_main_context_iterate*" },
-	{ CODE_RUNTIME, REASON_NONE, CLUE_IDLE,
-	  "*QueuedThreadPool$Runner.idleJobPoll|*ReservedThread.reservedWait|*ReservedThread.waitForTask|"
-	  "*ManagedSelector$SelectorProducer.select|*NioEndpoint$Poller.run|*StandardServer.await|*NioEventLoop.select|"
-	  "*SingleThreadEventExecutor.takeTask|*Reference.tryHandlePending|CompileQueue::get|VMThread::wait_for_operation" },
-	{ CODE_RUNTIME, REASON_NONE, CLUE_RESULT,
-	  "_WorkItem.run (thread.py)|Handle._run (events.py)|Future.result (_base.py)|Queue.put (queue.py)|"
-	  "*FutureTask.get|*CompletableFuture.get|*CompletableFuture.join|"
-	  "*BlockingQueue.put|std::future<*|std::__basic_future<*|std::__future_base::*|"
-	  "node::InternalCallbackScope::*|*MakeCallback*" },
-	{ CODE_RUNTIME, REASON_NONE, CLUE_RUNS_CHILD,
-	  "node::SyncProcessRunner::*|Popen._communicate (subprocess.py)|Popen.communicate (subprocess.py)" },
+	  "tokio::runtime::*::park*|tokio::runtime::blocking::pool::Inner::run|rayon_core::sleep::*|"
+	  "gomp_thread_start|g_main_context_iterate*" },
+	{ CODE_RUNTIME, REASON_NONE, CLUE_RESULT, "std::future<*|std::__basic_future<*|std::__future_base::*" },
 	{ CODE_RUNTIME, REASON_NONE, CLUE_JOIN,
-	  "pthread_join|*pthread_clockjoin*|pthread_barrier_wait|std::thread::join|Thread.join (threading.py)|"
-	  "_shutdown (threading.py)|Barrier.wait (threading.py)|java.lang.Thread.join|*DestroyJavaVM" },
-	{ CODE_RUNTIME, REASON_TIMER, CLUE_SLEEP, "JVM_Sleep*|java.lang.Thread.sleep*" },
+	  "pthread_join|*pthread_clockjoin*|pthread_barrier_wait|std::thread::join" },
 	{ CODE_RUNTIME, REASON_EVENT, 0, "*pthread_cond_*|*sem_*wait*|std::condition_variable::*|*Condvar*" },
 	{ CODE_RUNTIME, REASON_LOCK, CLUE_LOCK,
-	  "*pthread_mutex_*lock*|*pthread_rwlock_*lock*|__lll_lock_wait*|*Mutex::lock_contended|*RwLock::*_contended|"
-	  "ObjectMonitor::enter" },
+	  "*pthread_mutex_*lock*|*pthread_rwlock_*lock*|__lll_lock_wait*|*Mutex::lock_contended|"
+	  "*RwLock::*_contended" },
 	{ CODE_RUNTIME, REASON_DISK, 0, "fsync|fdatasync" },
 	{ CODE_RUNTIME, REASON_NETWORK, CLUE_ACCEPT, "accept|accept4" },
 	{ CODE_RUNTIME, REASON_NETWORK, CLUE_SEND, "connect|send|sendto|sendmsg" },

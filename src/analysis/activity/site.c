@@ -10,7 +10,8 @@
 
 /* Code that is not the application's. `files` match the base name of the mapped file, and `folders` its path.
  * `functions` are for code that has no file of its own: what is inlined, linked statically or interpreted, or read as
- * folded text. `scripts` are the same for interpreted and JIT-compiled frames alone. To add a runtime, add its row. */
+ * folded text. `scripts` are the same for interpreted and JIT-compiled frames alone. A runtime's row is in its folder.
+ */
 static const struct {
 	enum code_origin origin;
 	const char *files;
@@ -44,38 +45,9 @@ static const struct {
 	{ CODE_LIBRARY, .files = "libstd-*",
 	  .functions = "core::*|alloc::*|<std::*|<core::*|<alloc::*|<&std::*|__rust_*|parking_lot*" },
 	{ CODE_RUNTIME, .functions = "tokio::*|<tokio::*|mio::*|rayon_core::*|crossbeam_*" },
-	/* Go */
-	{ CODE_RUNTIME, .functions =
-				"runtime.*|runtime/*|syscall.*|internal/*|sync.*|sync/*|os.*|os/*|io.*|bufio.*|net.*|"
-				"net/*|time.*|crypto/tls.*|database/sql.*|golang.org/x/sys/*" },
-	/* Python. A frame has only its file's base name, so where that is a common one, the class must match too. */
-	{ CODE_RUNTIME, .files = "python|python2*|python3*|libpython*", .folders = "*/lib-dynload/*",
-	  .functions = "_Py*|Py_*|PyEval_*|PyObject_*|PyThread_*|pymain_*|take_gil",
-	  .scripts = "* (threading.py)|* (socket.py)|* (socketserver.py)|* (selectors.py)|* (ssl.py)|* (subprocess.py)|"
-		     "* (base_events.py)|* (selector_events.py)|* (unix_events.py)|* (runners.py)|* (runpy.py)|"
-		     "* (contextlib.py)|* (synchronize.py)|* (popen_fork.py)|* (<frozen *|Queue.* (queue.py)|"
-		     "Queue.* (queues.py)|SimpleQueue.* (queues.py)|_worker (thread.py)|_WorkItem.run (thread.py)|"
-		     "Future.* (_base.py)|Executor.* (_base.py)|_result_or_cancel (_base.py)|as_completed (_base.py)|"
-		     "wait (_base.py)|Handle._run (events.py)|BaseHTTPRequestHandler.*|HTTP* (client.py)|"
-		     "parse_headers (client.py)|_read_headers (client.py)|urlopen (request.py)|OpenerDirector.*|"
-		     "AbstractHTTPHandler.*|HTTP* (request.py)|_ConnectionBase.*|Connection._recv* (connection.py)|"
-		     "Connection._send* (connection.py)|BaseProcess.*" },
-	/* Java */
-	{ CODE_RUNTIME, .files = "java|libjvm.so|libjli.so|libjava.so|libnio.so|libnet.so|libzip.so|libjimage.so",
-	  .scripts =
-		  "java.*|javax.*|jakarta.*|jdk.*|sun.*|com.sun.net.*|com.sun.org.*|com.sun.crypto.*|com.sun.jmx.*|"
-		  "com.sun.management.*|com.sun.proxy.*|kotlin.*|kotlinx.*|scala.*|clojure.lang.*|org.apache.tomcat.*|"
-		  "org.apache.catalina.*|org.apache.coyote.*|org.eclipse.jetty.*|io.netty.*|Stub:*|java/*|jdk/*|sun/*|"
-		  "Interpreter|call_stub|StubRoutines*|I2C/C2I*|*table stub|*Blob" },
-	/* Node */
-	{ CODE_RUNTIME, .files = "node|nodejs|libnode.so*|libuv.so*|libv8*",
-	  .functions = "v8::*|node::*|Builtins_*|uv_*",
-	  .scripts = "*(node:*|* (native)|Builtin:*|BytecodeHandler:*|Stub:*" },
-	/* Ruby, PHP, Perl, .NET and Erlang */
-	{ CODE_RUNTIME,
-	  .files = "ruby|ruby3*|libruby*|php|php7*|php8*|php-fpm*|libphp*|perl|perl5*|libperl*|libcoreclr.so|"
-		   "libSystem.Native.so|libhost*.so|dotnet|beam.smp",
-	  .scripts = "System.*" },
+#define RUNTIME_CODE(...) { CODE_RUNTIME, __VA_ARGS__ },
+#define RUNTIME_CLUE(...)
+#include "runtime/known_frames.h"
 };
 
 static bool has_match(const char *text, const char *patterns)

@@ -7,6 +7,7 @@
 #include "runtime/python/splice.h"
 #include "runtime/python/thread_name.h"
 #include "runtime/python/waits.h"
+#include "runtime/script/native.h"
 
 #define FIRST_SNAPSHOT_NS (100 * NS_PER_MS)
 #define MAX_SNAPSHOT_INTERVAL_NS (10 * NS_PER_SECOND)
@@ -116,27 +117,11 @@ static struct sleeper_job *read_sleeper(struct runtime_instance *instance, const
 	return job;
 }
 
-static bool is_within(const struct object_symbol *function, uint64_t address)
+static bool is_evaluator(const struct unwind_frame *frame, const void *context)
 {
-	return address - function->address < function->size;
-}
-
-/* Returns how many of the frames are the evaluator's, or -ENOMEM. */
-static int describe_native(struct splice *splice, const struct python_file *file, const struct runtime_stack *stack)
-{
-	int evaluators = 0;
-	if (ARRAY_RESERVE(splice->native, stack->frames.count))
-		return -ENOMEM;
-
-	ARRAY_FOREACH(frame, stack->frames) {
-		const struct unwind_frame *native = runtime_frame_is_native(frame) ? frame->native : NULL;
-		bool is_evaluator = native && (is_within(&file->evaluator, native->address) ||
-					       is_within(&file->cold_evaluator, native->address));
-		splice->native.items[splice->native.count++] =
-			(struct splice_native){ native ? native->sp : 0, native ? native->cfa : 0, is_evaluator };
-		evaluators += is_evaluator;
-	}
-	return evaluators;
+	const struct python_file *file = context;
+	return object_symbol_holds(&file->evaluator, frame->address) ||
+	       object_symbol_holds(&file->cold_evaluator, frame->address);
 }
 
 /* With -X perf, each call of the evaluator comes from a stub that only repeats the function's name. */
@@ -156,11 +141,11 @@ static int write_stack(struct runtime_instance *instance, const struct splice *s
 
 		if (frame->type == SPLICE_MISSING)
 			err = runtime_stack_add_missing(ret, instance);
-		else if (frame->type == SPLICE_PYTHON)
-			err = python_names_add(ret, instance, record, frame->python);
+		else if (frame->type == SPLICE_INTERPRETED)
+			err = python_names_add(ret, instance, record, python_frame_of(frame->handle));
 		else if (!follows_python || !is_stub(&stack->frames.items[frame->native_index]))
 			err = runtime_stack_add_copy(ret, &stack->frames.items[frame->native_index]);
-		follows_python = frame->type == SPLICE_PYTHON;
+		follows_python = frame->type == SPLICE_INTERPRETED;
 	}
 	if (record->end == PYTHON_END_TOO_DEEP || record->end == PYTHON_END_UNREADABLE)
 		runtime_stack_set_cut(ret, instance);
@@ -171,12 +156,12 @@ static int splice_frames(struct runtime_instance *instance, const struct runtime
 			 const struct runtime_stack *stack, struct runtime_stack *ret)
 {
 	struct python_interpreter *interpreter = instance->state;
-	CLEANUP(python_splice_release)
+	CLEANUP(splice_release)
 	struct splice splice = { .native_is_whole = sample->native->end == UNWIND_END_ROOT };
 	CLEANUP(free) struct sleeper_job *sleeper = NULL;
 
 	interpreter->thread_object = 0;
-	int evaluators = describe_native(&splice, &interpreter->file, stack);
+	int evaluators = script_describe_native(&splice, stack, is_evaluator, &interpreter->file);
 	if (evaluators < 0)
 		return evaluators;
 
@@ -200,7 +185,7 @@ static int splice_frames(struct runtime_instance *instance, const struct runtime
 	int err = greenlet_splice(&splice, interpreter->file.process.layout.style, record, stack, &ret->has_own_root);
 	if (!err && splice.frames.count)
 		interpreter->thread_object =
-			python_thread_object(&record, splice.frames.items[splice.frames.count - 1]);
+			python_thread_object(&record, python_frame_of(splice.frames.items[splice.frames.count - 1]));
 	return err ?: write_stack(instance, &splice, &record, stack, ret);
 }
 

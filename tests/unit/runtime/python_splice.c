@@ -44,10 +44,10 @@ static void check(enum python_style style, const char *native, const char *pytho
 		struct splice_frame frame = splice.result.items[i];
 		result[i] = '?';
 		if (frame.type != SPLICE_MISSING)
-			result[i] =
-				(char)(frame.type == SPLICE_PYTHON ? frame.python.code : native[frame.native_index]);
+			result[i] = (char)(frame.type == SPLICE_INTERPRETED ? python_frame_of(frame.handle).code
+									    : native[frame.native_index]);
 	}
-	python_splice_release(&splice);
+	splice_release(&splice);
 	assert_string_equal(result, expected);
 }
 

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "runtime/perl/walk.h"
+#include "runtime/script/current.bpf.h"
+
+__noinline int perl_walk(__u32 slot)
+{
+	return script_walk_current(slot);
+}

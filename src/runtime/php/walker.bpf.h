@@ -1,0 +1,9 @@
+#pragma once
+
+#include "runtime/php/walk.h"
+#include "runtime/script/current.bpf.h"
+
+__noinline int php_walk(__u32 slot)
+{
+	return script_walk_current(slot);
+}
