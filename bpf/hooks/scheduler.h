@@ -5,24 +5,8 @@
 #include "core/capture.h"
 #include "core/sampler.h"
 #include "hooks/futex.h"
+#include "hooks/switch_notes.h"
 #include "waits/evidence.h"
-
-/* For each CPU, the task that the last switch gave it to, or ARRIVAL_HAS_WORK. The resume hook need do nothing for that
- * task. This is no map, since each page that a hook touches is slow to reach on a CPU that has just been idle. CPUs may
- * share a slot: a task that does not find itself there only takes the longer way. */
-#define ARRIVAL_SLOTS 512
-#define ARRIVAL_HAS_WORK (-1)
-#define CACHE_LINE_BYTES 64
-
-static struct arrival {
-	int pid;
-	__u8 unused[CACHE_LINE_BYTES - sizeof(int)];
-} arrivals[ARRIVAL_SLOTS];
-
-static __always_inline struct arrival *this_arrival(void)
-{
-	return &arrivals[bpf_get_smp_processor_id() % ARRIVAL_SLOTS];
-}
 
 static __always_inline bool is_state_wanted(enum thread_state state)
 {
@@ -239,16 +223,11 @@ static __always_inline bool charge_wait(struct task_struct *task, struct thread 
 	return wait->blocked_ns + wait->runnable_ns;
 }
 
-static __always_inline __u64 queue_clock_ns(struct task_struct *task)
-{
-	return settings.has_queue_clock ? task->se.cfs_rq->rq->clock : 0;
-}
-
 /* The kernel starts a thread's CPU clock when it decides to run it, which on an idle CPU is some microseconds before
  * the switch. A wait ends then too, or a thread that naps often would have more time than has passed. */
-static __always_inline __u64 wait_end_ns(struct task_struct *task, const struct thread *thread, __u64 now_ns)
+static __always_inline __u64 wait_end_ns(const struct thread *thread, __u64 queue_ns, __u64 now_ns)
 {
-	__u64 end_ns = thread->since_ns + (queue_clock_ns(task) - thread->queue_clock_ns);
+	__u64 end_ns = thread->since_ns + (queue_ns - thread->queue_clock_ns);
 
 	if (settings.has_waking_hook && end_ns < thread->wake_ns)
 		end_ns = thread->wake_ns;
@@ -259,13 +238,13 @@ static __always_inline __u64 wait_end_ns(struct task_struct *task, const struct 
 /* It also stops the clock some microseconds before the switch that preempts a thread. Where that makes the wait longer
  * than the time between the switches, its start moves back into the run before it, but never across a cut. A stack that
  * was parked is found by its wait's start, which then must stay. */
-static __always_inline void date_back_preemption(struct task_struct *task, struct thread *thread, __u64 now_ns)
+static __always_inline void date_back_preemption(struct thread *thread, __u64 queue_ns, __u64 now_ns)
 {
 	if (thread->state != STATE_RUNNABLE || !thread->queue_clock_ns || !thread->since_ns ||
 	    !settings.has_resume_hook || !controls.start_ns)
 		return;
 
-	__u64 start_ns = now_ns - (queue_clock_ns(task) - thread->queue_clock_ns);
+	__u64 start_ns = now_ns - (queue_ns - thread->queue_clock_ns);
 	__u64 early_ns = thread->since_ns - start_ns;
 	if (early_ns > MAX_SWITCH_LAG_NS || early_ns > thread->last_run_ns || start_ns < window_at(now_ns).start_ns)
 		return;
@@ -302,7 +281,7 @@ static __always_inline void switch_in(void *context, struct task_struct *task, s
 	if (processor->resumed.tid)
 		lose_wait(&processor->resumed, LOSS_HOOK_MISSED);
 	processor->resumed = wait;
-	this_arrival()->pid = ARRIVAL_HAS_WORK;
+	this_cpus_notes()->arrived_pid = ARRIVAL_HAS_WORK;
 }
 
 static __always_inline void report_exit(struct task_struct *task, const struct thread *thread, __u64 now_ns)
@@ -346,7 +325,7 @@ static __always_inline void lose_unseen_wait(struct task_struct *task, struct th
 }
 
 static __always_inline void switch_out(void *context, struct task_struct *task, struct thread *thread,
-				       bool is_preempted, __u64 now_ns, bool may_send)
+				       bool is_preempted, __u64 queue_ns, __u64 now_ns, bool may_send)
 {
 	__u32 state = is_preempted ? 0 : task->__state;
 
@@ -356,7 +335,7 @@ static __always_inline void switch_out(void *context, struct task_struct *task, 
 	thread->last_run_ns = thread->since_ns ? run_until(thread, now_ns) : 0;
 	follow_run(task, thread, state, now_ns);
 	thread_stamp_off(thread, task, state_from_kernel(state), now_ns);
-	thread->queue_clock_ns = queue_clock_ns(task);
+	thread->queue_clock_ns = queue_ns;
 	if (settings.only_cpu >= 0 && bpf_get_smp_processor_id() != (__u32)settings.only_cpu)
 		thread->is_left_out = true;
 
@@ -386,10 +365,10 @@ static __always_inline int follow_switch(__u64 *context, bool may_send)
 {
 	struct task_struct *previous = (void *)context[1], *next = (void *)context[2];
 	struct thread *leaving = switched_target(previous), *arriving = switched_target(next);
-	struct arrival *arrival = this_arrival();
+	struct switch_notes *notes = this_cpus_notes();
 
-	if (arrival->pid != ARRIVAL_HAS_WORK)
-		arrival->pid = next->pid;
+	if (notes->arrived_pid != ARRIVAL_HAS_WORK)
+		notes->arrived_pid = next->pid;
 	if (!leaving) {
 		/* Or clang tests both with one OR, which older verifiers refuse on pointers. */
 		barrier_var(arriving);
@@ -397,12 +376,13 @@ static __always_inline int follow_switch(__u64 *context, bool may_send)
 			return 0;
 	}
 
-	__u64 now_ns = bpf_ktime_get_ns();
+	/* The idle task's queue is its CPU's too. */
+	__u64 queue_ns = queue_clock_ns(next), now_ns = switch_time_ns(notes, queue_ns, !previous->pid);
 	if (leaving)
-		switch_out(context, previous, leaving, (__u8)context[0], now_ns, may_send);
+		switch_out(context, previous, leaving, (__u8)context[0], queue_ns, now_ns, may_send);
 	if (arriving) {
-		date_back_preemption(next, arriving, now_ns);
-		switch_in(context, next, arriving, wait_end_ns(next, arriving, now_ns), may_send);
+		date_back_preemption(arriving, queue_ns, now_ns);
+		switch_in(context, next, arriving, wait_end_ns(arriving, queue_ns, now_ns), may_send);
 	}
 	return 0;
 }
@@ -427,19 +407,19 @@ static __always_inline void make_up_for_switch(void *context, struct task_struct
 	struct thread *thread = switched_target(task);
 
 	if (thread && thread->state != STATE_ON_CPU)
-		switch_in(context, task, thread, wait_end_ns(task, thread, bpf_ktime_get_ns()), false);
+		switch_in(context, task, thread, wait_end_ns(thread, queue_clock_ns(task), bpf_ktime_get_ns()), false);
 }
 
 static __always_inline int resume(void *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct arrival *arrival = this_arrival();
-	struct processor *processor = arrival->pid == task->pid ? NULL : this_processor();
+	struct switch_notes *notes = this_cpus_notes();
+	struct processor *processor = notes->arrived_pid == task->pid ? NULL : this_processor();
 	if (!processor)
 		return 0;
 
 	make_up_for_switch(context, task);
-	arrival->pid = task->pid;
+	notes->arrived_pid = task->pid;
 	if (!processor->resumed.tid)
 		return 0;
 	if (processor->resumed.tid == (__u32)task->pid)

@@ -29,6 +29,8 @@ from support import Daemon, Process
 
 TURN_S = 0.05
 WARM_UP_TURNS = 6
+# Early in a window short waits are sampled more densely, and a young daemon looks for records more often.
+SETTLING_TURNS = 60
 KINDS = ["--cpu", "--offcpu", "--wall", "--wakers", "--locks", "--faults", "--event=context-switches", "--alloc"]
 
 
@@ -91,28 +93,30 @@ def warm_daemon(target: Server, options: list[str]) -> Iterator[Daemon]:
         alternate([target], WARM_UP_TURNS)
         # The first window pays for reading symbols, which a service does once.
         daemon.cut()
+        alternate([target], SETTLING_TURNS)
         yield daemon
 
 
-def more_cpu(target: Server, twin: Server, turns: int, options: list[str] | None) -> float:
-    """The logarithm of the target's CPU time for a request, with the daemon's, over its twin's."""
+def more_cpu(target: Server, twin: Server, rounds: int, turns: int, options: list[str] | None) -> Iterator[float]:
+    """For each round, the logarithm of the target's CPU time for a request, with the daemon's, over its twin's."""
     with contextlib.nullcontext() if options is None else warm_daemon(target, options) as daemon:
-        before_ns = costs.cpu_ns(daemon.pid) if daemon else 0
-        own, other = alternate([target, twin], turns)
-        daemon_ns = costs.cpu_ns(daemon.pid) - before_ns if daemon else 0
-    return math.log((own.cpu_ns + daemon_ns) / own.written / (other.cpu_ns / other.written))
+        for _ in range(rounds):
+            before_ns = costs.cpu_ns(daemon.pid) if daemon else 0
+            own, other = alternate([target, twin], turns)
+            daemon_ns = costs.cpu_ns(daemon.pid) - before_ns if daemon else 0
+            yield math.log((own.cpu_ns + daemon_ns) / own.written / (other.cpu_ns / other.written))
 
 
-def end_to_end(one: Server, other: Server, turns: int, options: list[str] | None) -> float:
-    return 100 * math.expm1((more_cpu(one, other, turns, options) + more_cpu(other, one, turns, options)) / 2)
+def end_to_end(one: Server, other: Server, rounds: int, turns: int, options: list[str] | None) -> Estimate:
+    first, second = (list(more_cpu(*pair, rounds, turns, options)) for pair in [(one, other), (other, one)])
+    return Estimate.of([100 * math.expm1((left + right) / 2) for left, right in zip(first, second)])
 
 
-def count_directly(target: Server, twin: Server, turns: int, options: list[str]) -> dict[str, float]:
-    with warm_daemon(target, options) as daemon, costs.bpf_time_counted():
-        programs, before_ns = costs.Programs(daemon.pid), costs.cpu_ns(daemon.pid)
-        own, = alternate([target], turns, programs)
-        daemon_ns = costs.cpu_ns(daemon.pid) - before_ns
-        other, = alternate([twin], turns // 2, programs)
+def count_directly(daemon: Daemon, target: Server, twin: Server, turns: int) -> dict[str, float]:
+    programs, before_ns = costs.Programs(daemon.pid), costs.cpu_ns(daemon.pid)
+    own, = alternate([target], turns, programs)
+    daemon_ns = costs.cpu_ns(daemon.pid) - before_ns
+    other, = alternate([twin], turns // 2, programs)
     whole = 100 * (daemon_ns + own.bpf_ns) / own.cpu_ns
     return {"counted directly, %": whole, "  of that, the daemon": 100 * daemon_ns / own.cpu_ns,
             "  of that, for being a target": whole - 100 * other.bpf_ns / other.cpu_ns,
@@ -120,16 +124,15 @@ def count_directly(target: Server, twin: Server, turns: int, options: list[str])
 
 
 def compare(bench: Bench, one: Server, other: Server, options: list[str]) -> None:
-    turns, rounds = bench.size(10, 4), range(bench.rounds)
-    counts = [count_directly(one, other, 2 * turns, options) for _ in rounds]
+    turns = bench.size(10, 4)
+    with warm_daemon(one, options) as daemon, costs.bpf_time_counted():
+        counts = [count_directly(daemon, one, other, 2 * turns) for _ in range(bench.rounds)]
     for figure in counts[0]:
         is_goal = figure.startswith("counted") and not options
         bench.estimate(figure, Estimate.of([count[figure] for count in counts]), at_most=1 if is_goal else None)
-    if bench.arguments.directly:
-        return
-    pairs = [(end_to_end(one, other, turns, options), end_to_end(one, other, turns, None)) for _ in rounds]
-    bench.estimate("end to end, for being a target, %", Estimate.of([watched for watched, _ in pairs]))
-    bench.control(Estimate.of([control for _, control in pairs]))
+    if not bench.arguments.directly:
+        bench.estimate("end to end, for being a target, %", end_to_end(one, other, bench.rounds, turns, options))
+        bench.control(end_to_end(one, other, bench.rounds, turns, None))
 
 
 def main() -> None:
