@@ -39,6 +39,7 @@ CORE = {
     "daemon/test_whole_host.py": ["everyone_is_profiled"],
     "runtimes/test_python.py": ["through_c"],
     "kinds/test_faults.py": ["faults_weigh"],
+    "kinds/test_reasons.py": ["cpu_limit"],
     "kinds/test_wakers.py": ["names_the_holder"],
     "daemon/test_lifecycles.py": ["short_processes"],
     "stacks/test_unwind_places.py": ["deep_recursion", "signal_handler", "never_returns", "vdso", "plt_stub",
