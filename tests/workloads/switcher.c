@@ -32,7 +32,7 @@ void link_in_register(void (*function)(void), char *top);
 /* clang-format off */
 #ifdef __aarch64__
 #define SAVE "stp x19, x30, [sp, #-16]!; .cfi_def_cfa_offset 16; .cfi_offset 19, -16; .cfi_offset 30, -8\n"
-#define RESTORE ".cfi_def_cfa sp, 16; ldp x19, x30, [sp], #16; .cfi_def_cfa_offset 0; .cfi_restore 19, 30\n"
+#define RESTORE ".cfi_def_cfa sp, 16; ldp x19, x30, [sp], #16; .cfi_def_cfa_offset 0; .cfi_restore 19; .cfi_restore 30\n"
 __asm__(".text; .balign 4\n"
 	BEGIN(link_on_stack) SAVE "mov x2, sp; str x2, [x1, #-16]!; mov sp, x1\n"
 	CFA_THROUGH(0x8f) "blr x0; ldr x2, [sp]; mov sp, x2\n" RESTORE END(link_on_stack)
