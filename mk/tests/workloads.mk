@@ -5,7 +5,7 @@ WORKLOAD_SOURCES := $(wildcard tests/workloads/*.c)
 WORKLOAD_HEADERS := $(wildcard tests/workloads/*.h)
 TWINS := $(addprefix $(BUILD)/workloads/,alpha omega)
 WORKLOADS := $(WORKLOAD_SOURCES:tests/workloads/%.c=$(BUILD)/workloads/%) $(TWINS) $(TWINS:%=%.so) \
-	$(addprefix $(BUILD)/workloads/,split-fp paths-fp turncoat-fp)
+	$(addprefix $(BUILD)/workloads/,split-fp hiccups-fp paths-fp turncoat-fp)
 WORKLOAD_FLAGS = -std=gnu11 -D_GNU_SOURCE -O2 -g -pthread -fno-optimize-sibling-calls -fasynchronous-unwind-tables \
 	$(filter-out -Wmissing-prototypes,$(WARNINGS)) $(LDFLAGS)
 WITH_FRAME_POINTERS := -fno-omit-frame-pointer -mno-omit-leaf-frame-pointer

@@ -116,6 +116,8 @@ static struct settings settings_of(const struct options *options)
 		.cpu_clocks = options_keep_running(options),
 		.count_proven = options->unwind == OPTIONS_UNWIND_AUTO,
 		.on_cpu_time = options->kinds[KIND_WALL],
+		.events = options->events && !options->to_stdout,
+		.thread_events = options->events && !options->to_stdout && options_record_waits(options),
 		.wakers = options->kinds[KIND_WAKERS],
 		.locks = options->kinds[KIND_LOCKS],
 		.locks_only = options->kinds[KIND_LOCKS] && !options->kinds[KIND_OFFCPU] &&

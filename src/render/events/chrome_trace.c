@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "analysis/events/stalls.h"
 #include "base/clock.h"
 #include "base/json.h"
 #include "render/events/words.h"
@@ -27,6 +28,7 @@ struct tracer {
 	uint64_t origin_us;
 	/* By frame, as JSON text. */
 	char **names;
+	struct sites sites;
 	uint64_t flows;
 	int error;
 
@@ -44,6 +46,7 @@ static void tracer_release_cleanup(struct tracer *tracer)
 	for (size_t i = 0; tracer->names && i < profile_frame_count(tracer->events->profile); i++)
 		free(tracer->names[i]);
 	free(tracer->names);
+	sites_release_cleanup(&tracer->sites);
 	free(tracer->slices.items);
 	free(tracer->open.items);
 }
@@ -79,22 +82,21 @@ static void begin_event(struct tracer *tracer, const struct event_thread *thread
 		thread->pid, thread->tid, time_us - tracer->origin_us);
 }
 
-static json_t *wait_json(const struct events *events, const struct slice *slice)
+static json_t *wait_json(struct tracer *tracer, const struct slice *slice)
 {
-	uint32_t waker = slice->context == slice->wait->context ? slice->wait->waker : NO_CONTEXT;
-	bool has_waker = waker != NO_CONTEXT;
+	const struct events *events = tracer->events;
+	const struct event *wait = slice->wait;
+	bool is_queued = slice->context == wait->queued;
+	uint32_t waker = is_queued ? NO_CONTEXT : wait->waker;
 
-	return json_pack("{ss* ss* ss* ss* so* so*}", "activity",
+	return json_pack("{ss* ss* ss* ss* ss* so*}", "activity",
 			 events_label(events, slice->context, label_names[LABEL_ACTIVITY]), "reason",
 			 events_label(events, slice->context, label_names[LABEL_REASON]), "object",
 			 events_label(events, slice->context, label_names[LABEL_OBJECT]), "waker",
-			 events_label(events, waker, label_names[LABEL_THREAD]), "waker_stack",
-			 has_waker ? event_stack_json(events, waker) : NULL, "stands_for_us",
-			 slice->wait->flags & EVENT_IS_SAMPLED
-				 ? json_integer(slice->context == slice->wait->context
-							? slice->wait->weight ?: slice->wait->queued_weight
-							: slice->wait->queued_weight)
-				 : NULL);
+			 events_label(events, waker, label_names[LABEL_THREAD]), "waker_site",
+			 events_site(events, &tracer->sites, waker), "stands_for_us",
+			 wait->flags & EVENT_IS_SAMPLED ? json_integer(is_queued ? wait->queued_weight : wait->weight)
+							: NULL);
 }
 
 static void flush_slices(struct tracer *tracer)
@@ -104,8 +106,8 @@ static void flush_slices(struct tracer *tracer)
 		fprintf(tracer->stream, ",\"dur\":%" PRIu64 ",\"cat\":\"%s\",\"name\":%s",
 			slice->end_us - slice->start_us, slice->wait ? "wait" : "stack", name_of(tracer, slice->frame));
 		if (slice->wait)
-			write_json(tracer, ",\"args\":", wait_json(tracer->events, slice));
-		fputs(slice->wait ? "}" : ",\"args\":{}}", tracer->stream);
+			write_json(tracer, ",\"args\":", wait_json(tracer, slice));
+		fputc('}', tracer->stream);
 	}
 	tracer->slices.count = tracer->open.count = 0;
 }
@@ -167,7 +169,7 @@ static void write_flow(struct tracer *tracer, const struct event *event)
 
 	tracer->flows++;
 	begin_event(tracer, waker, 'X', time_us);
-	fprintf(tracer->stream, ",\"dur\":0,\"cat\":\"waker\",\"name\":\"[%s]\",\"args\":{}}", name);
+	fprintf(tracer->stream, ",\"dur\":0,\"cat\":\"waker\",\"name\":\"[%s]\"}", name);
 	begin_event(tracer, waker, 's', time_us);
 	fprintf(tracer->stream, ",\"cat\":\"waker\",\"name\":\"%s\",\"id\":%" PRIu64 "}", name, tracer->flows);
 	begin_event(tracer, tracer->thread, 'f', time_us);
@@ -283,7 +285,11 @@ int chrome_trace_write(const struct events *events, const struct chrome_trace_op
 {
 	uint64_t origin_ns = MAX(events->coverage.count ? events->coverage.items[0].start_ns : 0, options->since_ns);
 	CLEANUP(tracer_release)
-	struct tracer tracer = { events, options, stream, .origin_us = origin_ns / NS_PER_US,
+	struct tracer tracer = { events,
+				 options,
+				 stream,
+				 .origin_us = origin_ns / NS_PER_US,
+				 .sites.profile = events->profile,
 				 .names = calloc(profile_frame_count(events->profile) + 1, sizeof(char *)) };
 
 	if (!tracer.names)

@@ -68,8 +68,8 @@ def assert_nothing_lost(directory, report):
     assert_accounted(windows)
     expected = sum(report.values()) / 1e9 * RATE_HZ
     assert sum(window.folded().weight("work") for window in windows) == pytest.approx(expected, rel=0.2)
-    assert all(len(list(window.path.parent.glob(window.path.stem + ".*"))) == 5 for window in windows)
-    assert sum(path.is_file() for path in directory.rglob("*")) == 5 * len(windows)
+    assert all(len(list(window.path.parent.glob(window.path.stem + ".*"))) == 6 for window in windows)
+    assert sum(path.is_file() for path in directory.rglob("*")) == 6 * len(windows)
     return windows
 
 

@@ -12,11 +12,12 @@ import time
 from pathlib import Path
 
 import pytest
+from event_files import blocks
 from profiles import assert_accounted, read_windows
 from support import wait_until, workload
 
 NOBODY = 65534
-WINDOW_FILE = re.compile(r"(\d{4})-(\d\d)-(\d\d)/\1\2\3T\d{6}\.\d{3}Z\.(json|\w+\.(folded|folded\.gz|pb\.gz))")
+WINDOW_FILE = re.compile(r"(\d{4})-(\d\d)-(\d\d)/\1\2\3T\d{6}\.\d{3}Z\.(json|events|\w+\.(folded|folded\.gz|pb\.gz))")
 ASK = "import socket, sys; s = socket.socket(socket.AF_UNIX); s.connect(sys.argv[1]); print(s.recv(99).decode())"
 
 
@@ -58,7 +59,7 @@ def test_windows_are_named_by_their_start_and_end_on_the_interval(ebprofd, targe
         assert window is windows[-1] or window.end_ns % 10**9 == 0
         stem = time.strftime("%Y-%m-%d/%Y%m%dT%H%M%S", time.gmtime(window.start_ns // 10**9))
         expected |= {f"{stem}.{window.start_ns // 10**6 % 1000:03}Z.{ending}" for ending in
-                     ["json", "cpu.folded.gz", "cpu.pb.gz", "offcpu.folded.gz", "offcpu.pb.gz"]}
+                     ["json", "events", "cpu.folded.gz", "cpu.pb.gz", "offcpu.folded.gz", "offcpu.pb.gz"]}
     assert set(contents(daemon.directory)) == expected
     assert not [path for path in [daemon.directory, *daemon.directory.rglob("*")] if path.stat().st_mode & stat.S_IRWXO]
 
@@ -67,7 +68,7 @@ def test_under_sudo_everything_belongs_to_the_user(ebprofd, target, tmp_path):
     sudo = os.environ | {"SUDO_UID": str(NOBODY), "SUDO_GID": str(NOBODY)}
     ebprofd("-p", target.pid, directory=tmp_path / "new/profiles", env=sudo).stop()
     made = [tmp_path / "new", *(tmp_path / "new").rglob("*")]
-    assert len(made) == 8 and {(path.stat().st_uid, path.stat().st_gid) for path in made} == {(NOBODY, NOBODY)}
+    assert len(made) == 9 and {(path.stat().st_uid, path.stat().st_gid) for path in made} == {(NOBODY, NOBODY)}
 
     (tmp_path / "roots").mkdir()
     ebprofd("-p", target.pid, directory=tmp_path / "roots", env=sudo).stop()
@@ -139,6 +140,9 @@ def is_loaded(program):
 def assert_only_whole_files(directory):
     for name, data in contents(directory).items():
         assert WINDOW_FILE.fullmatch(name), name
+        if name.endswith(".events"):
+            assert list(blocks(data))
+            continue
         assert gzip.decompress(data) if name.endswith(".gz") else data[-1:] in (b"", b"\n"), name
     for window in read_windows(directory):
         assert_accounted([window])
