@@ -6,6 +6,12 @@ PYTHON_VERSIONS ?= 3.9 3.10 3.11 3.12 3.13 3.13t 3.14 3.14t 3.15
 OTHER_PYTHONS = $(PYTHON_VERSIONS:%=$(RUNTIMES)/python-%/bin/python)
 NODE_VERSIONS ?= 18 22 24 25 26
 OTHER_NODES = $(NODE_VERSIONS:%=$(RUNTIMES)/node-%/bin/node)
+PHP_VERSIONS ?= 8.0 8.1 8.5
+RUBY_VERSIONS ?= 3.2 3.3 3.4 4.0
+PERL_VERSIONS ?= 5.32 5.44
+OTHER_PHPS = $(PHP_VERSIONS:%=$(RUNTIMES)/php-%/bin/php)
+OTHER_RUBIES = $(RUBY_VERSIONS:%=$(RUNTIMES)/ruby-%/bin/ruby)
+OTHER_PERLS = $(PERL_VERSIONS:%=$(RUNTIMES)/perl-%/bin/perl)
 CONDA_CREATE = micromamba create --quiet --yes --override-channels --channel conda-forge --prefix $(abspath $(@D)/..)
 
 $(RUNTIMES)/python-%t/bin/python:
@@ -35,3 +41,24 @@ test-runtimes: e2e-programs runtimes ## test other releases of each runtime (nee
 		EBPROFD_NODES='$(abspath $(OTHER_NODES))' \
 		EBPROFD_PY_SPY=$(abspath $(RUNTIMES))/py-spy/bin/py-spy EBPROFD_GO=$(abspath $(RUNTIMES))/go/bin/go \
 		$(PYTHON) -m pytest -rs $(addprefix tests/e2e/runtimes/test_,python.py python_layouts.py node.py go.py)
+
+$(RUNTIMES)/php-%/bin/php:
+	$(CONDA_CREATE) php=$*
+
+$(RUNTIMES)/ruby-%/bin/ruby:
+	$(CONDA_CREATE) ruby=$*
+
+$(RUNTIMES)/perl-%/bin/perl:
+	$(CONDA_CREATE) perl=$*
+
+$(RUNTIMES)/rbspy/bin/rbspy:
+	$(CONDA_CREATE) rbspy
+
+.PHONY: test-scripts
+
+test-runtimes: test-scripts
+
+test-scripts: all $(OTHER_PHPS) $(OTHER_RUBIES) $(OTHER_PERLS) $(RUNTIMES)/rbspy/bin/rbspy ## of those, only PHP, Ruby and Perl
+	EBPROFD_BUILD=$(abspath $(BUILD)) EBPROFD_PHPS='$(abspath $(OTHER_PHPS))' EBPROFD_PERLS='$(abspath $(OTHER_PERLS))' \
+		EBPROFD_RUBIES='$(abspath $(OTHER_RUBIES))' EBPROFD_RBSPY=$(abspath $(RUNTIMES))/rbspy/bin/rbspy \
+		$(PYTHON) -m pytest -rs $(addprefix tests/e2e/runtimes/test_,php.py ruby.py perl.py)

@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Iterator
+from fnmatch import fnmatch
 from pathlib import Path
 
 MAX_LINES = 500
@@ -55,6 +56,25 @@ LIBRARY_USERS = {
     "elfutils/libdw": {"helper"},
 }
 
+# Only a runtime's own folder, and the two tables, may name it in code. Comments and texts for people may.
+RUNTIME_NAME = re.compile(r"(?i)(?<![a-z0-9])(python|jvm|hotspot|v8|php|ruby|perl|dotnet|erlang|goroutine|is_go)"
+                          r"(?![a-z0-9])")
+MAY_NAME_RUNTIMES = {
+    "src/runtime/*/*", "include/abi/runtimes.h", "src/runtime/known_frames.h",
+    # Go's table of functions is a file format, and so are other profilers' files.
+    "src/helper/*", "src/format/*",
+}
+# These name one thing each.
+MAY_NAME = {
+    "jvm": ["src/options/*", "src/resolve/runtimes.c", "src/pipeline/recorder.c"],  # the flag --jvm-maps
+    # What the helper found: the file's code has no .eh_frame, and moves its stacks.
+    "is_go": ["src/wire/facts.h", "src/object/*", "src/unwind/walk.c", "src/alloc/*", "src/runtime/capture.c"],
+    # How much of a stack to copy must be known at a process's first sample, before the daemon has seen its files.
+    # An explanation says whether goroutines' waits are in it.
+    "goroutine": ["bpf/core/stack_copy.h", "include/abi/records.h", "src/analysis/explanation.*", "src/render/text/*"],
+}
+NOT_CODE = re.compile(r"""/\*.*?\*/|//[^\n]*|'(\\.|[^'\\])'|(?<!#include )"(\\.|[^"\\\n])*\"""", re.DOTALL)
+
 INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^>"]+)[>"]')
 
 
@@ -70,10 +90,21 @@ def include_fault(path: Path, header: str) -> str | None:
     return None
 
 
+def runtime_faults(path: Path) -> Iterator[str]:
+    if path.parts[0] == "tests" or any(fnmatch(str(path), pattern) for pattern in MAY_NAME_RUNTIMES):
+        return
+    code = NOT_CODE.sub(lambda match: "\n" * match[0].count("\n"), path.read_text())
+    for number, line in enumerate(code.splitlines(), 1):
+        for name in RUNTIME_NAME.findall(line):
+            if not any(fnmatch(str(path), pattern) for pattern in MAY_NAME.get(name.lower(), [])):
+                yield f"{path}:{number}: only its own folder of src/runtime may name {name}; extend runtime/runtime.h"
+
+
 def faults(path: Path) -> Iterator[str]:
     lines = path.read_text().splitlines()
     if len(lines) > MAX_LINES:
         yield f"{path}: {len(lines)} lines; split it to stay within {MAX_LINES}"
+    yield from runtime_faults(path)
     if path.parts[0] != "src":
         return
     if path.parts[1] not in USES:

@@ -52,10 +52,11 @@ static struct reader read_text(const struct script_record *record, size_t at)
 /* The frames beyond the outermost evaluator's are built in, and go with it. */
 static void close_last_call(struct splice *splice)
 {
-	struct splice_call *last = splice->calls.items + splice->calls.count;
+	struct splice_call *calls = splice->calls.items;
+	size_t count = splice->calls.count;
 
-	if (splice->calls.count > 1 && last[-1].is_open) {
-		last[-2].count += last[-1].count;
+	if (count > 1 && calls[count - 1].is_open) {
+		calls[count - 2].count += calls[count - 1].count;
 		splice->calls.count--;
 	}
 }

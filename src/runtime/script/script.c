@@ -102,11 +102,12 @@ static int write_stack(struct runtime_instance *instance, const struct splice *s
 
 	for (size_t i = 0; !err && i < splice->result.count; i++) {
 		const struct splice_frame *frame = &splice->result.items[i];
-		const struct runtime_frame *native = stack->frames.items + frame->native_index;
+		const struct runtime_frame *native =
+			frame->type == SPLICE_NATIVE ? &stack->frames.items[frame->native_index] : NULL;
 
 		if (frame->type == SPLICE_MISSING)
 			err = runtime_stack_add_missing(ret, instance);
-		else if (frame->type == SPLICE_INTERPRETED)
+		else if (!native)
 			err = add_frame(ret, instance, record, frame->handle);
 		/* Compiled code has no name but that of the interpreter's frame, which is there already. */
 		else if (!splice->frames.count || !runtime_frame_is_native(native) ||

@@ -176,3 +176,29 @@ def test_the_table_agrees_with_the_headers(php):
     offsets = {name: field(text) for name, text in fields.items()}
     assert_layout("runtime/php/version.h", f"php_layouts[{ask(php, 'PHP_MINOR_VERSION')}]",
                   ["php.h", "zend_generators.h"], offsets | constants, *flags)
+
+
+@pytest.fixture
+def model(tmp_path, spawn):
+    """Starts tests/workloads/runtimes/threaded_php.c, as Debian's PHP or as one with none of PHP 8's symbols."""
+    def start(mark):
+        flags = subprocess.check_output(["php-config", "--includes"], text=True).split()
+        subprocess.run(["cc", "-O", "-w", "-rdynamic", "-D_GNU_SOURCE", f"-DRELEASE_MARK={mark}", *flags, "-o",
+                        tmp_path / "server", SCRIPTS / "threaded_php.c"], check=True)
+        return spawn(tmp_path / "server").ready().ready().ready()
+
+    return start
+
+
+def test_each_thread_of_a_thread_safe_build_has_its_own_frames(model, ebprofd):
+    server = model("zend_ce_sensitive_parameter")
+    daemon = ebprofd("--wall", "-F", 999, "--group-by", "tid", "-p", server.pid, "--duration", "0.3s").finish()
+    by_thread = {(stack[0], *functions(stack)) for stack in daemon.folded("wall").where("serve").stacks}
+    assert sorted(names for _, *names in by_thread) == [["buy"], ["doze"], ["sell"]]
+    assert (str(server.pid), "buy") in by_thread
+
+
+def test_an_unknown_release_keeps_its_native_stack_and_is_reported_once(model, ebprofd):
+    daemon = ebprofd("-F", 999, "-p", model("other").pid, "--duration", "0.2s").finish()
+    assert daemon.folded().share("serve", "execute_ex") > 0.9 and not any(map(script_frames, daemon.folded().stacks))
+    assert daemon.log.count("this PHP is not one of 8.0 to") == 1

@@ -82,6 +82,13 @@ def stopped_stacks(window):
                         for mapping, address in held)
 
 
+def perl_evaluator():
+    """The places whose frame gives way to Perl's own. Its file has its code at the offsets that are its addresses."""
+    symbols = subprocess.check_output(["nm", "-DS", "/usr/bin/perl"], text=True)
+    start, size = (int(number, 16) for number in re.findall(r"(\w+) (\w+) T Perl_runops_standard\b", symbols)[0])
+    return {("perl", offset) for offset in range(start, start + size)}
+
+
 # On arm64, gdb itself loses its way in OpenSSL's assembly.
 @pytest.mark.parametrize("name", ["perl", "xz"] + ["openssl"] * (platform.machine() == "x86_64"))
 def test_frames_are_those_of_gdb(watch, name, tmp_path):
@@ -95,7 +102,9 @@ def test_frames_are_those_of_gdb(watch, name, tmp_path):
                        stdout=subprocess.DEVNULL, env=os.environ | {"STOPS": str(STOPS), "OUT": tmp_path / "gdb.json"})
         window = recording.cut()
 
-    theirs = {tuple(map(tuple, stack)) for stack in json.loads((tmp_path / "gdb.json").read_text())}
+    replaced = perl_evaluator() if name == "perl" else set()
+    theirs = {tuple(frame for frame in map(tuple, stack) if frame not in replaced)
+              for stack in json.loads((tmp_path / "gdb.json").read_text())}
     ours = set(stopped_stacks(window))
     assert len(theirs) > STOPS / 10
     assert ours == theirs
