@@ -7,6 +7,8 @@
 #define KERNEL_STACK_COST_NS 4000.0
 #define CHANGE_COST_NS 2000.0
 #define LISTED_THREAD_COST_NS 4000.0
+/* They may be this many times too low, and the difference must not be blamed on the stacks. */
+#define FIXED_COST_DOUBT 2
 /* Reading a file's symbols costs much, once, and taking fewer stacks would not help. So what a stack is believed to
  * cost starts at the usual figure, falls at once and rises by steps. */
 #define USUAL_STACK_COST_NS 15000.0
@@ -59,8 +61,9 @@ void overhead_steer(struct overhead *overhead, const struct spending *now)
 	struct costs costs = costs_between(&before, now);
 	double share = overhead->max_percent / 100, budget_ns = costs.elapsed_ns * share;
 	double fixed_ns = MIN(costs.changes_ns + costs.listing_ns, costs.total_ns);
+	double stacks_ns = costs.total_ns - fixed_ns * FIXED_COST_DOUBT;
 	if (costs.stacks > 0)
-		overhead->stack_cost_ns = MIN(MAX((costs.total_ns - fixed_ns) / costs.stacks, KERNEL_STACK_COST_NS),
+		overhead->stack_cost_ns = MIN(MAX(stacks_ns / costs.stacks, KERNEL_STACK_COST_NS),
 					      overhead->stack_cost_ns * MAX_STACK_COST_RISE);
 	fixed_ns += costs.unthinnable_stacks * overhead->stack_cost_ns;
 	overhead->debt_ns = MIN(MAX(overhead->debt_ns + costs.total_ns - budget_ns, 0), REPAYMENT_NS * share);

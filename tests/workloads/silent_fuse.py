@@ -1,5 +1,6 @@
-"""silent_fuse.py MOUNT PROGRAM OPERATION: runs PROGRAM from a FUSE mount that answers nobody else's OPERATION.
+"""silent_fuse.py MOUNT FILE OPERATION [COMMAND...]: runs FILE, or else COMMAND, and answers nobody else's OPERATION.
 
+Every name in the FUSE mount is a file of its own, with FILE's bytes.
 Run it under `unshare -m`. Its end breaks the connection, which frees whoever is still waiting.
 Each request that it ignores adds a line to MOUNT.ignored.
 """
@@ -10,11 +11,12 @@ import os
 import stat
 import struct
 import sys
+import zlib
 from pathlib import Path
 
 LOOKUP, FORGET, GETATTR, OPEN, READ, RELEASE, FLUSH, INIT, INTERRUPT, BATCH_FORGET = 1, 2, 3, 14, 15, 18, 25, 26, 36, 42
 IGNORED = {"any": {LOOKUP, GETATTR, OPEN, READ, FLUSH}, "read": {READ}, "close": {FLUSH}}
-ROOT_NODE, FILE_NODE = 1, 2
+ROOT_NODE = 1
 REQUEST = struct.Struct("IIQQIIII")
 PROTOCOL = (7, 22)
 PAGE_BYTES = 4096
@@ -30,7 +32,8 @@ def answer(operation, node, body, content):
     if operation == INIT:
         return struct.pack("4I2HI", *PROTOCOL, 0, 0, 0, 0, PAGE_BYTES)
     if operation == LOOKUP:
-        return struct.pack("4Q2I", FILE_NODE, 0, 0, 0, 0, 0) + attributes(FILE_NODE, content)
+        found = ROOT_NODE + 1 + zlib.crc32(body)
+        return struct.pack("4Q2I", found, 0, 0, 0, 0, 0) + attributes(found, content)
     if operation == GETATTR:
         return struct.pack("Q2I", 0, 0, 0) + attributes(node, content)
     if operation == OPEN:
@@ -41,7 +44,7 @@ def answer(operation, node, body, content):
     return b"" if operation in (RELEASE, FLUSH) else None
 
 
-def main(mount, program, ignored):
+def main(mount, program, ignored, *command):
     content = Path(program).read_bytes()
     device = os.open("/dev/fuse", os.O_RDWR)
     options = f"fd={device},rootmode={stat.S_IFDIR:o},user_id=0,group_id=0,allow_other"
@@ -52,7 +55,7 @@ def main(mount, program, ignored):
     if child == 0:
         os.close(device)
         print(os.getpid(), flush=True)
-        os.execv(f"{mount}/{Path(program).name}", [program])
+        os.execv(command[0] if command else f"{mount}/{Path(program).name}", command or [program])
 
     while True:
         request = os.read(device, 1 << 17)
