@@ -304,6 +304,17 @@ static void warn_of_repeats(const char *const *paths, size_t count)
 	intern_release(&seen);
 }
 
+static void warn_of_thinning(const struct profile_filter *filter, const struct description *description)
+{
+	const char *tid = label_names[LABEL_TID];
+	bool asks_for_threads = filter->group_by && strstr(filter->group_by, tid);
+
+	for (size_t i = 0; i < filter->where_count; i++)
+		asks_for_threads |= strcmp(filter->where[i].key, tid) == 0;
+	if (description->is_thinned && asks_for_threads)
+		log_warning("thinned windows have no tid; choose by thread, or a more recent period");
+}
+
 static void warn_of_widening(const struct description *description)
 {
 	if (description->is_widened && description->is_level)
@@ -339,6 +350,7 @@ int input_load(const struct selection *selection, const char *const *paths, size
 	if (err || !sum)
 		return err ? err : -ENODATA;
 
+	warn_of_thinning(&loader.filter, profile_description(sum));
 	if (!profile_total(sum)) {
 		log_at(flags & INPUT_MAY_BE_EMPTY ? LOG_LEVEL_WARNING : LOG_LEVEL_ERROR, "%s%s: %s", paths[0],
 		       count > 1 ? " and the rest" : "", no_match_explain(&loader.filter).text);

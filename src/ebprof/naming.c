@@ -103,6 +103,10 @@ static uint64_t number_in_name(const char *name)
 static int offer_name(struct naming *naming, uint32_t id, const struct object_frame *frames, size_t count)
 {
 	naming->named_count += count > 0;
+	/* The one address that thinning kept of a function says nothing of its inlines and lines. */
+	if (count && profile_description(naming->profile)->is_thinned)
+		return renaming_offer(naming->renaming, id,
+				      &(struct object_frame){ .function = frames[count - 1].function }, 1);
 	return renaming_offer(naming->renaming, id, frames, count);
 }
 

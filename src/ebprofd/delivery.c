@@ -10,7 +10,8 @@
 
 static struct writer_settings settings_of(const struct options *options, size_t max_waiting_bytes)
 {
-	return (struct writer_settings){ options->gzip, options->keep_ns, options->max_bytes, max_waiting_bytes };
+	return (struct writer_settings){ options->gzip, options->keep_ns, options->max_bytes, max_waiting_bytes,
+					 options->thin };
 }
 
 int delivery_open(struct delivery *delivery, const struct options *options, struct problem *problem)

@@ -31,6 +31,7 @@ static const struct field {
 	{ "named_share", FIELD_SHARE, offsetof(struct description, named_share) },
 	{ "lines", FIELD_FLAG, offsetof(struct description, lines) },
 	{ "level", FIELD_FLAG, offsetof(struct description, is_level) },
+	{ "thinned", FIELD_FLAG, offsetof(struct description, is_thinned) },
 	{ "excerpt", FIELD_FLAG, offsetof(struct description, is_excerpt) },
 	{ "shortest_period_ns", FIELD_U64, offsetof(struct description, shortest_period_ns) },
 	{ "event", FIELD_TEXT, offsetof(struct description, event) },

@@ -42,6 +42,7 @@ int options_new(struct options **ret)
 		.interval_ns = DEFAULT_INTERVAL_NS,
 		.keep_ns = DEFAULT_KEEP_NS,
 		.max_bytes = GIB,
+		.thin = true,
 		.offcpu_step_ns = NS_PER_MS,
 		.log_root = "/var/log",
 	};

@@ -105,7 +105,7 @@ struct options {
 	bool to_stdout, hide_idle;
 	const char *directory;
 	uint64_t interval_ns, keep_ns, max_bytes;
-	bool gzip, events;
+	bool gzip, events, thin;
 
 	options_texts group_by; /* label names, root first; empty for `--group-by none` */
 	bool user_stacks_only, kernel_stacks_only, delimited, lines, jvm_maps;

@@ -209,6 +209,8 @@ struct description_line description_summary(const struct description *descriptio
 		add_part(&line, "%s%s%s", units_duration(description->duration_ns).text, start ? " " : "", date.text);
 	else if (start)
 		add_part(&line, "%s", date.text);
+	if (description->is_thinned)
+		add_part(&line, "with thinned windows");
 	if (description->growth_since_ns)
 		add_part(&line, "%s", description_format_growth(description).text);
 	if (description->host[0])
@@ -271,6 +273,7 @@ static void combine_circumstances(struct description *sum, const struct descript
 	sum->duration_ns = both_timed ? sum->duration_ns + second->duration_ns : 0;
 	sum->is_excerpt |= second->is_excerpt;
 	sum->is_widened |= second->is_widened;
+	sum->is_thinned |= second->is_thinned;
 	sum->is_level |= second->is_level;
 	sum->growth += second->growth;
 	if (!sum->growth_since_ns || (second->growth_since_ns && second->growth_since_ns < sum->growth_since_ns))

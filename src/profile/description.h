@@ -60,6 +60,8 @@ struct description {
 	bool is_excerpt;
 	/* It covers more than the period that was asked for, since its samples are not timed that finely. */
 	bool is_widened;
+	/* Some of it has given up its seconds, threads and light stacks; see store/thinning. */
+	bool is_thinned;
 	/* The weights are a state at end_ns, as memory in use is, and not a sum over the period. */
 	bool is_level;
 	/* Of a level: how much its total has risen since that time, if an earlier level was read. */

@@ -3,9 +3,11 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 
 #define JSON_STYLE (JSON_INDENT(2) | JSON_REAL_PRECISION(6))
+#define MAX_GAP_NS NS_PER_SECOND
 
 DEFINE_SCHEMA(metadata, METADATA_FIELDS)
 
@@ -85,6 +87,21 @@ bool metadata_can_merge(const struct metadata *earlier, const struct metadata *l
 	return schema_can_merge(metadata_schema(), earlier, later);
 }
 
+static bool measure_alike(const struct kind_metadata *one, const struct kind_metadata *other)
+{
+	return one->is_on == other->is_on && one->live == other->live && one->period_ns == other->period_ns &&
+	       one->period_events == other->period_events && strcmp(one->event ?: "", other->event ?: "") == 0;
+}
+
+bool metadata_follows(const struct metadata *earlier, const struct metadata *later)
+{
+	for (enum kind kind = KIND_CPU; kind < KIND_COUNT; kind++)
+		if (!measure_alike(&earlier->kinds[kind], &later->kinds[kind]))
+			return false;
+	return MAX(earlier->end_ns, later->start_ns) - MIN(earlier->end_ns, later->start_ns) <= MAX_GAP_NS &&
+	       metadata_can_merge(earlier, later);
+}
+
 static double share_of(uint64_t part, uint64_t other)
 {
 	return part ? (double)part / ((double)part + (double)other) : 0;
@@ -140,6 +157,7 @@ struct description metadata_describe(const struct metadata *metadata, enum kind 
 		.has_quality = own->has_quality,
 		.whole_share = own->whole_share,
 		.named_share = own->named_share,
+		.is_thinned = metadata->thinned.level,
 		.is_level = own->live,
 		.lines = metadata->lines,
 	};

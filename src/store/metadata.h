@@ -26,6 +26,7 @@
 	FIELD(FLAG, has_quality, MAX, NEVER)                                                                           \
 	FIELD(REAL, whole_share, MEAN, WITH(has_quality))                                                              \
 	FIELD(REAL, named_share, MEAN, WITH(has_quality))                                                              \
+	FIELD(REAL, thinned_share, MEAN, IF_SET)                                                                       \
 	FIELD(COUNTS, routes, SUM, ALWAYS)                                                                             \
 	FIELD(COUNTS, unwind_ends, SUM, ALWAYS)                                                                        \
 	FIELD(COUNTS, truncated_by, SUM, ALWAYS)                                                                       \
@@ -51,6 +52,13 @@ DEFINE_STRUCT(unnamed_file, UNNAMED_FILE_FIELDS)
 	FIELD(COUNT, map_bytes, MAX, ALWAYS)
 DEFINE_STRUCT(daemon_metadata, DAEMON_METADATA_FIELDS)
 
+/* The times are those in the names of the first and the last window that were recorded. */
+#define THINNED_METADATA_FIELDS(FIELD)                                                                                 \
+	FIELD(COUNT, level, MAX, IF_SET)                                                                               \
+	FIELD(COUNT, first_window_ns, FIRST, IF_SET)                                                                   \
+	FIELD(COUNT, last_window_ns, LAST, IF_SET)
+DEFINE_STRUCT(thinned_metadata, THINNED_METADATA_FIELDS)
+
 #define METADATA_FIELDS(FIELD)                                                                                         \
 	FIELD(COUNT, format, FIRST, ALWAYS)                                                                            \
 	FIELD(TEXT, version, FIRST, ALWAYS)                                                                            \
@@ -73,6 +81,7 @@ DEFINE_STRUCT(daemon_metadata, DAEMON_METADATA_FIELDS)
 	FIELD(LIST(unnamed_file), unnamed, SUM, ALWAYS)                                                                \
 	FIELD(FLAG, has_daemon, MAX, NEVER)                                                                            \
 	FIELD(OBJECT(daemon_metadata), daemon, SUM, WITH(has_daemon))                                                  \
+	FIELD(OBJECT(thinned_metadata), thinned, SUM, IF_SET)                                                          \
 	FIELD(COUNT, merged, FIRST, IF_SET)
 /* clang-format on */
 
@@ -99,6 +108,10 @@ int metadata_copy(const struct metadata *metadata, struct metadata **ret);
 
 /* Whether both were recorded with the same settings. */
 bool metadata_can_merge(const struct metadata *earlier, const struct metadata *later);
+
+/* Whether they can also be one window: the later starts where the earlier ends, and has the same kinds in their units.
+ */
+bool metadata_follows(const struct metadata *earlier, const struct metadata *later);
 
 /* The metadata of one window made from two. */
 int metadata_merge(const struct metadata *earlier, const struct metadata *later, struct metadata **ret);

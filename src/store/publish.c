@@ -6,10 +6,11 @@
 #include "base/clock.h"
 #include "format/format.h"
 #include "store/listing.h"
-#include "store/metadata.h"
+#include "store/replaced.h"
 
 #define MAX_DRAFTS (2 * KIND_COUNT + STEM_FOLDED)
 #define MAX_NAME_TRIES 10000
+#define NAMES_FOR_LEVEL 4
 #define PROBE_NAME ".ebprofd-probe"
 
 /* A file that is written but not yet in its place. */
@@ -167,14 +168,26 @@ static bool stem_is_taken(int day_fd, uint64_t stem)
 	return false;
 }
 
-static int choose_stem(struct batch *batch, uint64_t start_ns)
+/* A window just before a thinned one would pass for the first of those that it replaces. */
+static bool precedes_another(int day_fd, uint64_t stem)
 {
+	struct stat status;
+	for (uint64_t later = stem + NS_PER_MS; later <= stem + REPLACED_NEIGHBOUR_NS; later += NS_PER_MS)
+		if (!fstatat(day_fd, stem_file_name(later, KIND_UNKNOWN, STEM_METADATA).text, &status,
+			     AT_SYMLINK_NOFOLLOW))
+			return true;
+	return false;
+}
+
+static int choose_stem(struct batch *batch, uint64_t start_ns, bool is_thinned)
+{
+	uint64_t max_tries = is_thinned ? NAMES_FOR_LEVEL : MAX_NAME_TRIES;
 	uint64_t stem = start_ns - start_ns % NS_PER_MS;
-	for (int tries = 0; tries < MAX_NAME_TRIES; tries++, stem += NS_PER_MS) {
+	for (uint64_t tries = 0; tries < max_tries; tries++, stem += NS_PER_MS) {
 		CLEANUP(close) int day_fd = directory_open_day(batch->directory, stem);
 		if (day_fd < 0)
 			return day_fd;
-		if (!stem_is_taken(day_fd, stem)) {
+		if (!stem_is_taken(day_fd, stem) && (is_thinned || !precedes_another(day_fd, stem))) {
 			batch->day_fd = TAKE_FD(day_fd);
 			batch->stem = stem;
 			return 0;
@@ -183,10 +196,11 @@ static int choose_stem(struct batch *batch, uint64_t start_ns)
 	return -EEXIST;
 }
 
-int publish_window(const struct directory *directory, const struct window *window, bool gzip, uint64_t *ret_stem)
+static int publish(const struct directory *directory, const struct window *window, bool gzip, uint64_t start_ns,
+		   uint64_t *ret_stem)
 {
 	CLEANUP(batch_release) struct batch batch = { .directory = directory, .day_fd = -1 };
-	int err = choose_stem(&batch, window->metadata->start_ns);
+	int err = choose_stem(&batch, start_ns, window->metadata->thinned.level);
 	for (enum kind kind = KIND_CPU; !err && kind < KIND_COUNT; kind++)
 		if (window->profiles[kind])
 			err = draft_profile(&batch, window->profiles[kind], kind, gzip ? STEM_FOLDED_GZIP : STEM_FOLDED)
@@ -207,4 +221,20 @@ int publish_window(const struct directory *directory, const struct window *windo
 	batch.complete = true;
 	*ret_stem = batch.stem;
 	return 0;
+}
+
+int publish_window(const struct directory *directory, const struct window *window, bool gzip, uint64_t *ret_stem)
+{
+	return publish(directory, window, gzip, window->metadata->start_ns, ret_stem);
+}
+
+/* Each level has names of its own, so that a copy of the directory never takes one window for another. */
+int publish_thinned(const struct directory *directory, const struct window *window, bool gzip, uint64_t *ret_stem)
+{
+	const struct thinned_metadata *thinned = &window->metadata->thinned;
+	uint64_t stem = thinned->first_window_ns + (1 + (thinned->level - 1) * NAMES_FOR_LEVEL) * NS_PER_MS;
+
+	if ((stem + NAMES_FOR_LEVEL * NS_PER_MS) / STEM_NS_PER_DAY != thinned->first_window_ns / STEM_NS_PER_DAY)
+		return -EEXIST;
+	return publish(directory, window, gzip, stem, ret_stem);
 }

@@ -52,7 +52,8 @@ static int scan_day(struct retention *retention, int directory_fd, uint64_t day_
 	CLEANUP(table_release) struct table bytes_by_stem = TABLE_OF(uint64_t, uint64_t);
 	int err = listing_files(directory_fd, day_ns, add_file, &bytes_by_stem);
 	TABLE_FOREACH(uint64_t, bytes, &bytes_by_stem) {
-		struct retained_window window = { *(const uint64_t *)table_key(&bytes_by_stem, bytes), *bytes };
+		struct retained_window window = { .stem = *(const uint64_t *)table_key(&bytes_by_stem, bytes),
+						  .bytes = *bytes };
 		if (ARRAY_PUSH(retention->windows, window))
 			return -ENOMEM;
 		retention->total_bytes += window.bytes;
@@ -100,11 +101,8 @@ static int visit_window(int directory_fd, uint64_t stem, bool removing, uint64_t
 	return 0;
 }
 
-void retention_note_written(struct retention *retention, int directory_fd, uint64_t stem)
+void retention_note_added(struct retention *retention, int directory_fd, uint64_t stem)
 {
-	retention->last_written = stem;
-	retention->earliest_written = MIN(retention->earliest_written ?: stem, stem);
-
 	struct retained_window window = { .stem = stem };
 	if (visit_window(directory_fd, stem, false, &window.bytes) || ARRAY_PUSH(retention->windows, window)) {
 		retention->fingerprint = 0;
@@ -116,6 +114,14 @@ void retention_note_written(struct retention *retention, int directory_fd, uint6
 		place[0] = place[-1];
 	*place = window;
 	retention->total_bytes += window.bytes;
+	retention->last_bytes = window.bytes;
+}
+
+void retention_note_written(struct retention *retention, int directory_fd, uint64_t stem)
+{
+	retention->last_written = stem;
+	retention->earliest_written = MIN(retention->earliest_written ?: stem, stem);
+	retention_note_added(retention, directory_fd, stem);
 }
 
 /* One that cannot be deleted is forgotten until the next scan, or newer windows would go in its place. */
@@ -133,35 +139,60 @@ static void delete_window(struct retention *retention, int directory_fd, struct 
 	unlinkat(directory_fd, stem_day(window->stem).text, AT_REMOVEDIR);
 }
 
-static void forget_deleted(struct retention *retention)
+static void forget_deleted(struct retention *retention, int directory_fd)
 {
 	size_t kept = 0;
 	ARRAY_FOREACH(window, retention->windows)
 		if (window->bytes != DELETED)
 			retention->windows.items[kept++] = *window;
 	retention->windows.count = kept;
+	if (retention->fingerprint)
+		retention->fingerprint = listing_fingerprint(directory_fd);
 }
 
-int retention_apply(struct retention *retention, int directory_fd, uint64_t now_ns, uint64_t keep_ns,
-		    uint64_t max_bytes)
+int retention_expire(struct retention *retention, int directory_fd, uint64_t now_ns, uint64_t keep_ns)
 {
-	int err = 0;
 	uint64_t oldest_ns = keep_ns && keep_ns < now_ns ? now_ns - keep_ns : 0;
+	int err = 0;
+
+	ARRAY_FOREACH(window, retention->windows)
+		if (MAX(window->stem, window->thinned.last_window_ns) < oldest_ns && !window->is_replaced)
+			delete_window(retention, directory_fd, window, &err);
+	forget_deleted(retention, directory_fd);
+	return err;
+}
+
+int retention_trim(struct retention *retention, int directory_fd, uint64_t now_ns, uint64_t max_bytes)
+{
 	uint64_t limit_bytes = max_bytes ?: UINT64_MAX;
+	int err = 0;
 
 	/* After the clock was set back, windows named in the future are older than what this run writes now. */
 	ARRAY_FOREACH(window, retention->windows) {
 		bool recent = retention->earliest_written && window->stem >= retention->earliest_written &&
 			      window->stem <= now_ns;
-		if (window->stem < oldest_ns || (retention->total_bytes > limit_bytes && !recent))
+		if (retention->total_bytes > limit_bytes && !recent)
 			delete_window(retention, directory_fd, window, &err);
 	}
 	ARRAY_FOREACH(window, retention->windows)
 		if (retention->total_bytes > limit_bytes)
 			delete_window(retention, directory_fd, window, &err);
-
-	forget_deleted(retention);
-	if (retention->fingerprint)
-		retention->fingerprint = listing_fingerprint(directory_fd);
+	forget_deleted(retention, directory_fd);
 	return err;
+}
+
+void retention_delete_replaced(struct retention *retention, int directory_fd)
+{
+	int err = 0;
+
+	for (size_t i = retention->windows.count; i-- && !err;)
+		if (retention->windows.items[i].is_replaced)
+			delete_window(retention, directory_fd, &retention->windows.items[i], &err);
+	/* After a failure the first must stay, since it hides the others from readers. The next scan finds them again.
+	 */
+	ARRAY_FOREACH(window, retention->windows)
+		if (window->is_replaced && window->bytes != DELETED)
+			retention->total_bytes -= TAKE_OR(window->bytes, DELETED);
+	retention->replaced_at_ns = 0;
+	forget_deleted(retention, directory_fd);
 }

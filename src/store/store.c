@@ -10,17 +10,23 @@
 #include "format/format.h"
 #include "profile/grouping.h"
 #include "store/event_reader.h"
+#include "store/lease.h"
 #include "store/listing.h"
+#include "store/replaced.h"
 #include "store/search.h"
 #include "store/window.h"
 
 #define MAX_METADATA_BYTES (4 * MIB)
 /* After the clock was set back two series of windows interleave, so one that ends before the range settles nothing. */
 #define MISSES_BEFORE_RANGE 3
+/* Each takes a descriptor. More directories than this are copies, which no daemon thins. */
+#define MAX_LEASES 64
 
 struct store {
 	char *path;
 	search_paths directories;
+	int lease_fds[MAX_LEASES];
+	size_t lease_count;
 	/* Behind a pointer, since readers share a const store. */
 	atomic_size_t *damaged;
 };
@@ -51,6 +57,9 @@ int store_open_all(const char *const *paths, size_t count, struct store **ret, s
 			return problem_set(problem, -E2BIG, "cannot read more than %d directories at once",
 					   SEARCH_MAX_FOLDERS);
 	}
+	for (size_t i = 0; i < MIN(store->directories.count, MAX_LEASES); i++)
+		lease_for_reading(store->lease_fds[store->lease_count++] =
+					  open_directory(store->directories.items[i], NULL));
 	*ret = TAKE(store);
 	return 0;
 }
@@ -64,6 +73,8 @@ void store_free(struct store *store)
 {
 	if (!store)
 		return;
+	while (store->lease_count)
+		close_cleanup(&store->lease_fds[--store->lease_count]);
 	search_paths_release(&store->directories);
 	free(store->damaged);
 	free(store->path);
@@ -197,6 +208,21 @@ static bool ends_after(const struct store *store, uint64_t stem, uint64_t time_n
 	return !store_read_metadata(store, stem, &metadata, NULL) && metadata->end_ns > time_ns;
 }
 
+static int drop_replaced(const struct store *store, store_stems *stems)
+{
+	CLEANUP(free) bool *is_replaced = calloc(stems->count + 1, sizeof(*is_replaced));
+	size_t kept = 0;
+
+	if (!is_replaced)
+		return -ENOMEM;
+	replaced_find(store, stems->items, stems->count, is_replaced);
+	for (size_t i = 0; i < stems->count; i++)
+		if (!is_replaced[i])
+			stems->items[kept++] = stems->items[i];
+	stems->count = kept;
+	return 0;
+}
+
 /* Adds a day's windows that start in the range, and while *misses allows, those that reach into it. */
 static int list_day(const struct store *store, int directory_fd, uint64_t day_ns, const struct gathering *range,
 		    int *misses)
@@ -205,6 +231,7 @@ static int list_day(const struct store *store, int directory_fd, uint64_t day_ns
 	int err = listing_files(directory_fd, day_ns, gather,
 				&(struct gathering){ &found, 0, range->until_ns, range->directory });
 	sort_from(&found, 0);
+	err = err ?: drop_replaced(store, &found);
 	for (size_t i = found.count; !err && i-- && *misses < MISSES_BEFORE_RANGE;) {
 		if (found.items[i] >= range->from_ns || ends_after(store, found.items[i], range->from_ns))
 			err = ARRAY_PUSH(*range->stems, found.items[i]);

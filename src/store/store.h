@@ -31,7 +31,8 @@ static inline size_t store_directory_of(uint64_t stem)
 	return stem % NS_PER_MS;
 }
 
-/* Appends the windows that overlap a range of Unix time, oldest first; 0 leaves that end open.
+/* Appends the windows that overlap a range of Unix time, oldest first; 0 leaves that end open. Those that a thinned
+ * window replaces are left out. The others stay for as long as the store is open, up to a minute after being replaced.
  * It reads the names in the days concerned, and the metadata only of windows just before the range. */
 int store_list(const struct store *store, uint64_t since_ns, uint64_t until_ns, store_stems *stems,
 	       struct problem *problem);

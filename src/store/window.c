@@ -9,7 +9,6 @@
 
 #define LOST_FRAME "[lost]"
 #define METADATA_BYTES (8 * KIB)
-#define MAX_GAP_NS NS_PER_SECOND
 #define SHRUNK_STALLS 20
 #define SPREAD_NOTE "The disk took no writes for long: to save memory, samples are spread over the window."
 
@@ -69,9 +68,7 @@ static bool measure_alike(const struct profile *first, const struct profile *sec
 
 bool window_can_merge(const struct window *earlier, const struct window *later)
 {
-	uint64_t end_ns = earlier->metadata->end_ns, start_ns = later->metadata->start_ns;
-	if (MAX(end_ns, start_ns) - MIN(end_ns, start_ns) > MAX_GAP_NS ||
-	    !metadata_can_merge(earlier->metadata, later->metadata))
+	if (!metadata_follows(earlier->metadata, later->metadata))
 		return false;
 
 	for (enum kind kind = KIND_CPU; kind < KIND_COUNT; kind++)

@@ -12,12 +12,16 @@
 #include "store/publish.h"
 #include "store/retention.h"
 #include "store/stem.h"
+#include "store/thinning/thinning.h"
 
 #define FIRST_RETRY_NS (250 * NS_PER_MS)
 #define LAST_RETRY_NS (4 * NS_PER_SECOND)
 #define STALL_NS (10 * NS_PER_SECOND)
+#define THINNING_STALL_NS (120 * NS_PER_SECOND)
 #define EXIT_WAIT_NS NS_PER_SECOND
 #define FLUSH_TRIES 3
+#define READER_POLL_NS (20 * NS_PER_MS)
+#define WINDOWS_FOR_RATE 3
 
 /* All that touches the disk. After writer_open() it is the thread's alone, and is used without the lock. */
 struct disk {
@@ -26,6 +30,9 @@ struct disk {
 	struct retention retention;
 	struct control *control;
 	int control_err, retention_err;
+	enum thinning_progress progress;
+	/* Of the windows that this run has written. */
+	uint64_t windows, window_bytes, window_ns;
 };
 
 struct writer {
@@ -41,7 +48,7 @@ struct writer {
 	uint64_t dropped, failures;
 	uint64_t busy_since_ns; /* 0 while the thread is not at the disk */
 	uint64_t retry_at_ns, retry_pause_ns;
-	bool tidy_wanted, stall_reported, started, stopping, stopped, abandoned;
+	bool tidy_wanted, is_thinning, stall_reported, started, stopping, stopped, abandoned;
 };
 
 static void wait_until(struct writer *writer, uint64_t deadline_ns)
@@ -78,10 +85,51 @@ static int reach_directory(struct disk *disk, struct problem *problem)
 	return 0;
 }
 
+static void tell_rate(struct disk *disk, const struct window *window, const struct writer_settings *settings)
+{
+	/* The first window is a short one. */
+	if (!disk->windows++)
+		return;
+	disk->window_bytes += disk->retention.last_bytes;
+	disk->window_ns += window_length_ns(window);
+	if (disk->windows != WINDOWS_FOR_RATE || !settings->max_bytes || !disk->window_bytes || !disk->window_ns)
+		return;
+
+	double bytes_a_day = (double)disk->window_bytes * STEM_NS_PER_DAY / (double)disk->window_ns;
+	double days = (double)settings->max_bytes / bytes_a_day;
+	bool holds_all = settings->keep_ns && days * STEM_NS_PER_DAY >= (double)settings->keep_ns;
+	log_info("at %s a day, --max-size %s holds %.*f days of whole windows%s",
+		 units_size((uint64_t)bytes_a_day).text, units_size(settings->max_bytes).text, days < 1 ? 2 : 1, days,
+		 holds_all         ? ", which is all of --keep"
+		 : settings->thins ? "; older ones are then thinned"
+				   : "; older ones are then deleted");
+}
+
+/* Thinning goes a step at a time, so that new windows do not wait for long. Nothing goes for its size until it ends. */
+static int tidy(struct disk *disk, const struct writer_settings *settings, bool may_step, bool disk_fails)
+{
+	struct thinning_settings thinning = { settings->gzip, settings->keep_ns, settings->max_bytes };
+	struct retention *retention = &disk->retention;
+
+	disk->progress = thinning_clear_replaced(retention, &disk->directory, settings->keep_ns);
+	if (disk->progress != THINNING_DONE)
+		return 0;
+	int err = retention_expire(retention, disk->directory.fd, clock_wall_ns(), settings->keep_ns);
+	if (settings->thins && !disk_fails && settings->max_bytes && retention->total_bytes > settings->max_bytes)
+		disk->progress = may_step ? thinning_step(retention, &disk->directory, &thinning) : THINNING_HAS_MORE;
+	if (disk->progress == THINNING_DONE)
+		return retention_trim(retention, disk->directory.fd, clock_wall_ns(), settings->max_bytes) ?: err;
+
+	if (may_step && thinning_clear_replaced(retention, &disk->directory, settings->keep_ns) == THINNING_WAITS)
+		disk->progress = THINNING_WAITS;
+	return err;
+}
+
 /* window may be NULL. Old windows go even if the new one fails: that may make the room it needs. */
 static int visit_disk(struct disk *disk, const struct window *window, const struct writer_settings *settings,
 		      uint64_t *ret_stem, struct problem *problem)
 {
+	disk->progress = THINNING_DONE;
 	int err = reach_directory(disk, problem);
 	if (err)
 		return err;
@@ -90,12 +138,13 @@ static int visit_disk(struct disk *disk, const struct window *window, const stru
 	int trim_err = retention_refresh(&disk->retention, fd);
 	if (window) {
 		err = publish_window(&disk->directory, window, settings->gzip, ret_stem);
-		if (!err)
+		if (!err) {
 			retention_note_written(&disk->retention, fd, *ret_stem);
+			tell_rate(disk, window, settings);
+		}
 	}
 
-	trim_err = retention_apply(&disk->retention, fd, clock_wall_ns(), settings->keep_ns, settings->max_bytes)
-			   ?: trim_err;
+	trim_err = tidy(disk, settings, !window, err) ?: trim_err;
 	if (!err && trim_err && trim_err != disk->retention_err) {
 		disk->retention_err = trim_err;
 		log_warning("cannot delete old windows in %s: %s; it may grow past --max-size", disk->path,
@@ -140,6 +189,7 @@ static void work_once(struct writer *writer)
 	struct problem before = writer->status.trouble, problem = { "" };
 	writer->tidy_wanted = false;
 	writer->busy_since_ns = clock_monotonic_ns();
+	writer->is_thinning = !window && writer->disk.progress == THINNING_HAS_MORE;
 	pthread_mutex_unlock(&writer->lock);
 
 	uint64_t stem = 0;
@@ -151,6 +201,7 @@ static void work_once(struct writer *writer)
 
 	pthread_mutex_lock(&writer->lock);
 	writer->busy_since_ns = 0;
+	writer->tidy_wanted |= writer->disk.progress != THINNING_DONE;
 	if (window && err)
 		note_failure(writer, &problem);
 	else if (window)
@@ -163,9 +214,11 @@ static void *run(void *context)
 	struct writer *writer = context;
 	pthread_mutex_lock(&writer->lock);
 	while (!writer->stopping) {
-		if (writer->tidy_wanted || (writer->status.waiting && clock_monotonic_ns() >= writer->retry_at_ns))
+		if (writer->tidy_wanted || (writer->status.waiting && clock_monotonic_ns() >= writer->retry_at_ns)) {
 			work_once(writer);
-		else if (writer->status.waiting)
+			if (writer->disk.progress == THINNING_WAITS && !writer->stopping)
+				wait_until(writer, clock_monotonic_ns() + READER_POLL_NS);
+		} else if (writer->status.waiting)
 			wait_until(writer, writer->retry_at_ns);
 		else
 			pthread_cond_wait(&writer->changed, &writer->lock);
@@ -268,7 +321,8 @@ void writer_submit(struct writer *writer, struct window *window)
 	else
 		writer->status.waiting++;
 
-	if (writer->busy_since_ns && clock_monotonic_ns() - writer->busy_since_ns > STALL_NS &&
+	if (writer->busy_since_ns &&
+	    clock_monotonic_ns() - writer->busy_since_ns > (writer->is_thinning ? THINNING_STALL_NS : STALL_NS) &&
 	    !writer->stall_reported) {
 		writer->stall_reported = true;
 		explain_stall(writer, &stall);

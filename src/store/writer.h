@@ -14,6 +14,7 @@ struct writer_settings {
 	uint64_t keep_ns;         /* 0: no limit */
 	uint64_t max_bytes;       /* 0: no limit */
 	size_t max_waiting_bytes; /* 0: the default */
+	bool thins;
 };
 
 struct writer_status {

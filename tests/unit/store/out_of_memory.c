@@ -93,7 +93,9 @@ static int trim(void *directory_fd)
 	struct retention retention = { 0 };
 	int fd = *(int *)directory_fd, err = retention_refresh(&retention, fd);
 	assert_true(err || retention.windows.count == 2);
-	assert_int_equal(retention_apply(&retention, fd, NOON_NS + HOUR_NS, 2 * HOUR_NS, GIB), 0);
+	assert_int_equal(retention_expire(&retention, fd, NOON_NS + HOUR_NS, 2 * HOUR_NS)
+				 ?: retention_trim(&retention, fd, NOON_NS + HOUR_NS, GIB),
+			 0);
 	retention_release(&retention);
 	assert_int_equal(scratch_count("p/*/*"), 6);
 	return err;
