@@ -144,8 +144,8 @@ const char *events_label(const struct events *events, uint32_t context, const ch
 struct stack events_stack(const struct events *events, uint32_t context);
 bool events_is_idle(const struct events *events, uint32_t context);
 
-/* Whether the stack is a kernel thread's. Such a thread's sleeps are recorded only with --idle, so it need not have run
- * between its waits. */
+/* Whether the stack is a kernel thread's. Such a thread's sleeps are recorded only with --include-idle, so it need not
+ * have run between its waits. */
 bool events_is_kernel_thread(const struct events *events, uint32_t context);
 
 /* The coverage of that time, or NULL between windows. Needs events_finish(). */

@@ -4,28 +4,17 @@ Each round is one window of the default length, with its writing.
 """
 
 import contextlib
-import subprocess
 import time
 from functools import partial
 
 import costs
+import loads
 import profilers
 from harness import Bench, Figures
-from support import Cgroup, Daemon, Process, redis_server, workload
+from support import Cgroup, Daemon
 
 CPU, BPF, RESIDENT, MAPS = "daemon, % of a core", "BPF, % of a core", "resident, MB", "maps, MB"
-PYTHON_SERVICE = "import json, time\nwhile True: json.dumps(list(range(2000))); time.sleep(0.5)"
-PERL_SERVICE = "while (1) { my @sorted = sort map { rand } 1..300; select(undef, undef, undef, 0.5) }"
-REDIS_COUNT = 5
 WINDOW_S = 60
-MIX: list[tuple[int, list[object]]] = [
-    (100, [workload("stay"), "sleep"]),
-    (55, [workload("tick"), 1000, 500]),
-    (10, [workload("tick"), 100, 500]),
-    (10, ["/usr/bin/python3", "-c", PYTHON_SERVICE]),
-    (10, ["perl", "-e", PERL_SERVICE]),
-    (5, ["sh", "-c", "while :; do sleep 2; done"]),
-]
 
 
 def one_window(daemon: Daemon, cgroup: Cgroup, seconds: float) -> Figures:
@@ -41,12 +30,7 @@ def one_window(daemon: Daemon, cgroup: Cgroup, seconds: float) -> Figures:
 def main() -> None:
     bench = Bench(__doc__)
     with contextlib.ExitStack() as stack:
-        cgroup = stack.enter_context(Cgroup())
-        for _ in range(REDIS_COUNT):
-            stack.enter_context(redis_server(cgroup))
-        for count, command in MIX:
-            for _ in range(count):
-                stack.enter_context(Process(*cgroup.wrap(*command), stdout=subprocess.DEVNULL))
+        cgroup = stack.enter_context(loads.mixed_processes())
         stack.enter_context(costs.bpf_time_counted())
         daemon = stack.enter_context(profilers.ebprofd("--interval", "24h", "--cgroup", cgroup.path))
         one_window(daemon, cgroup, 3)

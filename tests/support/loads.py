@@ -17,6 +17,9 @@ events {{}}
 http {{ access_log off; keepalive_requests 1000000000; server {{ listen 127.0.0.1:{port}; root {folder}; }} }}
 """
 CXX_SOURCE = '#include <regex>\nbool f(const char *text) { return std::regex_match(text, std::regex("a+b")); }\n'
+PYTHON_SERVICE = "import json, time\nwhile True: json.dumps(list(range(2000))); time.sleep(0.5)"
+PERL_SERVICE = "while (1) { my @sorted = sort map { rand } 1..300; select(undef, undef, undef, 0.5) }"
+REDIS_COUNT = 5
 REQUESTS_PER_BATCH = 20_000
 # No rustc builds for the guests, so they run a release build of Debian's.
 RUST = "while :; do rg -c '[a-z]+_t' /usr/include; done" if IN_GUEST else f"exec '{BUILD}/bench/words'"
@@ -54,6 +57,27 @@ def redis(parent: Cgroup | None = None) -> Iterator[Load]:
     with Cgroup(parent) as cgroup, redis_server(cgroup) as (server, port):
         client = ["redis-benchmark", "-h", "127.0.0.1", "-p", port, "-q", "-t", "set,get", "-r", 10000]
         yield Load(server.pid, cgroup, work, [*client, "-n", 1000, "-l"], [*client, "-t", "set", "-n", 2_000_000_000])
+
+
+@contextlib.contextmanager
+def mixed_processes() -> Iterator[Cgroup]:
+    """200 of them, mostly asleep."""
+    mix: list[tuple[int, list[object]]] = [
+        (100, [workload("stay"), "sleep"]),
+        (55, [workload("tick"), 1000, 500]),
+        (10, [workload("tick"), 100, 500]),
+        (10, ["/usr/bin/python3", "-c", PYTHON_SERVICE]),
+        (10, ["perl", "-e", PERL_SERVICE]),
+        (5, ["sh", "-c", "while :; do sleep 2; done"]),
+    ]
+    with contextlib.ExitStack() as stack:
+        cgroup = stack.enter_context(Cgroup())
+        for _ in range(REDIS_COUNT):
+            stack.enter_context(redis_server(cgroup))
+        for count, command in mix:
+            for _ in range(count):
+                stack.enter_context(Process(*cgroup.wrap(*command), stdout=subprocess.DEVNULL))
+        yield cgroup
 
 
 @contextlib.contextmanager
