@@ -85,6 +85,10 @@ bool window_weights_make_entry(struct window_weights *weights, const struct char
 		strncpy(owner.thread_name, name_of(weights->stacks, charge->trace->thread),
 			sizeof(owner.thread_name) - 1);
 	memcpy(owner.process_name, origin->process_name, NAME_BYTES - 1);
+	if (charge->trace->program[0] && memcmp(owner.thread_name, owner.process_name, NAME_BYTES) == 0)
+		memcpy(owner.thread_name, charge->trace->program, NAME_BYTES);
+	if (charge->trace->program[0])
+		memcpy(owner.process_name, charge->trace->program, NAME_BYTES);
 	*ret = (struct entry){
 		.user = charge->trace->user,
 		.kernel = charge->trace->kernel,

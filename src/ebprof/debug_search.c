@@ -26,6 +26,8 @@ struct build {
 
 struct debug_search {
 	struct table builds; /* struct hex_id -> struct build */
+	const char *const *directories;
+	size_t directory_count;
 	debuginfod_client *server;
 	bool server_failed;
 };
@@ -101,6 +103,8 @@ int debug_search_new(const char *const *directories, size_t count, struct debug_
 		return -ENOMEM;
 
 	search->builds = TABLE_OF(struct hex_id, struct build);
+	search->directories = directories;
+	search->directory_count = count;
 	for (size_t i = 0; i < count; i++) {
 		int err = read_directory(search, directories[i]);
 		if (err)
@@ -234,4 +238,21 @@ int debug_search_open(struct debug_search *search, struct objects *objects, cons
 
 	*ret = TAKE(object);
 	return 0;
+}
+
+static int open_by_name(const char *path, size_t directory, void *context)
+{
+	const struct debug_search *search = context;
+	char joined[PATH_MAX];
+
+	if (path[0] == '/')
+		return open_regular(path);
+	snprintf(joined, sizeof(joined), "%s/%s", search->directories[directory], path);
+	return open_regular(joined);
+}
+
+bool debug_search_attach_split(struct debug_search *search, struct object *object)
+{
+	return object_attach_split(object, object_name(object),
+				   &(struct debug_opener){ open_by_name, search->directory_count, search });
 }

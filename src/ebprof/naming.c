@@ -161,6 +161,8 @@ static int name_frames(struct naming *naming, struct object *object, uint64_t ce
 		offsets[i] = frames[i].offset;
 
 	int err = object_lookup(object, offsets, count, &places);
+	for (size_t i = 0; i < count && !err && debug_search_attach_split(naming->search, object); i++)
+		err = object_lookup(object, offsets, count, &places);
 	for (size_t i = 0; i < count && !err; i++)
 		err = name_by_offset(naming, &frames[i], &places[i], certain_end);
 	for (size_t i = 0; i < count && !err; i++)

@@ -14,6 +14,8 @@ static const struct {
 	  "no inlines or lines, because the dwz file that its DWARF refers to is missing; put it in a directory given with --debug-dir" },
 	{ NAMES_NOTE_NO_SPLIT_FILE,
 	  "some inlines are missing, because a .dwo file of this build was not found; put it, or the .dwp file, beside the program or in a directory given with --debug-dir" },
+	{ NAMES_NOTE_WANTS_SPLIT_FILE,
+	  "some inlines are missing, because not all of its .dwo files could be read in time; pack them into a .dwp file" },
 	{ NAMES_NOTE_SYMBOLS_TOO_LARGE,
 	  "names were left out, because its symbols are too large for the memory budget; raise --max-memory, or add them with `ebprof symbolize`" },
 	{ NAMES_NOTE_DWARF_TOO_LARGE,

@@ -44,6 +44,8 @@ struct object {
 	char *name;
 	int fd;
 	int debug_fds[NAMES_ROLE_COUNT];
+	/* An offset inside the member, if the file is an archive. */
+	uint64_t member_offset;
 	bool has_outline;
 	bool without_dwarf;
 	int failure;

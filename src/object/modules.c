@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/table.h"
 #include "base/text.h"
+#include "object/parsers.h"
 #include "target/files.h"
 
 #define RETRY_NS NS_PER_SECOND
@@ -17,6 +18,8 @@ struct identity {
 	uint64_t size;
 	uint64_t modified_ns;
 	uint64_t name_hash;
+	/* For a member of an archive, the offset of its code. */
+	uint64_t member_offset;
 };
 
 /* All that a mapping tells of its file. */
@@ -40,8 +43,7 @@ struct modules {
 
 struct debug_search {
 	struct modules *modules;
-	const struct process *process;
-	const struct mapping *mapping;
+	const struct module *module;
 };
 
 int modules_new(struct objects *objects, struct target_io *io, const char *const *debug_directories,
@@ -145,6 +147,7 @@ static int open_debug_file(const char *path, size_t directory, void *context)
 	static const char standard[] = "/usr/lib/debug";
 	const struct debug_search *search = context;
 	struct modules *modules = search->modules;
+	const struct module *module = search->module;
 	struct opened_file file;
 	int err;
 
@@ -152,13 +155,49 @@ static int open_debug_file(const char *path, size_t directory, void *context)
 		CLEANUP(free) char *absolute = NULL;
 		if (asprintf(&absolute, "%s/%s", path[0] == '/' ? "" : standard, path) < 0)
 			return -ENOMEM;
-		err = files_open_in_root(modules->io, search->process, search->mapping, absolute, &file);
+		err = files_open_in_root(modules->io, &module->user,
+					 &(struct mapping){ .file = module->hint, .path = module->path }, absolute,
+					 &file);
 	} else {
 		err = files_open_beneath(modules->io,
 					 directory == 1 ? standard : modules->debug_directories[directory - 2], path,
 					 &file);
 	}
-	return err ? err : file.fd;
+	if (err)
+		return err;
+
+	/* The path came from the helper, which must not be able to have us open just any file for it. */
+	if (files_is_elf(modules->io, &file))
+		return file.fd;
+	target_io_close(modules->io, file.fd);
+	return -ENOEXEC;
+}
+
+static struct debug_opener opener_of(struct debug_search *search)
+{
+	return (struct debug_opener){ open_debug_file, search->modules->directory_count + 2, search };
+}
+
+int modules_lookup(struct modules *modules, struct module *module, const uint64_t *offsets, size_t count,
+		   struct places *places)
+{
+	struct debug_search search = { modules, module };
+	struct debug_opener opener = opener_of(&search);
+
+	int err = object_lookup_own(module->object, offsets, count, places);
+	/* If the file passes to another parser meanwhile, that one wants the same files again. */
+	for (int i = 0; !err && i < MAX_PARSERS && object_attach_split(module->object, module->path, &opener); i++) {
+		places_release(places);
+		err = object_lookup_own(module->object, offsets, count, places);
+	}
+	return err;
+}
+
+static void note_user(struct module *module, const struct process *process, const struct mapping *mapping)
+{
+	module->user = (struct process){ .pid = process->pid, .tid = process->tid };
+	memcpy(module->user.ancestors, process->ancestors, sizeof(process->ancestors));
+	module->hint = mapping->file;
 }
 
 /* A shortage or a stall may pass; a file that is gone or damaged stays so. */
@@ -168,13 +207,14 @@ static bool may_pass(int err)
 }
 
 static void read_file(struct modules *modules, const struct process *process, const struct mapping *mapping,
-		      struct module *module, int fd)
+		      struct module *module, int fd, uint64_t member_offset)
 {
-	struct debug_search search = { modules, process, mapping };
-	struct debug_opener opener = { open_debug_file, modules->directory_count + 2, &search };
+	struct debug_search search = { modules, module };
+	struct debug_opener opener = opener_of(&search);
 
+	note_user(module, process, mapping);
 	module->is_opening = true;
-	module->error = object_open(modules->objects, fd, module->path, &module->object);
+	module->error = object_open_member(modules->objects, fd, member_offset, module->path, &module->object);
 	if (!module->error)
 		object_attach_debug(module->object, module->path, &opener);
 	module->is_opening = false;
@@ -197,19 +237,21 @@ static struct module *open_vdso(struct modules *modules, const struct process *p
 		int fd = is_32_bit ? -EOPNOTSUPP : files_open_vdso();
 		module->error = fd;
 		if (fd >= 0)
-			read_file(modules, process, mapping, module, fd);
+			read_file(modules, process, mapping, module, fd, 0);
 	}
 	return module;
 }
 
-static struct module *open_file(struct modules *modules, const struct process *process, const struct mapping *mapping)
+static struct module *open_file(struct modules *modules, const struct process *process, const struct mapping *mapping,
+				uint64_t member_offset)
 {
 	struct opened_file file;
 	struct module *module;
 
 	int err = files_open_mapping(modules->io, process, mapping, &file);
 	if (err) {
-		module = find_or_add(modules, (struct identity){ mapping->file.device, mapping->file.inode, 0, 0, 0 },
+		module = find_or_add(modules,
+				     (struct identity){ .device = mapping->file.device, .inode = mapping->file.inode },
 				     mapping->path);
 		if (module) {
 			module->error = err;
@@ -218,12 +260,16 @@ static struct module *open_file(struct modules *modules, const struct process *p
 		return module;
 	}
 
-	struct identity identity = { file.status.st_dev, file.status.st_ino, file.status.st_size,
-				     clock_from_timespec(file.status.st_mtim), 0 };
+	struct identity identity = { file.status.st_dev,
+				     file.status.st_ino,
+				     file.status.st_size,
+				     clock_from_timespec(file.status.st_mtim),
+				     0,
+				     member_offset };
 	module = find_or_add(modules, identity, mapping->path);
 	if (module && !module->object && (!module->error || is_due(module))) {
 		module->file = file;
-		read_file(modules, process, mapping, module, file.fd);
+		read_file(modules, process, mapping, module, file.fd, member_offset);
 	} else {
 		target_io_close(modules->io, file.fd);
 	}
@@ -238,10 +284,15 @@ static struct module *find_or_open_file(struct modules *modules, const struct pr
 	uint64_t *id = table_find(&modules->by_alias, &alias);
 	struct module *module = id ? use_when_open(modules, *id) : NULL;
 
-	if (module && !module->retry_ns && files_is_mapped(modules->io, &module->file, mapping))
+	if (module && !module->retry_ns && files_is_mapped(modules->io, &module->file, mapping)) {
+		note_user(module, process, mapping);
 		return module;
+	}
 
-	module = open_file(modules, process, mapping);
+	module = open_file(modules, process, mapping, 0);
+	/* Each library in an archive is a module of its own. */
+	if (module && module->error == -EISDIR && mapping->offset)
+		return open_file(modules, process, mapping, mapping->offset);
 	id = module && module->object ? table_insert(&modules->by_alias, &alias, NULL) : NULL;
 	if (id)
 		*id = module->id;

@@ -12,6 +12,9 @@ struct module {
 	char *path;
 	/* The object's descriptor, and the file as it was when opened. */
 	struct opened_file file;
+	/* The process that mapped it last, in whose root its debug files are looked for. Only the PIDs are set. */
+	struct process user;
+	struct file_hint hint;
 	/* When it was last opened or found for use. Files are closed by this age. */
 	uint64_t used_ns;
 	/* A thread is reading its headers, and others wait for that. */
@@ -33,6 +36,10 @@ struct module *modules_open(struct modules *modules, const struct process *proce
 
 /* The module that modules_open() would return, if that needs no I/O; else NULL. Several threads may call it at once. */
 struct module *modules_opened(const struct modules *modules, const struct mapping *mapping);
+
+/* As object_lookup_own(), with any .dwo or .dwp files that the offsets need. It may block. */
+int modules_lookup(struct modules *modules, struct module *module, const uint64_t *offsets, size_t count,
+		   struct places *places);
 
 /* A file that was written over in place no longer says what ran. Whoever still maps it opens it anew. */
 bool modules_notice_overwrite(struct modules *modules, struct module *module);

@@ -8,6 +8,7 @@
 #define UNHURRIED_DEADLINE_NS (60 * NS_PER_SECOND)
 #define DEFAULT_RULE_BYTES (8 * MIB)
 #define STATM_BYTES 128
+#define MAX_SPLIT_FILES_AT_ONCE 1024
 
 static _Thread_local bool has_missed;
 
@@ -145,7 +146,10 @@ static int take_outline(struct object *object, struct reader *reply)
 
 static int open_in_parser(struct object *object, struct channel *channel)
 {
-	struct call opening = { .request = { WIRE_OPEN, object->seat.id, object->without_dwarf }, .fd = &object->fd };
+	struct call opening = { .request = { WIRE_OPEN, object->seat.id, object->without_dwarf },
+				.bytes = &object->member_offset,
+				.size = sizeof(object->member_offset),
+				.fd = &object->fd };
 
 	int err = channel_call(channel, &opening);
 	if (!err)
@@ -232,7 +236,7 @@ int object_ask(struct object *object, struct call *call)
 	return err ? err : call->status;
 }
 
-int object_open(struct objects *objects, int fd, const char *name, struct object **ret)
+int object_open_member(struct objects *objects, int fd, uint64_t offset, const char *name, struct object **ret)
 {
 	CLEANUP(object_free) struct object *object = calloc(1, sizeof(*object));
 	if (!object) {
@@ -240,7 +244,11 @@ int object_open(struct objects *objects, int fd, const char *name, struct object
 		return -ENOMEM;
 	}
 
-	*object = (struct object){ .objects = objects, .seat.id = ++objects->last_id, .name = strdup(name), .fd = fd };
+	*object = (struct object){ .objects = objects,
+				   .seat.id = ++objects->last_id,
+				   .name = strdup(name),
+				   .fd = fd,
+				   .member_offset = offset };
 	for (size_t role = 0; role < NAMES_ROLE_COUNT; role++)
 		object->debug_fds[role] = -1;
 	rule_cache_init(object);
@@ -249,10 +257,15 @@ int object_open(struct objects *objects, int fd, const char *name, struct object
 
 	int err = ask_twice(object, NULL);
 	if (err)
-		return err != -ENOEXEC && is_fault_of_file(err) ? object_fail(object, err) : err;
+		return err != -ENOEXEC && err != -EISDIR && is_fault_of_file(err) ? object_fail(object, err) : err;
 
 	*ret = TAKE(object);
 	return 0;
+}
+
+int object_open(struct objects *objects, int fd, const char *name, struct object **ret)
+{
+	return object_open_member(objects, fd, 0, name, ret);
 }
 
 void object_free(struct object *object)
@@ -314,8 +327,8 @@ bool object_load_bias(const struct object *object, uint64_t offset, uint64_t sta
 	return most_bytes;
 }
 
-static void attach_candidate(struct object *object, enum names_role role, const char *path,
-			     const struct debug_opener *opener)
+/* Returns the descriptor of the file that the helper took, or -ENOENT. */
+static int attach_candidate(struct object *object, unsigned role, const char *path, const struct debug_opener *opener)
 {
 	size_t directory_count = path[0] == '/' ? 1 : opener->directory_count;
 
@@ -325,15 +338,16 @@ static void attach_candidate(struct object *object, enum names_role role, const 
 			continue;
 
 		struct call call = { .request = { .type = WIRE_ATTACH, .argument = role }, .fd = &fd };
-		if (!ask_twice(object, &call) && !call.status) {
-			object->debug_fds[role] = fd;
-			return;
-		}
+		if (!ask_twice(object, &call) && !call.status)
+			return fd;
 		release_fd(object->objects, fd);
 	}
+	return -ENOENT;
 }
 
-static int attach_role(struct object *object, enum names_role role, const char *path, const struct debug_opener *opener)
+/* Returns how many candidates there were. *ret_fd is negative if none was taken. */
+static int attach_role(struct object *object, unsigned role, const char *path, const struct debug_opener *opener,
+		       int *ret_fd)
 {
 	struct call call = { .request = { .type = WIRE_CANDIDATES, .argument = role },
 			     .bytes = path,
@@ -346,16 +360,31 @@ static int attach_role(struct object *object, enum names_role role, const char *
 	for (const char *text; candidates.count < NAMES_MAX_CANDIDATES && (text = reader_string(&call.reply));)
 		snprintf(candidates.paths[candidates.count++], NAMES_MAX_TEXT, "%s", text);
 
-	for (size_t i = 0; i < candidates.count && object->debug_fds[role] < 0; i++)
-		attach_candidate(object, role, candidates.paths[i], opener);
-	return 0;
+	int fd = -1;
+	for (size_t i = 0; i < candidates.count && fd < 0; i++)
+		fd = attach_candidate(object, role, candidates.paths[i], opener);
+	*ret_fd = MAX(fd, -1);
+	return (int)candidates.count;
 }
 
 int object_attach_debug(struct object *object, const char *path, const struct debug_opener *opener)
 {
-	int err = 0;
+	int result = 0;
 
-	for (enum names_role role = 0; role < NAMES_ROLE_COUNT && !err; role++)
-		err = attach_role(object, role, path, opener);
-	return err;
+	for (enum names_role role = 0; role < NAMES_ROLE_COUNT && result >= 0; role++)
+		result = attach_role(object, role, path, opener, &object->debug_fds[role]);
+	return MIN(result, 0);
+}
+
+/* The descriptors are not kept, as there may be thousands. A new parser asks for the files again. */
+bool object_attach_split(struct object *object, const char *path, const struct debug_opener *opener)
+{
+	if (!(object->notes & NAMES_NOTE_WANTS_SPLIT_FILE))
+		return false;
+
+	object->notes &= ~NAMES_NOTE_WANTS_SPLIT_FILE;
+	for (int i = 0, fd; i < MAX_SPLIT_FILES_AT_ONCE && attach_role(object, WIRE_ROLE_SPLIT, path, opener, &fd) > 0;
+	     i++)
+		release_fd(object->objects, fd);
+	return true;
 }

@@ -67,8 +67,10 @@ struct objects_usage objects_usage(struct objects *objects);
 struct object;
 
 /* Takes the descriptor, even on failure, and holds it until object_free(). name is for messages.
- * -ENOEXEC: not an ELF program or library. Otherwise as object_failure(), or -ENOMEM. */
+ * -ENOEXEC: not an ELF program or library. -EISDIR: a zip archive. Otherwise as object_failure(), or -ENOMEM. */
 int object_open(struct objects *objects, int fd, const char *name, struct object **ret);
+/* For the member of a zip archive that has this offset in it. The object's offsets are those in the archive. */
+int object_open_member(struct objects *objects, int fd, uint64_t offset, const char *name, struct object **ret);
 void object_free(struct object *object);
 DEFINE_CLEANUP(struct object *, object_free)
 
@@ -97,6 +99,9 @@ struct debug_opener {
 /* Call it once, before the first rule or name is asked for. path is where the file is, as its process sees it.
  * Finding nothing is not an error. */
 int object_attach_debug(struct object *object, const char *path, const struct debug_opener *opener);
+
+/* Attaches the .dwo or .dwp files that lookups have wanted. Returns whether they wanted any: then repeat them. */
+bool object_attach_split(struct object *object, const char *path, const struct debug_opener *opener);
 
 struct object_frame {
 	const char *function; /* not yet made printable */

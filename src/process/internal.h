@@ -49,5 +49,10 @@ bool process_has_huge_copy(const struct process *process, const struct mapping *
 
 void process_apply_map(struct process *process, const struct change *change);
 
+void unloading_note_map(struct process *process, const struct change *change);
+void unloading_note_sample(struct process *process, const struct sampled_task *task);
+bool unloading_wants_maps(const struct process *process, uint64_t now_ns);
+void unloading_note_listing(struct process *process, const struct maps_listing *listing, bool has_removed);
+
 /* Forgets the trees in last_read: all, or those that no process has any more. */
 void processes_prune_last_read(struct processes *processes, bool all);

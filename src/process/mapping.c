@@ -36,14 +36,20 @@ bool mapping_agrees(const struct mapping *a, const struct mapping *b)
 	       strcmp(a->path, b->path) == 0;
 }
 
+bool mapping_is_loader(const struct mapping *mapping)
+{
+	const char *name = text_base_name(mapping->path);
+
+	return text_starts_with(name, "ld-linux") || text_starts_with(name, "ld-musl") ||
+	       text_starts_with(name, "ld-2.");
+}
+
 bool mapping_is_permanent(const struct mapping *mapping)
 {
-	static const char *const names[] = { "[vdso]", "libc.so.", "ld-linux", "ld-musl" };
+	const char *name = text_base_name(mapping->path);
 
-	for (size_t i = 0; i < LENGTH(names); i++)
-		if (text_starts_with(text_base_name(mapping->path), names[i]))
-			return true;
-	return mapping->is_program;
+	return mapping->is_program || mapping_is_loader(mapping) || text_starts_with(name, "[vdso]") ||
+	       text_starts_with(name, "libc.so.");
 }
 
 bool mapping_may_be_huge_copy(const struct mapping *mapping)

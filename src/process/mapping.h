@@ -55,6 +55,8 @@ size_t mapping_path_length(const char *name, uint64_t inode);
 /* Whether both put the same bytes of the same file at each address, or neither is of a file. */
 bool mapping_agrees(const struct mapping *a, const struct mapping *b);
 
+bool mapping_is_loader(const struct mapping *mapping);
+
 /* Whether no program unloads it: the program itself, its loader, libc and the vDSO. */
 bool mapping_is_permanent(const struct mapping *mapping);
 

@@ -2,6 +2,7 @@
 #include <limits.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "process/internal.h"
 
 void process_miss_mapping(struct process *process, const struct mapping *mapping, uint64_t time_ns)
@@ -96,6 +97,7 @@ void process_apply_map(struct process *process, const struct change *change)
 	};
 
 	path[length] = '\0';
+	unloading_note_map(process, change);
 	const struct mapping *known = history_first_in(&process->history, mapping.start, mapping.end);
 	/* A JIT compiler turns the same pages executable again and again. */
 	if (known && !known->path[0] && !path[0] && known->start <= mapping.start && known->end >= mapping.end)
@@ -156,6 +158,26 @@ struct mapping *process_program(const struct process *process)
 		}
 	}
 	return NULL;
+}
+
+struct mapping *process_loaded_program(const struct process *process)
+{
+	enum {
+		MAX_MAPPINGS = 4096
+	};
+	const struct mapping_tree *tree = (process->unread_ancestor ?: process)->history.present;
+	struct mapping *mapping = mapping_tree_next(tree, 0), *program = NULL;
+	bool runs_loader = false;
+
+	for (int i = 0; mapping && i < MAX_MAPPINGS; i++, mapping = mapping_tree_next(tree, mapping->end)) {
+		if (mapping->is_program)
+			runs_loader = mapping_is_loader(mapping);
+		else if (mapping->path[0] == '/' && !strstr(text_base_name(mapping->path), ".so") &&
+			 (!program || mapping->from_ns <= program->from_ns))
+			/* The loader maps the program before all else, and each later file lower. */
+			program = mapping;
+	}
+	return runs_loader ? program : NULL;
 }
 
 struct inherited_visit {

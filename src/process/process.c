@@ -147,6 +147,7 @@ static void inherit(struct process *child, struct process *parent)
 	child->history.present = mapping_tree_share(parent->history.present);
 	child->history.changed_ns = parent->history.changed_ns;
 	child->coverage = parent->coverage;
+	child->unloading = parent->unloading;
 	if (parent->coverage.is_complete)
 		return;
 
@@ -229,6 +230,7 @@ struct process *processes_see(struct processes *processes, const struct sampled_
 		process->next_read_ns = 0;
 	process->is_target = true;
 	process->tid = task->tid;
+	unloading_note_sample(process, task);
 	if (task->start_ns) {
 		process->is_identified |= task->time_ns < process->coverage.doubt_ns;
 		process->start_ns = task->start_ns;

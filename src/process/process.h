@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/cleanup.h"
+#include "base/rate_limit.h"
 #include "process/history.h"
 
 /* How far a history can be trusted. A child starts with its parent's. */
@@ -21,6 +22,16 @@ struct coverage {
 	 * known to have been there from that time on. */
 	uint64_t missed_file_ns;
 	uint64_t missed_anonymous_ns;
+};
+
+/* See unloading.c. */
+struct unloading {
+	/* How much executable memory the process has at least, unless some was unmapped. */
+	uint64_t expected_bytes;
+	uint64_t as_of_ns;
+	/* A sample had less, and /proc has not been read since. */
+	bool has_shrunk;
+	struct rate_limit false_alarms;
 };
 
 struct process {
@@ -60,6 +71,7 @@ struct process {
 
 	struct history history;
 	struct coverage coverage;
+	struct unloading unloading;
 	/* An ancestor that was forked from while its mappings were not yet read, and when. Should this process end
 	 * before it is read itself, the ancestor's mappings stand in. */
 	struct process *unread_ancestor;
@@ -102,6 +114,8 @@ struct sampled_task {
 	/* 0 if not known. */
 	uint64_t start_ns;
 	uint32_t exec_count;
+	/* The kernel's count of the process's memory that is executable and not writable. 0 if not known. */
+	uint64_t code_bytes;
 };
 
 /* As processes_find(), but adds an unknown process, and makes it a target. NULL without memory. */
@@ -124,6 +138,9 @@ struct mapping *process_find_mapping(const struct process *process, uint64_t add
 
 /* The lowest mapping of the file that the process executed, or NULL. */
 struct mapping *process_program(const struct process *process);
+
+/* If the process was started as `ld.so PROGRAM`, a mapping of that program. Else NULL. */
+struct mapping *process_loaded_program(const struct process *process);
 
 /* Calls back with each mapping that the process has now, or had at its end. The visitor may change the processes. */
 void process_visit_mappings(struct process *process, void (*visit)(struct mapping *mapping, void *context),

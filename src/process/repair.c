@@ -24,6 +24,8 @@ struct process *process_needs_maps(const struct process *process, uint64_t time_
 {
 	struct process *ancestor = process->unread_ancestor;
 
+	if (unloading_wants_maps(process, now_ns) && may_read(process, now_ns))
+		return (struct process *)process;
 	if (!is_lacking(process, time_ns))
 		return NULL;
 	if (may_read(process, now_ns))
@@ -73,6 +75,12 @@ static bool survives_gap(const struct mapping *known, enum verdict verdict, bool
 	return verdict == CONFIRMED && (!swaps_code || !known->path[0] || mapping_is_permanent(known));
 }
 
+/* For a mapping that the listing lacks. Its addresses may go to moved code, which would not be reported. */
+static bool is_unloaded(const struct process *process, const struct maps_listing *listing, const struct mapping *known)
+{
+	return process->unloading.has_shrunk && !listing->is_partial && known->path[0] && !mapping_is_permanent(known);
+}
+
 /* Returns whether any was removed. A mapping that is only absent was unmapped, which perf does not report: it stays for
  * the samples from before that, unless lost records may have put other code there in between. */
 static bool remove_disproved(struct process *process, const struct maps_listing *listing)
@@ -87,6 +95,11 @@ static bool remove_disproved(struct process *process, const struct maps_listing 
 
 		enum verdict verdict = compare(process, listing, known);
 		bool is_doubted = coverage->doubt_ns != FOREVER && known->seen_ns < coverage->gap_end_ns;
+		if (!is_doubted && verdict == ABSENT && is_unloaded(process, listing, known)) {
+			process_remove_range(process, known->start, known->end, listing->start_ns);
+			has_removed = true;
+			continue;
+		}
 		if (is_doubted ? survives_gap(known, verdict, swaps_code) : verdict != CONTRADICTED)
 			continue;
 
@@ -221,6 +234,7 @@ bool processes_add_maps(struct processes *processes, struct process *process, co
 
 	uint64_t family = family_of(listing);
 	bool has_removed = remove_disproved(process, listing);
+	unloading_note_listing(process, listing, has_removed);
 	share_with_sibling(process, listing, family);
 	coverage->is_complete = add_missing(process, listing) && !listing->is_partial;
 	if (!process->read_ns)

@@ -1,4 +1,7 @@
 /* One record to its trace: the kernel's frames, and around them the user's, the lock and a waker's name. */
+#include <stdio.h>
+
+#include "base/text.h"
 #include "resolve/lock_names.h"
 #include "resolve/resolver.h"
 
@@ -90,6 +93,16 @@ static bool begin_trace(const struct resolver *resolver, struct stack_table *sta
 	return !trace->is_lost && !interrupt && record->origin.has_user_stack;
 }
 
+static void name_loaded_program(const struct process *process, const struct origin *origin, struct trace *trace)
+{
+	bool has_loaders_name =
+		text_starts_with(origin->process_name, "ld-") || text_starts_with(origin->process_name, "ld.so");
+	const struct mapping *program = has_loaders_name ? process_loaded_program(process) : NULL;
+
+	if (program)
+		snprintf(trace->program, sizeof(trace->program), "%s", text_base_name(program->path));
+}
+
 static struct trace trace_stacks(struct resolver *resolver, struct stack_table *stacks, const struct stack_view *view,
 				 const struct unwind_stack *stack)
 {
@@ -101,6 +114,8 @@ static struct trace trace_stacks(struct resolver *resolver, struct stack_table *
 		trace.route = ROUTE_COPIED;
 
 	struct process *process = resolver_process(resolver, view->record);
+	if (process)
+		name_loaded_program(process, &view->record->origin, &trace);
 	if (process && (stack || view->record->chain_frames))
 		trace.is_lost = resolver_trace_user(resolver, stacks, process, view, stack, &trace);
 	else

@@ -242,8 +242,11 @@ static void prepare_new_process(struct resolver *resolver, struct process *proce
 struct process *resolver_process(struct resolver *resolver, const struct stack_record *record)
 {
 	const struct origin *origin = &record->origin;
-	struct sampled_task task = { origin->pid, origin->tid, record->time_ns, origin->process_start_ns,
-				     origin->exec_count };
+	struct sampled_task task = {
+		origin->pid,        origin->tid,
+		record->time_ns,    origin->process_start_ns,
+		origin->exec_count, (uint64_t)record->code_pages * resolver->settings->page_bytes
+	};
 	struct process *process = origin->has_user_stack ? see_task(resolver, &task) : NULL;
 
 	if (process && !process->notes)

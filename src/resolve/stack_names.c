@@ -40,7 +40,8 @@ static int name_place(struct stack_table *stacks, const struct module *module, c
 		.name = unnamed,
 		.module = module->path,
 		.build_id = module->object ? object_facts(module->object)->build_id : NULL,
-		.address = pending->where.address,
+		/* In the library itself, should it lie in an archive. */
+		.address = pending->where.address - (module->object ? object_facts(module->object)->member_offset : 0),
 	};
 
 	if (!found || !found->frame_count) {
@@ -95,7 +96,7 @@ static int name_native(struct stack_table *stacks, const struct unnamed_place *p
 		offsets[i] = places[i].where.address;
 
 	CLEANUP(places_release) struct places names = { 0 };
-	if (module->object && !object_lookup_own(module->object, offsets, count, &names))
+	if (module->object && !modules_lookup(stacks->namers->modules, module, offsets, count, &names))
 		found = names.places.items;
 	bool is_overwritten = modules_notice_overwrite(stacks->namers->modules, module);
 	if (stacks->is_closed)

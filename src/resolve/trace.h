@@ -39,6 +39,8 @@ struct trace {
 	uint32_t cmdline;
 	/* There too: what its runtime calls the lock that was waited for. */
 	uint32_t runtime_lock;
+	/* For a process that was started as `ld.so PROGRAM`, the name that it would have had otherwise. Else "". */
+	char program[NAME_BYTES];
 	uint8_t route;
 	uint8_t end;
 	/* There was no memory for it. */

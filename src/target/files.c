@@ -303,11 +303,9 @@ static int run_compare(void *file)
 	return has_changed(file);
 }
 
-bool files_is_overwritten(struct target_io *io, const struct opened_file *file)
+/* A test that cannot be finished in time counts as false. */
+static bool test_on_worker(struct target_io *io, const struct opened_file *file, int (*test)(void *file))
 {
-	if (file->is_local)
-		return has_changed(file);
-
 	struct opened_file *copy = malloc(sizeof(*copy));
 	if (!copy)
 		return false;
@@ -315,12 +313,29 @@ bool files_is_overwritten(struct target_io *io, const struct opened_file *file)
 	*copy = *file;
 	int result = target_io_run(io, &(struct target_job){ .inode = file->status.st_ino,
 							     .device = file->status.st_dev,
-							     .run = run_compare,
+							     .run = test,
 							     .abandon = free,
 							     .data = copy });
 	if (result != -ETIMEDOUT)
 		free(copy);
 	return result > 0;
+}
+
+bool files_is_overwritten(struct target_io *io, const struct opened_file *file)
+{
+	return file->is_local ? has_changed(file) : test_on_worker(io, file, run_compare);
+}
+
+static int has_elf_magic(void *file)
+{
+	char magic[SELFMAG];
+
+	return pread(((struct opened_file *)file)->fd, magic, SELFMAG, 0) == SELFMAG && !memcmp(magic, ELFMAG, SELFMAG);
+}
+
+bool files_is_elf(struct target_io *io, const struct opened_file *file)
+{
+	return test_on_worker(io, file, has_elf_magic);
 }
 
 /* No other file can take an inode's number while it is open. */

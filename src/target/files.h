@@ -29,6 +29,8 @@ int files_open_beneath(struct target_io *io, const char *directory, const char *
 /* Whether its contents have changed since it was opened. */
 bool files_is_overwritten(struct target_io *io, const struct opened_file *file);
 
+bool files_is_elf(struct target_io *io, const struct opened_file *file);
+
 /* Whether the mapping is sure to be of this file, as it was when opened. */
 bool files_is_mapped(struct target_io *io, const struct opened_file *file, const struct mapping *mapping);
 

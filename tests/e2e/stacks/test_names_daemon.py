@@ -85,6 +85,33 @@ def test_debug_file_in_the_targets_own_root(tmp_path, ebprofd, spawn, compile_c)
     assert_named(profile(ebprofd, "chroot", tmp_path / "root", "/app", 3 * SPIN_MS))
 
 
+@pytest.mark.parametrize("place", ["where it was built", "beside the program", "package", "nowhere"])
+def test_split_dwarf_gives_inlined_calls_or_a_note(ebprofd, compile_c, tmp_path, place):
+    built = compile_c("inlined", INLINED, "-g", "-gsplit-dwarf", *(["-gdwarf-4"] if place == "package" else []))
+    [half] = tmp_path.glob("*.dwo")
+    (tmp_path / "shipped").mkdir()
+    program = shutil.move(built, tmp_path / "shipped")
+    if place == "package":
+        run("dwp", "-o", f"{program}.dwp", half)
+    if place == "beside the program":
+        shutil.copy(half, tmp_path / "shipped")
+    if place != "where it was built":
+        (tmp_path / "kept").mkdir()
+        shutil.move(half, tmp_path / "kept")
+
+    daemon = profile(ebprofd, program, SPIN_MS)
+    assert_named(daemon, CHAIN[:2] if place == "nowhere" else CHAIN)
+    assert (".dwo file of this build was not found" in daemon.log) == (place == "nowhere")
+    if place == "nowhere":
+        named = run(EBPROF, "symbolize", daemon.directory, "--kind", "cpu", "--debug-dir", tmp_path / "kept")
+        assert Folded.parse(named.encode()).share(*CHAIN) > 0.25, named
+
+
+def test_a_stripped_system_program_gets_the_advice_for_one(ebprofd):
+    log = profile(ebprofd, "bash", "-c", "for ((i = 0; i < 50000; i++)); do :; done").log
+    assert re.search("bash: it is stripped; install its package's", log) and "keep local symbols" not in log
+
+
 def test_gnu_debugdata(tmp_path, ebprofd, compile_c):
     stripped = embed_symbols(compile_c("inlined", INLINED), tmp_path / "stripped")
     assert_named(profile(ebprofd, stripped, SPIN_MS), chain=["main", "outer"])
