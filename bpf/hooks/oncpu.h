@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/capture.h"
+#include "hooks/cpu_count.h"
 
 static __always_inline void take_sample(struct bpf_perf_event_data *context, enum scratch_slot slot,
 					enum stack_source source, __u64 weight)
@@ -20,8 +21,11 @@ static __always_inline void take_sample(struct bpf_perf_event_data *context, enu
 
 	/* Under --max-overhead one sample, chosen at random, stands for several. */
 	__u64 step = READ_ONCE(controls.step[source]);
-	if (step <= 1 || bpf_get_prandom_u32() % step == 0)
-		capture_weight(context, slot, source, thread, weight * step);
+	if (step > 1 && bpf_get_prandom_u32() % step)
+		return;
+	if (source == SOURCE_CPU && !is_time_counted(task))
+		__sync_fetch_and_add(&cpu_count.uncounted_samples, step);
+	capture_weight(context, slot, source, thread, weight * step);
 }
 
 SEC("perf_event")

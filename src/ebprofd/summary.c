@@ -42,6 +42,8 @@ static void add_kind(struct summary *summary, enum kind kind, const struct windo
 	own->total += profile_total(profile);
 	own->lost += counts_sum(&figures->lost);
 	own->stacks += counts_sum(&figures->routes);
+	own->kernel_cpu_ns += figures->kernel_cpu_ns;
+	own->accounted_cpu_ns += figures->accounted_cpu_ns;
 	own->probe_hits += figures->probe_hits;
 	own->probe_cost_ns += figures->estimated_cost_ns;
 	own->whole_weight += own->description.whole_share * (double)profile_total(profile);
@@ -153,6 +155,10 @@ static void print_kind(const struct kind_summary *own, enum kind kind)
 			100 * own->named_weight / total, 100 * (double)own->lost / total);
 	else
 		fprintf(stderr, "%s: nothing recorded\n", name);
+	if (own->kernel_cpu_ns)
+		fprintf(stderr, "%s: the samples account for %.1f%% of the %s that the kernel counted\n", name,
+			100 * (double)own->accounted_cpu_ns / (double)own->kernel_cpu_ns,
+			units_duration(own->kernel_cpu_ns).text);
 	if (own->probe_hits)
 		fprintf(stderr, "%s: %" PRIu64 " probe hits cost the target about %s of CPU time\n", name,
 			own->probe_hits, units_duration(own->probe_cost_ns).text);

@@ -10,6 +10,9 @@ struct kind_summary {
 	uint64_t total;
 	uint64_t lost;
 	uint64_t stacks;
+	/* The kernel's count of CPU time, and how much the samples of the same windows stand for. */
+	uint64_t kernel_cpu_ns;
+	uint64_t accounted_cpu_ns;
 	/* Of --alloc's programs, to the target. */
 	uint64_t probe_hits;
 	uint64_t probe_cost_ns;

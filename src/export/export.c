@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/reserve.h"
+#include "export/cpu_check.h"
 #include "export/entry_labels.h"
 #include "export/event_export.h"
 
@@ -282,4 +283,5 @@ void export_window(const struct export_input *input, struct window *window)
 	blame_finish(&blame, window);
 	if (weights->events.max_events && !(window->fresh_events = export_events(input, window->metadata)))
 		notes_add(&window->metadata->notes, "memory ran out, so this window has no events");
+	cpu_check_judge(window->metadata);
 }

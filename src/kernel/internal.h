@@ -4,6 +4,7 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 
+#include "abi/cpu_count.h"
 #include "base/array.h"
 #include "kernel/programs.h"
 

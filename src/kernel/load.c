@@ -16,6 +16,8 @@ static void choose_programs(struct ebprofd_bpf *skeleton, const struct programs_
 {
 	const bool waits = plan->sources[SOURCE_WAIT];
 	const bool sends_in_switch = !plan->settings.has_resume_hook || plan->settings.on_cpu_time;
+	/* The scheduler does not say how much of a thread's time was on one CPU. */
+	const bool counts_cpu_time = plan->sources[SOURCE_CPU] && plan->settings.only_cpu < 0;
 	const struct {
 		struct bpf_program *program;
 		bool is_needed;
@@ -25,6 +27,8 @@ static void choose_programs(struct ebprofd_bpf *skeleton, const struct programs_
 		{ skeleton->progs.on_switch, waits && !sends_in_switch },
 		{ skeleton->progs.on_switch_sending, waits && sends_in_switch },
 		{ skeleton->progs.on_thread_exit, plan->settings.cpu_clocks },
+		{ skeleton->progs.count_cpu_time, counts_cpu_time },
+		{ skeleton->progs.on_cpu_exit, counts_cpu_time },
 		{ skeleton->progs.list_threads, waits },
 		{ skeleton->progs.list_unmoved, waits },
 		{ skeleton->progs.on_waking, waits && plan->settings.has_waking_hook },

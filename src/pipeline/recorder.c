@@ -120,7 +120,8 @@ int recorder_start(struct recorder *recorder, struct problem *problem)
 		return problem_set(problem, err, "cannot list the threads: %s; see `ebprofd --check`", strerror(-err));
 
 	follow_clock(recorder);
-	recorder->window_start_ns = whole_us(clock_monotonic_ns());
+	recorder->cpu_at_start.reading = cpu_count_read(recorder->programs);
+	recorder->cpu_at_start.cut_ns = recorder->window_start_ns = whole_us(clock_monotonic_ns());
 	programs_start(recorder->programs, recorder->window_start_ns);
 	pipeline_preload(recorder->pipeline, threads, count);
 	return 0;
@@ -149,6 +150,7 @@ uint64_t recorder_close_window(struct recorder *recorder, bool keeps_it)
 		continue;
 	if (has_clock_stepped(recorder))
 		follow_clock(recorder);
+	struct cpu_mark cpu_at_end = { cpu_count_read(recorder->programs), recorder->cut_ns };
 	map_dump_take(recorder->programs, &dump);
 	/* In case an event could not be reopened at the time. */
 	recorder->cpu_looks_left = MAX(recorder->cpu_looks_left, 1);
@@ -160,6 +162,9 @@ uint64_t recorder_close_window(struct recorder *recorder, bool keeps_it)
 	WITH_RESERVE(keeps_it && describe_window(recorder->options, &recorder->plan, &facts, &metadata));
 	if (metadata)
 		notes_copy(&metadata->notes, &notes);
+	if (metadata)
+		cpu_check_set_count(metadata, &recorder->cpu_at_start, &cpu_at_end);
+	recorder->cpu_at_start = cpu_at_end;
 	pipeline_close_window(recorder->pipeline, &dump, metadata);
 	recorder->window_start_ns = TAKE_OR(recorder->cut_ns, 0);
 	return facts.end_ns;

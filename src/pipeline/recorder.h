@@ -2,6 +2,7 @@
  * The main thread makes all calls. A reload makes a second recorder, which takes over at a cut. */
 #pragma once
 
+#include "export/cpu_check.h"
 #include "pipeline/governor.h"
 
 struct recorder {
@@ -17,6 +18,7 @@ struct recorder {
 	/* Monotonic. cut_ns is 0 while no cut is set. */
 	uint64_t window_start_ns;
 	uint64_t cut_ns;
+	struct cpu_mark cpu_at_start;
 	uint64_t hotplug_ns;
 	unsigned cpu_looks_left;
 };

@@ -58,6 +58,8 @@ static void count_window(struct sums *sums, const struct metadata *metadata)
 	sums->windows++;
 	sums->recorded_ns += (double)metadata_length_ns(metadata);
 	sums->cpu_ns += (double)metadata->daemon.cpu_ns;
+	sums->kernel_cpu_ns += (double)metadata->kinds[KIND_CPU].kernel_cpu_ns;
+	sums->accounted_cpu_ns += (double)metadata->kinds[KIND_CPU].accounted_cpu_ns;
 	for (enum kind kind = KIND_UNKNOWN + 1; kind < KIND_COUNT; kind++) {
 		sums->kinds[kind].is_on |= metadata->kinds[kind].is_on;
 		sums->kinds[kind].total += (double)metadata->kinds[kind].total;

@@ -22,6 +22,8 @@ struct sums {
 	double unreadable_windows;
 	double recorded_ns;
 	double cpu_ns;
+	double kernel_cpu_ns;
+	double accounted_cpu_ns;
 	struct kind_sums kinds[KIND_COUNT];
 };
 

@@ -42,6 +42,10 @@ static void write_sums(FILE *body, const struct sums *sums)
 		     "Time that the windows cover.");
 	write_metric(body, "cpu_seconds_total", "counter", sums->cpu_ns * SECONDS_PER_NS,
 		     "CPU time of the daemon and its helper.");
+	write_metric(body, "target_cpu_seconds_total", "counter", sums->kernel_cpu_ns * SECONDS_PER_NS,
+		     "CPU time of the targets, as the kernel counted it.");
+	write_metric(body, "accounted_cpu_seconds_total", "counter", sums->accounted_cpu_ns * SECONDS_PER_NS,
+		     "CPU time that the samples of the same windows stand for.");
 	write_family(body, "weight_total", "counter",
 		     "Weight recorded, lost weight included, in the unit of the kind.");
 	for (enum kind kind = 0; kind < KIND_COUNT; kind++)
@@ -79,6 +83,10 @@ static void write_quality(FILE *body, const struct kind_metadata kinds[KIND_COUN
 	for (enum kind kind = 0; kind < KIND_COUNT; kind++)
 		if (kinds[kind].has_quality)
 			write_series(body, "named_frames_ratio", kind, NULL, kinds[kind].named_share);
+
+	if (kinds[KIND_CPU].has_kernel_count)
+		write_metric(body, "accounted_cpu_ratio", "gauge", kinds[KIND_CPU].accounted_share,
+			     "Share of the kernel's count of CPU time that the last window's samples stand for.");
 }
 
 static void write_info(FILE *body, const struct metadata *latest)

@@ -123,6 +123,10 @@ int metadata_merge(const struct metadata *earlier, const struct metadata *later,
 	if (err)
 		return err;
 
+	struct kind_metadata *cpu = &sum->kinds[KIND_CPU];
+	if (cpu->kernel_cpu_ns)
+		cpu->accounted_share = (double)cpu->accounted_cpu_ns / (double)cpu->kernel_cpu_ns;
+
 	/* A window that was never merged does not have the key. */
 	sum->merged = MAX(earlier->merged, 1) + MAX(later->merged, 1);
 	*ret = TAKE(sum);

@@ -27,6 +27,12 @@
 	FIELD(REAL, whole_share, MEAN, WITH(has_quality))                                                              \
 	FIELD(REAL, named_share, MEAN, WITH(has_quality))                                                              \
 	FIELD(REAL, thinned_share, MEAN, IF_SET)                                                                       \
+	FIELD(FLAG, has_kernel_count, MAX, NEVER)                                                                      \
+	FIELD(COUNT, kernel_cpu_ns, SUM, WITH(has_kernel_count))                                                       \
+	FIELD(COUNT, accounted_cpu_ns, SUM, WITH(has_kernel_count))                                                    \
+	FIELD(REAL, accounted_share, MEAN, WITH(has_kernel_count))                                                     \
+	FIELD(COUNT, kernel_cpu_error_ns, SUM, NEVER)                                                                  \
+	FIELD(COUNT, uncounted_samples, SUM, NEVER)                                                                    \
 	FIELD(COUNTS, routes, SUM, ALWAYS)                                                                             \
 	FIELD(COUNTS, unwind_ends, SUM, ALWAYS)                                                                        \
 	FIELD(COUNTS, truncated_by, SUM, ALWAYS)                                                                       \

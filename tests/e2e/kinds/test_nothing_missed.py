@@ -6,6 +6,7 @@ import re
 import pytest
 
 from profiles import assert_accounted
+from serving import Server
 from support import ROOT, workload
 
 RATE = 1999
@@ -42,13 +43,57 @@ def profile_uring(ebprofd, spawn, request):
 
 @pytest.mark.guest
 @pytest.mark.parametrize("target", ["command", "pid", "cgroup"])
-def test_threads_that_the_kernel_starts_are_present(profile_uring, target):
-    daemon, truth = profile_uring(target)
+def test_threads_that_the_kernel_starts_are_present_and_accounted_for(profile_uring, target):
+    daemon, truth = profile_uring(target, "--interval", "1s")
     assert_accounted(daemon.windows())
 
     cpu = daemon.folded()
     assert cpu.weight(WORKER) == pytest.approx(truth["worker_ns"] * RATE / 1e9, rel=0.1), cpu
     assert cpu.total == pytest.approx(truth["all_ns"] * RATE / 1e9, rel=0.03), cpu
+    assert cpu_sum(daemon, "kernel_cpu_ns") == pytest.approx(truth["all_ns"], rel=0.02)
+    assert cpu_sum(daemon, "accounted_cpu_ns") == pytest.approx(truth["all_ns"], rel=0.03)
+    assert float(re.search(r"samples account for ([\d.]+)% of", daemon.log)[1]) == pytest.approx(100, abs=3)
+    assert "CPU time than the kernel" not in daemon.log
+
+
+def cpu_sum(daemon, key):
+    return sum(window.kinds["cpu"].get(key, 0) for window in daemon.windows())
+
+
+def test_the_kernels_count_for_one_thread_leaves_out_the_others(profile_uring):
+    daemon, truth = profile_uring("tid")
+    assert 0.3 * truth["all_ns"] < cpu_sum(daemon, "kernel_cpu_ns") < 0.45 * truth["all_ns"]
+    assert "CPU time than the kernel" not in daemon.log
+
+
+@pytest.mark.guest_only
+def test_the_whole_hosts_cpu_time_is_accounted_for(profile_uring):
+    daemon, truth = profile_uring("host", "--include-idle")
+    assert cpu_sum(daemon, "kernel_cpu_ns") > truth["all_ns"]
+    assert cpu_sum(daemon, "accounted_cpu_ns") == pytest.approx(cpu_sum(daemon, "kernel_cpu_ns"), rel=0.05)
+
+
+@pytest.mark.parametrize("target", ["command", "pid", "cgroup"])
+def test_a_hole_is_noted_and_reaches_the_metrics(profile_uring, withhold, cleanup, target):
+    daemon, _ = profile_uring(target, "--interval", "1h", **withhold("on_fork"))
+    window = daemon.windows()[-1]
+
+    assert window.kinds["cpu"]["accounted_share"] == pytest.approx(1 / 3, abs=0.1)
+    assert any("less CPU time than the kernel" in note for note in window.metadata["notes"])
+    assert "less CPU time than the kernel" in daemon.log
+
+    metrics = cleanup.enter_context(Server(daemon.directory)).metrics()
+    assert metrics["ebprofd_accounted_cpu_ratio"] == pytest.approx(1 / 3, abs=0.1)
+    assert metrics["ebprofd_target_cpu_seconds_total"] == pytest.approx(0.9, rel=0.2)
+    assert metrics["ebprofd_accounted_cpu_seconds_total"] == pytest.approx(0.3, rel=0.3)
+
+
+def test_a_process_that_joins_a_cgroup_brings_no_false_alarm(ebprofd, spawn, cgroup):
+    program = spawn(workload("uring"), 100).ready()
+    daemon = ebprofd("-F", RATE, "--cgroup", cgroup.path)
+    program.go()
+    (cgroup.path / "cgroup.procs").write_text(str(program.pid))
+    assert "CPU time than the kernel" not in daemon.stop().log
 
 
 @pytest.mark.parametrize("withheld", ["on_waking", "nothing"])
