@@ -94,4 +94,5 @@ def assert_layout(own_header, row, their_headers, expressions, *flags):
     ours = {name: name if name.isupper() else f"{row}.{name}" for name in expressions}
     found = compiled_values(f'#include "{own_header}"\n{body(ours)}', "cc", "-O")
     includes = "".join(f"#include <{header}>\n" for header in their_headers)
-    assert found == compiled_values(includes + body(expressions), "cc", "-O", *flags) and len(found) == len(ours)
+    theirs = compiled_values(includes + body(expressions), "cc", "-O", *flags)
+    assert len(found) == len(ours) and found == theirs, set(theirs.items()) - set(found.items())

@@ -7,13 +7,11 @@
 /* These are the same in every release. Each "stack" has an array of "contexts", one for each call, block and loop. A
  * "statement" is a COP, a "sub" a CV, a "glob" a GV and a "key" a HEK. Values keep most of their fields in a "body". */
 enum perl_constant {
-	PERL_INTERPRETER_STATEMENT = 208,
-	PERL_INTERPRETER_VALUES = 216,
-	PERL_INTERPRETER_STACK = 224,
 	PERL_STACK_VALUES = 0,
 	PERL_STACK_CONTEXTS = 8,
 	PERL_STACK_PREVIOUS = 16,
 	PERL_STACK_TOP = 32,
+	PERL_CONTEXT_BYTES = 104,
 	PERL_CONTEXT_STATEMENT = 16,
 	PERL_CONTEXT_RETURN = 48,
 	PERL_CONTEXT_SUB = 72,
@@ -36,7 +34,8 @@ enum perl_constant {
 	PERL_KEY_TEXT = 8,
 
 	PERL_CONTEXT_TYPE_MASK = 0xf,
-	PERL_EVAL_AFTER_SUB = 2, /* of their types */
+	PERL_CONTEXT_IS_SUB = 9,
+	PERL_CONTEXT_IS_EVAL = 11,
 	PERL_EVAL_IS_BLOCK = 0x40,
 	PERL_TYPE_MASK = 0xff,
 	PERL_TYPE_GLOB = 9,
@@ -48,9 +47,9 @@ enum perl_constant {
 };
 
 struct perl_layout {
-	__u16 context_bytes;
-	/* The type of a sub's context. */
-	__u16 context_is_sub;
+	__u16 interpreter_statement;
+	__u16 interpreter_values;
+	__u16 interpreter_stack;
 	/* A package's name is in the extra part of its hash. Otherwise that follows the buckets. */
 	__u16 has_extra_in_body;
 };

@@ -5,11 +5,25 @@
 
 #define PERL_FIRST_RELEASE 32
 #define PERL_LAST_RELEASE 44
-#define PERL_RELEASE_WITH_EXTRA_IN_BODY 36
 
 static inline struct perl_layout perl_layout_of(unsigned release)
 {
-	return (struct perl_layout){ .context_bytes = 104,
-				     .context_is_sub = 9,
-				     .has_extra_in_body = release >= PERL_RELEASE_WITH_EXTRA_IN_BODY };
+	/* The newest first. Each row serves from its release on. */
+	static const struct {
+		unsigned first;
+		struct perl_layout layout;
+	} rows[] = {
+		{ 36,
+		  { .interpreter_statement = 208,
+		    .interpreter_values = 216,
+		    .interpreter_stack = 224,
+		    .has_extra_in_body = 1 } },
+		{ 34, { .interpreter_statement = 208, .interpreter_values = 216, .interpreter_stack = 224 } },
+		{ 0, { .interpreter_statement = 224, .interpreter_values = 232, .interpreter_stack = 240 } },
+	};
+	unsigned row = 0;
+
+	while (rows[row].first > release)
+		row++;
+	return rows[row].layout;
 }

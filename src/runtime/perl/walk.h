@@ -35,8 +35,8 @@ SCRIPT_PART int script_is_state(struct script_walk *walk)
 	if (!walk)
 		return false;
 
-	__u64 values = script_word(walk, walk->state + PERL_INTERPRETER_VALUES);
-	__u64 stack = script_word(walk, walk->state + PERL_INTERPRETER_STACK);
+	__u64 values = script_word(walk, walk->state + PERL_PROCESS(walk)->layout.interpreter_values);
+	__u64 stack = script_word(walk, walk->state + PERL_PROCESS(walk)->layout.interpreter_stack);
 	return values && values != stack && script_word(walk, stack + PERL_STACK_VALUES) == values &&
 	       (script_half_word(walk, values + PERL_VALUE_FLAGS) & PERL_TYPE_MASK) == PERL_TYPE_ARRAY;
 }
@@ -148,16 +148,16 @@ SCRIPT_PART int perl_context_step(struct script_walk *walk)
 	if (!walk)
 		return false;
 
-	const struct perl_layout *layout = &PERL_PROCESS(walk)->layout;
 	struct perl_cursor *cursor = PERL_CURSOR(walk);
-	__u64 context = cursor->contexts + --cursor->left * layout->context_bytes;
-	__u32 head = script_half_word(walk, context), type = (head & PERL_CONTEXT_TYPE_MASK) - layout->context_is_sub;
-	bool is_frame = type == 0 || (type == PERL_EVAL_AFTER_SUB && !(head & PERL_EVAL_IS_BLOCK));
+	__u64 context = cursor->contexts + --cursor->left * PERL_CONTEXT_BYTES;
+	__u32 head = script_half_word(walk, context), type = head & PERL_CONTEXT_TYPE_MASK;
+	bool is_frame = type == PERL_CONTEXT_IS_SUB || (type == PERL_CONTEXT_IS_EVAL && !(head & PERL_EVAL_IS_BLOCK));
 
 	if (is_frame) {
 		/* What C code has called has no operation to return to. */
 		__u32 flags = script_word(walk, context + PERL_CONTEXT_RETURN) ? 0 : SCRIPT_ENDS_CALL;
-		if (type == 0 ? perl_add_sub_frame(walk, context, flags) : perl_add_file_frame(walk, PERL_IS_EVAL))
+		if (type == PERL_CONTEXT_IS_SUB ? perl_add_sub_frame(walk, context, flags)
+						: perl_add_file_frame(walk, PERL_IS_EVAL))
 			cursor->statement = script_word(walk, context + PERL_CONTEXT_STATEMENT);
 		else if (!cursor->is_leaf)
 			return script_stop(walk, SCRIPT_END_UNREADABLE);
@@ -176,9 +176,9 @@ SCRIPT_PART int script_step(struct script_walk *walk)
 	if (!cursor->stack) {
 		bool is_own = process->has_threads;
 		cursor->is_leaf = true;
-		cursor->statement = script_word(walk, is_own ? walk->state + PERL_INTERPRETER_STATEMENT
+		cursor->statement = script_word(walk, is_own ? walk->state + process->layout.interpreter_statement
 							     : walk->base + process->statement);
-		perl_enter_stack(walk, script_word(walk, is_own ? walk->state + PERL_INTERPRETER_STACK
+		perl_enter_stack(walk, script_word(walk, is_own ? walk->state + process->layout.interpreter_stack
 								: walk->base + process->stack));
 	}
 	if (!cursor->contexts)

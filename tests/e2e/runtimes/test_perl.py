@@ -77,7 +77,9 @@ def test_a_call_that_is_half_made_is_not_given_the_last_one_s_name(play):
 def test_each_thread_has_its_own_frames(play):
     cpu = play("two_threads").folded()
     assert cpu.share(pl("main::seller")) > 0.2 and cpu.share(pl("main::buyer")) > 0.2, cpu
-    assert not cpu.where(pl("main::seller")).weight(pl("main::buyer")) and cpu.share("[missing Perl frames]") < 0.01
+    assert not cpu.where(pl("main::seller")).weight(pl("main::buyer"))
+    # While a thread makes or ends another's interpreter, that one is its current one.
+    assert cpu.without("perl_clone").without("perl_destruct").share("[missing Perl frames]") < 0.01, cpu
 
 
 @each_perl
@@ -100,8 +102,8 @@ def test_a_real_program_s_samples_reach_its_entry(launch, bpf):
 def test_the_table_agrees_with_the_headers(perl, tmp_path):
     interpreter, context = "PerlInterpreter", "PERL_CONTEXT"
     fields = {
-        "PERL_INTERPRETER_STATEMENT": (interpreter, "Icurcop"), "PERL_INTERPRETER_VALUES": (interpreter, "Icurstack"),
-        "PERL_INTERPRETER_STACK": (interpreter, "Icurstackinfo"), "PERL_STACK_VALUES": ("PERL_SI", "si_stack"),
+        "interpreter_statement": (interpreter, "Icurcop"), "interpreter_values": (interpreter, "Icurstack"),
+        "interpreter_stack": (interpreter, "Icurstackinfo"), "PERL_STACK_VALUES": ("PERL_SI", "si_stack"),
         "PERL_STACK_CONTEXTS": ("PERL_SI", "si_cxstack"), "PERL_STACK_PREVIOUS": ("PERL_SI", "si_prev"),
         "PERL_STACK_TOP": ("PERL_SI", "si_cxix"), "PERL_CONTEXT_STATEMENT": (context, "blk_oldcop"),
         "PERL_CONTEXT_RETURN": (context, "blk_sub.retop"), "PERL_CONTEXT_SUB": (context, "blk_sub.cv"),
@@ -115,8 +117,8 @@ def test_the_table_agrees_with_the_headers(perl, tmp_path):
         "PERL_KEY_LENGTH": ("HEK", "hek_len"), "PERL_KEY_TEXT": ("HEK", "hek_key"),
     }
     constants = {
-        "context_bytes": "sizeof(PERL_CONTEXT)", "context_is_sub": "CXt_SUB", "PERL_HASH_BODY_BYTES": "sizeof(XPVHV)",
-        "PERL_EVAL_AFTER_SUB": "CXt_EVAL - CXt_SUB", "PERL_CONTEXT_TYPE_MASK": "CXTYPEMASK",
+        "PERL_CONTEXT_BYTES": "sizeof(PERL_CONTEXT)", "PERL_HASH_BODY_BYTES": "sizeof(XPVHV)",
+        "PERL_CONTEXT_IS_SUB": "CXt_SUB", "PERL_CONTEXT_IS_EVAL": "CXt_EVAL", "PERL_CONTEXT_TYPE_MASK": "CXTYPEMASK",
         "PERL_EVAL_IS_BLOCK": "CXp_TRYBLOCK", "PERL_TYPE_MASK": "SVTYPEMASK", "PERL_TYPE_GLOB": "SVt_PVGV",
         "PERL_TYPE_ARRAY": "SVt_PVAV", "PERL_TYPE_HASH": "SVt_PVHV", "PERL_TYPE_SUB": "SVt_PVCV",
         "PERL_SUB_HAS_OWN_NAME": "CVf_NAMED", "PERL_HASH_HAS_EXTRA": "SVf_OOK",

@@ -102,7 +102,7 @@ function business(): void
 // Prints the stack as PHP sees it, the root first, and then waits in it for good.
 function confess()
 {
-    $name = fn($frame) => (isset($frame["class"]) ? explode("\0", $frame["class"])[0] . "::" : "") . $frame["function"];
+    $name = fn($frame) => (isset($frame["class"]) ? strtok($frame["class"], "\0") . "::" : "") . strtok($frame["function"], "\0");
     echo json_encode(array_reverse(array_map($name, debug_backtrace()))), "\n";
     yield fgets(STDIN);
 }
