@@ -44,8 +44,10 @@ serve:
     limits: { cpu: "1", memory: 1Gi }
 
 push:
-  # Pyroscope's address. The sidecar runs when this is set.
+  # The address of Pyroscope, or of an OTLP/HTTP receiver. The sidecar runs when this is set.
   url: ""
+  # pyroscope, or otlp, which is an alpha protocol.
+  protocol: pyroscope
   tenant: ""
   labels: {}
   # Secrets with the key `token`, `credentials` (USER:PASSWORD) and `ca.crt`.

@@ -16,11 +16,22 @@ struct pprof_part {
 	const void *bytes;
 	size_t size;
 	size_t sample_count;
+	/* Among the parts of its service, from 0. */
+	size_t number;
+};
+
+/* A zeroed one stands for the sample type. */
+struct pprof_period_type {
+	const char *type;
+	const char *unit;
 };
 
 struct pprof_splitter {
 	size_t max_samples;
 	size_t max_bytes;
+	/* Each part of a service is dated this much later than the one before. */
+	uint64_t part_step_ns;
+	struct pprof_period_type period_type;
 	/* The service of a label set; the result is copied. */
 	const char *(*service_of)(const struct profile *profile, uint32_t labels, void *context);
 	/* A result other than 0 ends the split and is returned. */

@@ -207,7 +207,8 @@ static void emit_comment(struct pprof_encoder *encoder, const char *text)
 		emit(encoder, &(Pb__Profile){ .n_comment = 1, .comment = &(int64_t){ string_index(encoder, text) } });
 }
 
-int pprof_encoder_start(struct pprof_encoder *encoder, const struct profile *profile)
+int pprof_encoder_start(struct pprof_encoder *encoder, const struct profile *profile, uint64_t delay_ns,
+			struct pprof_period_type period_type)
 {
 	const struct description *description = profile_description(profile);
 	struct measure measure = main_measure(description);
@@ -222,16 +223,15 @@ int pprof_encoder_start(struct pprof_encoder *encoder, const struct profile *pro
 	Pb__ValueType type = value_type(encoder, measure.type, measure.unit);
 	Pb__Profile header = { .n_sample_type = 1,
 			       .sample_type = &(Pb__ValueType *){ &type },
-			       .time_nanos = (int64_t)description->start_ns,
+			       .time_nanos = (int64_t)(description->start_ns + delay_ns),
 			       .duration_nanos = (int64_t)description->duration_ns,
 			       .period_type = &type,
 			       .period = (int64_t)MAX(description->period_events, 1) };
-	Pb__ValueType space;
-	if (description->is_level && description->kind) {
-		/* As in Go's heap profiles, by which stores of profiles know the kind. */
-		space = value_type(encoder, "space", "bytes");
-		header.period_type = &space;
-	}
+	/* As in Go's heap profiles, by which stores of profiles know the kind. */
+	if (description->is_level && description->kind)
+		period_type = (struct pprof_period_type){ "space", "bytes" };
+	Pb__ValueType period = period_type.type ? value_type(encoder, period_type.type, period_type.unit) : type;
+	header.period_type = &period;
 	if (has_sample_counts_too(description)) {
 		Pb__ValueType counts = value_type(encoder, "samples", "count");
 		emit(encoder, &(Pb__Profile){ .n_sample_type = 1, .sample_type = &(Pb__ValueType *){ &counts } });

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/intern.h"
-#include "profile/profile.h"
+#include "format/pprof.h"
 
 struct pprof_encoder {
 	/* The caller may take these away, and set the count to 0, between calls. */
@@ -22,7 +22,8 @@ struct pprof_encoder {
 };
 
 /* Releases whatever the encoder held before. A zeroed one holds nothing. */
-int pprof_encoder_start(struct pprof_encoder *encoder, const struct profile *profile);
+int pprof_encoder_start(struct pprof_encoder *encoder, const struct profile *profile, uint64_t delay_ns,
+			struct pprof_period_type period_type);
 void pprof_encoder_release(struct pprof_encoder *encoder);
 
 static inline void pprof_encoder_release_cleanup(struct pprof_encoder *encoder)

@@ -8,7 +8,7 @@ int pprof_write(const struct profile *profile, struct sink *sink)
 	CLEANUP(pprof_encoder_release) struct pprof_encoder encoder = { 0 };
 	const struct sample *samples = profile_samples(profile);
 
-	int err = pprof_encoder_start(&encoder, profile);
+	int err = pprof_encoder_start(&encoder, profile, 0, (struct pprof_period_type){ 0 });
 	for (size_t i = 0; !err; i++) {
 		sink_write(sink, encoder.bytes.items, TAKE_OR(encoder.bytes.count, 0));
 		if (i == profile_sample_count(profile))
@@ -24,9 +24,10 @@ static int emit_service(const struct profile *profile, const struct pprof_splitt
 {
 	CLEANUP(pprof_encoder_release) struct pprof_encoder encoder = { 0 };
 
-	for (size_t done = 0; done < count;) {
-		struct pprof_part part = { .service = service };
-		int err = pprof_encoder_start(&encoder, profile);
+	for (size_t done = 0, number = 0; done < count; number++) {
+		struct pprof_part part = { .service = service, .number = number };
+		int err =
+			pprof_encoder_start(&encoder, profile, number * splitter->part_step_ns, splitter->period_type);
 		while (!err && done < count && (!part.sample_count || part.sample_count < splitter->max_samples)) {
 			err = pprof_encoder_add(&encoder, &profile_samples(profile)[indexes[done]]);
 			/* What came before this sample is a whole message, and the next part starts with it. */

@@ -9,44 +9,40 @@
 #include "base/text.h"
 #include "cli/secret.h"
 
-#define PUSH_PATH "/push.v1.PusherService/Push"
-#define URL_ADVICE "give Pyroscope's address, such as http://pyroscope:4040"
 #define BEARER "Bearer "
 #define STOP_GRACE_NS (2 * NS_PER_SECOND)
-#define MAX_QUOTED_BYTES 300
-
-enum http_status {
-	HTTP_OK = 200,
-	HTTP_FIRST_REDIRECT = 300,
-	HTTP_BAD_REQUEST = 400,
-	HTTP_UNAUTHORIZED = 401,
-	HTTP_FORBIDDEN = 403,
-	HTTP_NOT_FOUND = 404,
-	HTTP_METHOD_NOT_ALLOWED = 405,
-	HTTP_PROXY_UNAUTHORIZED = 407,
-	HTTP_REQUEST_TIMEOUT = 408,
-	HTTP_TOO_MANY_REQUESTS = 429,
-	HTTP_FIRST_SERVER_ERROR = 500,
-};
+#define MAX_BODY_BYTES (16 * KIB)
+#define POLL_MS 200
 
 DEFINE_CLEANUP(CURLU *, curl_url_cleanup)
 DEFINE_CLEANUP(char *, curl_free)
 
+/* One request in flight. */
+struct transfer {
+	CURL *curl;
+	char error[CURL_ERROR_SIZE];
+	char body[MAX_BODY_BYTES + 1];
+	size_t body_size;
+};
+
 struct push_client {
 	const struct push_options *options;
+	/* Holds the settings. Each transfer is a copy of it, and `multi` keeps the connections. */
 	CURL *curl;
+	CURLM *multi;
 	struct curl_slist *headers;
 	int stop_fd;
 	uint64_t stopped_ns;
-	char error[CURL_ERROR_SIZE];
-	char body[MAX_QUOTED_BYTES];
+	struct transfer transfers[PUSH_MAX_IN_FLIGHT];
 };
 
 static size_t keep_body(const char *bytes, UNUSED size_t one, size_t size, void *context)
 {
-	struct push_client *client = context;
-	size_t length = strlen(client->body);
-	strncat(client->body, bytes, MIN(size, sizeof(client->body) - length - 1));
+	struct transfer *transfer = context;
+	size_t kept = MIN(size, MAX_BODY_BYTES - transfer->body_size);
+
+	*(char *)mempcpy(transfer->body + transfer->body_size, bytes, kept) = '\0';
+	transfer->body_size += kept;
 	return size;
 }
 
@@ -66,18 +62,18 @@ static char *url_part(CURLU *url, CURLUPart part)
 	return curl_url_get(url, part, &text, 0) ? NULL : text;
 }
 
-static int complete_path(CURLU *url)
+static int complete_path(CURLU *url, const char *ending)
 {
 	CLEANUP(curl_free) char *base = url_part(url, CURLUPART_PATH);
-	CLEANUP(free) char *path = base ? malloc(strlen(base) + sizeof(PUSH_PATH)) : NULL;
+	CLEANUP(free) char *path = base ? malloc(strlen(base) + strlen(ending) + 1) : NULL;
 	if (!path)
 		return -ENOMEM;
 
 	char *end = stpcpy(path, base);
 	while (end > path && end[-1] == '/')
 		*--end = '\0';
-	if (!text_ends_with(path, PUSH_PATH))
-		stpcpy(end, PUSH_PATH);
+	if (!text_ends_with(path, ending))
+		stpcpy(end, ending);
 	return curl_url_set(url, CURLUPART_PATH, path, 0) ? -ENOMEM : 0;
 }
 
@@ -91,7 +87,8 @@ static int set_url(struct push_client *client, struct problem *problem)
 	CLEANUP(curl_free)
 	char *scheme = curl_url_set(url, CURLUPART_URL, options->url, 0) ? NULL : url_part(url, CURLUPART_SCHEME);
 	if (!scheme || (strcmp(scheme, "http") != 0 && strcmp(scheme, "https") != 0))
-		return problem_set(problem, -EINVAL, "--url is not an http:// or https:// address; " URL_ADVICE);
+		return problem_set(problem, -EINVAL, "--url is not an http:// or https:// address; %s",
+				   push_protocols[options->protocol].url_advice);
 
 	CLEANUP(curl_free) char *user = url_part(url, CURLUPART_USER);
 	if (user)
@@ -104,7 +101,8 @@ static int set_url(struct push_client *client, struct problem *problem)
 	if (!local && !strcmp(scheme, "http") && (options->token_file || options->basic_auth_file))
 		log_warning("the credentials travel unencrypted; use an https:// address");
 
-	CLEANUP(curl_free) char *whole = complete_path(url) ? NULL : url_part(url, CURLUPART_URL);
+	CLEANUP(curl_free)
+	char *whole = complete_path(url, push_protocols[options->protocol].path) ? NULL : url_part(url, CURLUPART_URL);
 	return !whole || curl_easy_setopt(client->curl, CURLOPT_URL, whole) ||
 			       (local && curl_easy_setopt(client->curl, CURLOPT_PROXY, ""))
 		       ? -ENOMEM
@@ -125,9 +123,10 @@ static int add_header(struct push_client *client, const char *start, const char 
 
 static int set_headers(struct push_client *client)
 {
+	const struct push_protocol_info *protocol = &push_protocols[client->options->protocol];
 	const char *tenant = client->options->tenant;
-	return add_header(client, "Content-Type: ", "application/proto")
-		       ?: add_header(client, "Connect-Protocol-Version: ", "1")
+	return add_header(client, "Content-Type: ", protocol->content_type)
+		       ?: add_header(client, protocol->header, "")
 		       ?: add_header(client, "User-Agent: ", "ebprof/" EBPROFD_VERSION)
 		       ?: add_header(client, "Expect:", "")
 		       ?: tenant ? add_header(client, "X-Scope-OrgID: ", tenant) : 0;
@@ -156,9 +155,7 @@ static int set_transport(struct push_client *client, struct problem *problem)
 	curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
 	curl_easy_setopt(curl, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
 	curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)MAX(options->timeout_ns / NS_PER_MS, 1));
-	curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, client->error);
 	curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, keep_body);
-	curl_easy_setopt(curl, CURLOPT_WRITEDATA, client);
 	curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, check_stop);
 	curl_easy_setopt(curl, CURLOPT_XFERINFODATA, client);
 	curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
@@ -192,12 +189,15 @@ static int set_credentials(struct push_client *client, struct problem *problem)
 
 int push_client_new(const struct push_options *options, int stop_fd, struct push_client **ret, struct problem *problem)
 {
-	CLEANUP(push_client_free) struct push_client *client = malloc(sizeof(*client));
+	CLEANUP(push_client_free) struct push_client *client = calloc(1, sizeof(*client));
 	if (!client)
 		return -ENOMEM;
 
-	*client = (struct push_client){ .options = options, .stop_fd = stop_fd, .curl = curl_easy_init() };
-	if (!client->curl)
+	client->options = options;
+	client->stop_fd = stop_fd;
+	client->curl = curl_easy_init();
+	client->multi = curl_multi_init();
+	if (!client->curl || !client->multi)
 		return -ENOMEM;
 
 	int err = set_url(client, problem) ?: set_headers(client) ?: set_transport(client, problem) ?: set_credentials(client, problem);
@@ -213,69 +213,78 @@ void push_client_free(struct push_client *client)
 	if (!client)
 		return;
 
+	curl_multi_cleanup(client->multi);
 	curl_easy_cleanup(client->curl);
 	curl_slist_free_all(client->headers);
 	free(client);
 }
 
-static struct push_answer judge_failure(const struct push_client *client, CURLcode code)
+static struct push_answer judge_failure(const struct transfer *transfer, CURLcode code)
 {
 	bool distrusted = code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE;
 	struct push_answer answer = {
 		.verdict = distrusted || code == CURLE_SSL_CERTPROBLEM ? PUSH_MISCONFIGURED : PUSH_TRY_AGAIN,
 	};
-	problem_set(&answer.reason, 0, "%s%s", client->error[0] ? client->error : curl_easy_strerror(code),
+	problem_set(&answer.reason, 0, "%s%s", transfer->error[0] ? transfer->error : curl_easy_strerror(code),
 		    distrusted ? "; check --url, or give its authority's certificate in PEM with --ca-file" : "");
 	return answer;
 }
 
-/* NULL unless the status says that no request of ours could succeed. */
-static const char *cure_for(long status, const char *type)
+static struct push_answer judge_status(const struct push_client *client, const struct transfer *transfer)
 {
-	if (status == HTTP_UNAUTHORIZED || status == HTTP_FORBIDDEN || status == HTTP_PROXY_UNAUTHORIZED)
-		return "; check --token-file, --basic-auth-file and --tenant";
-	if (status == HTTP_NOT_FOUND || status == HTTP_METHOD_NOT_ALLOWED ||
-	    (status >= HTTP_FIRST_REDIRECT && status < HTTP_BAD_REQUEST))
-		return "; " URL_ADVICE;
-	if (status < HTTP_FIRST_REDIRECT && type && text_starts_with(type, "text/html"))
-		return "; that is a web page: " URL_ADVICE;
-	return NULL;
-}
-
-static struct push_answer judge_status(struct push_client *client)
-{
-	long status = 0;
+	struct push_response response = { .body = transfer->body, .body_size = transfer->body_size };
 	curl_off_t retry_after_s = 0;
 	char *type = NULL;
-	curl_easy_getinfo(client->curl, CURLINFO_RESPONSE_CODE, &status);
-	curl_easy_getinfo(client->curl, CURLINFO_RETRY_AFTER, &retry_after_s);
-	curl_easy_getinfo(client->curl, CURLINFO_CONTENT_TYPE, &type);
 
-	struct push_answer answer = { .retry_after_ns = MIN(MAX(retry_after_s, 0), INT32_MAX) * NS_PER_SECOND };
-	const char *cure = cure_for(status, type);
-	if (cure)
-		answer.verdict = PUSH_MISCONFIGURED;
-	else if (status == HTTP_REQUEST_TIMEOUT || status == HTTP_TOO_MANY_REQUESTS || status < HTTP_OK ||
-		 status >= HTTP_FIRST_SERVER_ERROR)
-		answer.verdict = PUSH_TRY_AGAIN;
-	else if (status >= HTTP_BAD_REQUEST)
-		answer.verdict = PUSH_REFUSED;
+	curl_easy_getinfo(transfer->curl, CURLINFO_RESPONSE_CODE, &response.status);
+	curl_easy_getinfo(transfer->curl, CURLINFO_RETRY_AFTER, &retry_after_s);
+	curl_easy_getinfo(transfer->curl, CURLINFO_CONTENT_TYPE, &type);
+	response.content_type = type;
 
-	client->body[client->body[0] == '<' ? 0 : strcspn(client->body, "\r\n")] = '\0';
-	problem_set(&answer.reason, 0, "HTTP %ld%s%s%s", status, client->body[0] ? " " : "", client->body, cure ?: "");
+	struct push_answer answer = push_judge(client->options->protocol, &response);
+	answer.retry_after_ns = MIN(MAX(retry_after_s, 0), INT32_MAX) * NS_PER_SECOND;
 	return answer;
 }
 
-struct push_answer push_client_post(struct push_client *client, const void *bytes, size_t size)
+static void start_transfer(struct push_client *client, struct transfer *transfer, const struct push_request *request)
 {
-	/* The file may be in the middle of being replaced. */
-	struct push_answer answer = { .verdict = PUSH_TRY_AGAIN, .reason.text = "out of memory" };
-	if (set_credentials(client, &answer.reason))
-		return answer;
+	transfer->error[0] = transfer->body[0] = '\0';
+	transfer->body_size = 0;
+	transfer->curl = curl_easy_duphandle(client->curl);
+	if (!transfer->curl)
+		return;
+	curl_easy_setopt(transfer->curl, CURLOPT_ERRORBUFFER, transfer->error);
+	curl_easy_setopt(transfer->curl, CURLOPT_WRITEDATA, transfer);
+	curl_easy_setopt(transfer->curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->bytes.count);
+	curl_easy_setopt(transfer->curl, CURLOPT_POSTFIELDS, request->bytes.items);
+	curl_multi_add_handle(client->multi, transfer->curl);
+}
 
-	client->error[0] = client->body[0] = '\0';
-	curl_easy_setopt(client->curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)size);
-	curl_easy_setopt(client->curl, CURLOPT_POSTFIELDS, bytes);
-	CURLcode code = curl_easy_perform(client->curl);
-	return code ? judge_failure(client, code) : judge_status(client);
+void push_client_post(struct push_client *client, struct push_request *const *requests, size_t count,
+		      struct push_answer *answers)
+{
+	struct push_answer failure = { .verdict = PUSH_TRY_AGAIN, .reason.text = "out of memory" };
+	int running = 0, queued = 0;
+
+	/* The file may be in the middle of being replaced. */
+	int err = set_credentials(client, &failure.reason);
+	for (size_t i = 0; i < count; i++) {
+		answers[i] = failure;
+		if (!err)
+			start_transfer(client, &client->transfers[i], requests[i]);
+	}
+	while (!curl_multi_perform(client->multi, &running) && running)
+		if (curl_multi_poll(client->multi, NULL, 0, POLL_MS, NULL))
+			break;
+
+	for (const CURLMsg *message; (message = curl_multi_info_read(client->multi, &queued));)
+		for (size_t i = 0; i < count; i++)
+			if (message->easy_handle == client->transfers[i].curl)
+				answers[i] = message->data.result
+						     ? judge_failure(&client->transfers[i], message->data.result)
+						     : judge_status(client, &client->transfers[i]);
+	for (size_t i = 0; i < count; i++) {
+		curl_multi_remove_handle(client->multi, client->transfers[i].curl);
+		curl_easy_cleanup(TAKE(client->transfers[i].curl));
+	}
 }

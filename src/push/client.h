@@ -1,22 +1,10 @@
-/* One HTTP connection to Pyroscope, and what its answers mean. */
+/* A few HTTP connections to the server. */
 #pragma once
 
-#include "push/push.h"
+#include "push/answer.h"
+#include "push/request.h"
 
-enum push_verdict {
-	PUSH_ACCEPTED,
-	/* The server will never take this request. */
-	PUSH_REFUSED,
-	PUSH_TRY_AGAIN,
-	/* The server would take nothing from us: the address, the certificate or the credentials are wrong. */
-	PUSH_MISCONFIGURED,
-};
-
-struct push_answer {
-	enum push_verdict verdict;
-	uint64_t retry_after_ns; /* 0 if the server did not say */
-	struct problem reason;
-};
+#define PUSH_MAX_IN_FLIGHT 4
 
 struct push_client;
 
@@ -25,5 +13,7 @@ int push_client_new(const struct push_options *options, int stop_fd, struct push
 void push_client_free(struct push_client *client);
 DEFINE_CLEANUP(struct push_client *, push_client_free)
 
-/* Credentials are read anew each time, so they can be replaced while we run. */
-struct push_answer push_client_post(struct push_client *client, const void *bytes, size_t size);
+/* Sends up to PUSH_MAX_IN_FLIGHT at once, and waits for all their answers.
+ * Credentials are read anew each time, so they can be replaced while we run. */
+void push_client_post(struct push_client *client, struct push_request *const *requests, size_t count,
+		      struct push_answer *answers);

@@ -38,21 +38,29 @@ static void make_parents(char *path)
 }
 
 /* The name depends on what goes where, so that another server or kind starts with nothing settled. */
-static char *default_path(const struct push_options *options)
+static char *choose_path(const struct push_options *options, const char *directory)
 {
 	const char *service_state = getenv("STATE_DIRECTORY"), *user_state = getenv("XDG_STATE_HOME");
-	bool beside = !service_state && !faccessat(AT_FDCWD, options->directory, W_OK, AT_EACCESS);
-	CLEANUP(free) char *source = beside ? NULL : realpath(options->directory, NULL);
+	bool is_alone = options->directory_count == 1 && strcmp(options->directories[0], directory) == 0;
+	/* One of several is a copy, from which rsync would delete the cursor. */
+	bool beside = is_alone && !service_state && !faccessat(AT_FDCWD, directory, W_OK, AT_EACCESS);
+	CLEANUP(free) char *source = beside ? NULL : realpath(directory, NULL);
 	CLEANUP(free)
-	char *route = print("%s\n%s\n%s\n%d", source ?: "", options->url, options->tenant ?: "", options->kind);
+	char *route = print("%s\n%s\n%s\n%d%s", source ?: "", options->url, options->tenant ?: "", options->kind,
+			    options->protocol == PUSH_PYROSCOPE ? "" : push_protocols[options->protocol].name);
 	if (!route)
 		return NULL;
+
+	if (options->cursor_file)
+		return is_alone ? strdup(options->cursor_file)
+				: print("%s-%016" PRIx64, options->cursor_file,
+					hash_bytes(source ?: "", strlen(source ?: "")));
 
 	uint32_t hash = hash_bytes(route, strlen(route));
 	if (service_state)
 		return print("%.*s/push-%08" PRIx32, (int)strcspn(service_state, ":"), service_state, hash);
 	if (beside)
-		return print("%s/.push-%08" PRIx32, options->directory, hash);
+		return print("%s/.push-%08" PRIx32, directory, hash);
 
 	char *path = user_state ? print("%s/ebprof/push-%08" PRIx32, user_state, hash)
 				: print("%s/.local/state/ebprof/push-%08" PRIx32, getenv("HOME") ?: "", hash);
@@ -152,10 +160,11 @@ static int lock(struct push_cursor *cursor)
 	return cursor->lock_fd < 0 || flock(cursor->lock_fd, LOCK_EX | LOCK_NB) ? -errno : 0;
 }
 
-int push_cursor_open(struct push_cursor *cursor, const struct push_options *options, struct problem *problem)
+int push_cursor_open(struct push_cursor *cursor, const struct push_options *options, const char *directory,
+		     struct problem *problem)
 {
 	*cursor = (struct push_cursor){
-		.path = options->cursor_file ? strdup(options->cursor_file) : default_path(options),
+		.path = choose_path(options, directory),
 		.lock_fd = -1,
 	};
 	if (!cursor->path)
@@ -214,22 +223,25 @@ bool push_cursor_was_answered(const struct push_cursor *cursor, uint64_t digest)
 	return false;
 }
 
-int push_cursor_note_answered(struct push_cursor *cursor, uint64_t digest)
+int push_cursor_note_answered(struct push_cursor *cursor, const uint64_t *digests, size_t count)
 {
-	if (ARRAY_PUSH(cursor->answered, digest))
-		return -ENOMEM;
+	for (size_t i = 0; i < count; i++)
+		if (ARRAY_PUSH(cursor->answered, digests[i]))
+			return -ENOMEM;
 
 	save_or_warn(cursor);
 	return 0;
 }
 
-int push_cursor_settle(struct push_cursor *cursor, uint64_t stem, uint64_t now_ns)
+int push_cursor_settle(struct push_cursor *cursor, const uint64_t *stems, size_t count, uint64_t now_ns)
 {
-	if (ARRAY_PUSH(cursor->later, stem))
-		return -ENOMEM;
-	qsort(cursor->later.items, cursor->later.count, sizeof(stem), listing_compare_times);
+	for (size_t i = 0; i < count; i++) {
+		if (ARRAY_PUSH(cursor->later, stems[i]))
+			return -ENOMEM;
+		cursor->through = MAX(cursor->through, MIN(stems[i], horizon(now_ns)));
+	}
+	qsort(cursor->later.items, cursor->later.count, sizeof(*stems), listing_compare_times);
 
-	cursor->through = MAX(cursor->through, MIN(stem, horizon(now_ns)));
 	size_t kept = 0;
 	ARRAY_FOREACH(later, cursor->later)
 		if (*later > cursor->through)

@@ -17,7 +17,8 @@ struct push_cursor {
 };
 
 /* Locks the file, and proves that it can be written. Release the cursor in any case. */
-int push_cursor_open(struct push_cursor *cursor, const struct push_options *options, struct problem *problem);
+int push_cursor_open(struct push_cursor *cursor, const struct push_options *options, const char *directory,
+		     struct problem *problem);
 void push_cursor_release(struct push_cursor *cursor);
 
 /* Call before looking for windows: a cursor that lies in the future would hide all new ones. */
@@ -27,5 +28,5 @@ bool push_cursor_is_settled(const struct push_cursor *cursor, uint64_t stem);
 bool push_cursor_was_answered(const struct push_cursor *cursor, uint64_t digest);
 
 /* These save at once. If the disk refuses they warn, and go on in memory. Settle the oldest window first. */
-int push_cursor_note_answered(struct push_cursor *cursor, uint64_t digest);
-int push_cursor_settle(struct push_cursor *cursor, uint64_t stem, uint64_t now_ns);
+int push_cursor_note_answered(struct push_cursor *cursor, const uint64_t *digests, size_t count);
+int push_cursor_settle(struct push_cursor *cursor, const uint64_t *stems, size_t count, uint64_t now_ns);

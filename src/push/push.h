@@ -1,4 +1,4 @@
-/* Sends a profile directory's windows to Pyroscope, oldest first, each once. It logs what happens to them. */
+/* Sends the windows of profile directories to a server, oldest first, each once. It logs what happens to them. */
 #pragma once
 
 #include "base/log.h"
@@ -12,8 +12,29 @@
 /* Of its 30 labels, the rest are ours and its own. */
 #define PUSH_MAX_CHOSEN_LABELS 14
 
+#define PUSH_SERVICE_LABEL "service_name"
+/* Pyroscope keeps one of the profiles that have equal labels and time, so each part is dated this much later. */
+#define PUSH_PART_STEP_NS NS_PER_MS
+
+enum push_protocol {
+	PUSH_PYROSCOPE,
+	PUSH_OTLP,
+	PUSH_PROTOCOL_COUNT,
+};
+
+extern const struct push_protocol_info {
+	const char *name;
+	const char *path;
+	const char *content_type;
+	const char *header;
+	const char *url_advice;
+} push_protocols[PUSH_PROTOCOL_COUNT];
+
 struct push_options {
-	const char *directory;
+	/* As store_open_all() takes them. */
+	const char *const *directories;
+	size_t directory_count;
+	enum push_protocol protocol;
 	const char *url;
 	/* Any of these may be NULL. */
 	const char *cursor_file, *tenant, *token_file, *basic_auth_file, *ca_file, *certificate_file, *key_file;

@@ -1,20 +1,47 @@
-/* Turns a window into Pyroscope's push requests: a series for each kind and service, within the server's limits. */
+/* Turns a window into requests of either protocol, within the server's limits. */
 #pragma once
 
+#include "base/memory_stream.h"
 #include "push/push.h"
 #include "store/store.h"
 
 struct push_request {
-	const void *bytes;
-	size_t size;
+	ARRAY(char) bytes;
 	size_t unpacked_bytes; /* what the server's rate limit counts */
-	bool last;
+	/* Requests with the same number hold parts of one series, and are sent in order. */
+	uint32_t series;
+	uint64_t digest;
+	bool is_answered;
 };
 
-/* A result other than 0 ends the work and is returned. */
-typedef int push_sender(const struct push_request *request, void *context);
+struct push_requests {
+	ARRAY(struct push_request) list;
+	/* A stack was too large for any request, and is left out. */
+	bool is_incomplete;
+};
 
-/* The same window and options always give the same requests. Fails as store_read_profile() does, before anything is
- * sent, or with -EMSGSIZE after all the rest is sent, if a single stack is too large for a request. */
-int push_request_window(const struct push_options *options, const struct store *store, uint64_t stem,
-			const struct metadata *metadata, push_sender *send, void *context, struct problem *problem);
+void push_requests_release_cleanup(struct push_requests *requests);
+
+/* The same window and options always give the same requests. Fails as store_read_profile() does. */
+int push_requests_make(const struct push_options *options, const struct store *store, uint64_t stem,
+		       const struct metadata *metadata, struct push_requests *requests, struct problem *problem);
+
+/* The rest is for the protocols. */
+
+/* The request takes over the bytes, whatever happens. */
+int push_requests_add(struct push_requests *requests, struct memory_stream *body, size_t unpacked_bytes,
+		      uint32_t series);
+int push_compress(const void *bytes, size_t size, struct memory_stream *ret);
+
+/* What --label gives, or NULL. */
+const char *push_chosen_label(const struct push_options *options, const char *key);
+
+struct push_service {
+	char name[PUSH_MAX_LABEL_BYTES + 1];
+};
+
+struct push_service push_service_of(const struct push_options *options, const struct profile *profile, uint32_t labels);
+
+/* Each adds the requests for one kind of a window. */
+int pyroscope_pack(const struct push_options *options, const struct profile *profile, struct push_requests *requests);
+int otlp_pack(const struct push_options *options, const struct profile *profile, struct push_requests *requests);

@@ -38,6 +38,10 @@ def decode(data: bytes) -> dict[int, list[Any]]:
     at = 0
     while at < len(data):
         tag, at = read_varint(data, at)
+        if tag & 7 == 1:
+            fields[tag >> 3].append(int.from_bytes(data[at:at + 8], "little"))
+            at += 8
+            continue
         value, at = read_varint(data, at)
         assert tag & 7 == 0 or tag & 7 == 2 and at + value <= len(data), "malformed protocol buffer"
         fields[tag >> 3].append(data[at:at + value] if tag & 7 else value)
@@ -77,6 +81,7 @@ class Profile:
     time_ns: int
     size: int
     samples: list[Sample]
+    period_type: str = ""
 
     @classmethod
     def parse(cls, labels: dict[str, str], data: bytes) -> "Profile":
@@ -96,7 +101,9 @@ class Profile:
             stack = tuple(name for location in numbers(item[1]) for name in locations[location])[::-1]
             own = {strings[last(label[1])]: strings[last(label[2])] for label in map(decode, item[3])}
             samples.append((stack, own, numbers(item[2])[0]))
-        return cls(labels, types, last(fields[9]), len(data), samples)
+        period = decode(last(fields[11]))
+        return cls(labels, types, last(fields[9]), len(data), samples,
+                   f"{strings[last(period[1])]}/{strings[last(period[2])]}")
 
     def validate(self) -> None:
         assert NAME.fullmatch(self.labels.get("__name__", "")), "invalid metric name"
@@ -143,7 +150,12 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class Pyroscope(ThreadingHTTPServer):
-    """Refuses connections until start(). `fault` may answer in its place, with a status; a broken rule is kept."""
+    """Refuses connections until start(). `fault` may answer in its place, with a status; a broken rule is kept.
+    As the real one does, it limits and stores each series by itself, and of those with equal labels and time it keeps
+    one and answers 200 to all."""
+
+    path = PUSH_PATH
+    request_queue_size = 256
 
     def __init__(self) -> None:
         super().__init__(("127.0.0.1", 0), Handler, bind_and_activate=False)
@@ -155,7 +167,14 @@ class Pyroscope(ThreadingHTTPServer):
         self.profiles: list[Profile] = []
         self.arrivals: list[float] = []
         self.violations: list[str] = []
+        self.fault_body = b'{"message":"as the test wishes"}'
+        # Many senders cannot help passing the limit, and then get 429. For a lone one that is a broken rule.
+        self.is_shared = False
+        self.max_series: int | None = None
+        self.rate_limited = 0
         self.paid_until = 0.0
+        self.stored: set[tuple[object, int]] = set()
+        self.lock = threading.Lock()
 
     def start(self, tls: ssl.SSLContext | None = None) -> "Pyroscope":
         if tls:
@@ -166,26 +185,49 @@ class Pyroscope(ThreadingHTTPServer):
         return self
 
     def take(self, request: Handler, body: bytes) -> tuple[int, bytes]:
-        now = time.monotonic()
-        self.arrivals.append(now)
-        if request.path != PUSH_PATH:
+        self.arrivals.append(time.monotonic())
+        if request.path != self.path:
             return 404, b"not found"
         if any(request.headers[name] != value for name, value in self.required_headers.items()):
             return 401, b"who are you?"
         try:
-            assert request.headers["Content-Type"] == "application/proto", "unknown content type"
-            profiles = parse_request(body)
-            self.paid_until = max(self.paid_until, now) + sum(item.size for item in profiles) / BYTES_PER_SECOND
-            assert self.paid_until - now <= BURST_BYTES / BYTES_PER_SECOND, "rate limit exceeded"
-        except (AssertionError, LookupError, UnicodeError, OSError) as error:
+            profiles = self.parse(request, body)
+        except (AssertionError, LookupError, UnicodeError, OSError, ValueError) as error:
             self.violations.append(repr(error))
             return 400, repr(error).encode()
         if status := self.fault(profiles):
-            return status, b'{"message":"as the test wishes"}'
-        self.profiles += profiles
+            return status, self.fault_body
+        with self.lock:
+            return max(map(self.store, profiles))
+
+    def parse(self, request: Handler, body: bytes) -> list[Profile]:
+        assert request.headers["Content-Type"] == "application/proto", "unknown content type"
+        return parse_request(body)
+
+    def charge(self, size: int) -> bool:
+        now = time.monotonic()
+        paid_until = max(self.paid_until, now) + size / BYTES_PER_SECOND
+        if paid_until - now <= BURST_BYTES / BYTES_PER_SECOND:
+            self.paid_until = paid_until
+            return True
+        self.rate_limited += 1
+        self.violations += ["rate limit exceeded"] * (not self.is_shared)
+        return False
+
+    def store(self, profile: Profile) -> tuple[int, bytes]:
+        series = (tuple(sorted(profile.labels.items())), tuple(profile.types))
+        if not self.charge(profile.size):
+            return 429, b'{"code":"resource_exhausted","message":"push rate limit (4.0 MiB) exceeded"}'
+        if self.max_series and len({known for known, _ in self.stored} | {series}) > self.max_series:
+            return 429, b'{"code":"resource_exhausted","message":"Maximum active series limit exceeded"}'
+        if (series, profile.time_ns // 10**6) not in self.stored:
+            self.stored.add((series, profile.time_ns // 10**6))
+            self.profiles.append(profile)
         return 200, b""
 
-    def weights(self, key: Callable[[Profile], object] = lambda profile: profile.time_ns) -> dict[object, int]:
+    def weights(self,
+                key: Callable[[Profile], object] = lambda item: item.time_ns // 10**9 * 10**9) -> dict[object, int]:
+        """By default, by the second in which their window starts."""
         found: Counter[object] = Counter()
         for profile in list(self.profiles):
             found[key(profile)] += sum(weight for _, _, weight in profile.samples)
@@ -201,20 +243,22 @@ def encode_pprof(samples: list[Sample], kind: str, start_ns: int) -> bytes:
     def text(value: str) -> int:
         return strings.setdefault(value, len(strings))
 
-    time_type = encode((1, text(kind)), (2, text("nanoseconds")))
+    name, unit, factor = {"alloc": ("alloc_space", "bytes", 1), "locks": ("delay", "nanoseconds", 1000)}.get(
+        kind, (kind, "nanoseconds", 1000))
+    time_type = encode((1, text(name)), (2, text(unit)))
     counted = kind == "cpu"
     fields: list[tuple[int, int | bytes]] = [(1, encode((1, text("samples")), (2, text("count"))))] * counted
     fields += [(1, time_type), (11, time_type), (12, 10**7 if counted else 1), (9, start_ns), (10, 10**9)]
     for stack, labels, weight in samples:
         fields.append((2, encode(*[(1, text(name)) for name in reversed(stack)],
-                                 *([(2, weight), (2, weight * 10**7)] if counted else [(2, weight * 1000)]),
+                                 *([(2, weight), (2, weight * 10**7)] if counted else [(2, weight * factor)]),
                                  *[(3, encode((1, text(key)), (2, text(value)))) for key, value in labels.items()])))
-    for name in {text(name) for stack, _, _ in samples for name in stack}:
-        fields += [(4, encode((1, name), (4, encode((1, name))))), (5, encode((1, name), (2, name)))]
+    for index in {text(name) for stack, _, _ in samples for name in stack}:
+        fields += [(4, encode((1, index), (4, encode((1, index))))), (5, encode((1, index), (2, index)))]
     return gzip.compress(encode(*fields, *[(6, value.encode()) for value in strings]), 1)
 
 
-def write_window(directory: Path, start_ns: int, **kinds: list[Sample]) -> Path:
+def write_window(directory: Path, start_ns: int, host: str = "box", **kinds: list[Sample]) -> Path:
     """A window of one second. Returns its metadata's path."""
     stem = time.strftime(f"%Y-%m-%d/%Y%m%dT%H%M%S.{start_ns // 10**6 % 1000:03}Z", time.gmtime(start_ns // 10**9))
     (directory / stem).parent.mkdir(parents=True, exist_ok=True)
@@ -222,5 +266,5 @@ def write_window(directory: Path, start_ns: int, **kinds: list[Sample]) -> Path:
         (directory / f"{stem}.{kind}.pb.gz").write_bytes(encode_pprof(samples, kind, start_ns))
     totals = {kind: {"total": sum(weight for _, _, weight in samples)} for kind, samples in kinds.items()}
     (directory / "draft").write_text(json.dumps(
-        {"format": 1, "start_ns": start_ns, "end_ns": start_ns + 10**9, "host": "box", "kinds": totals}))
+        {"format": 1, "start_ns": start_ns, "end_ns": start_ns + 10**9, "host": host, "kinds": totals}))
     return (directory / "draft").rename(directory / f"{stem}.json")

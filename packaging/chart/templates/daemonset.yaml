@@ -128,6 +128,7 @@ spec:
             - push
             - {{ $profiles }}
             - {{ printf "--url=%s" $push.url | quote }}
+            - {{ printf "--protocol=%s" ($push.protocol | default "pyroscope") | quote }}
             - --state=/var/lib/ebprofd/push/cursor
             {{- with $push.tenant }}
             - {{ printf "--tenant=%s" (toJson . | trimAll "\"") | quote }}

@@ -72,6 +72,14 @@ static int parse_labels(struct push_options *options, struct intern *keys, const
 	return 0;
 }
 
+static int parse_protocol(const char *name, enum push_protocol *ret, struct problem *problem)
+{
+	for (*ret = 0; *ret < PUSH_PROTOCOL_COUNT; ++*ret)
+		if (!name || strcmp(name, push_protocols[*ret].name) == 0)
+			return 0;
+	return problem_set(problem, -EINVAL, "--protocol %.100s: give pyroscope or otlp", name);
+}
+
 static int check_choices(const struct push_options *options, const struct invocation *invocation,
 			 struct problem *problem)
 {
@@ -98,7 +106,8 @@ static int check_choices(const struct push_options *options, const struct invoca
 static int run_push(const struct invocation *invocation)
 {
 	struct push_options options = {
-		.directory = invocation->arguments.items[0],
+		.directories = invocation->arguments.items,
+		.directory_count = invocation->arguments.count,
 		.url = invocation_value(invocation, "url"),
 		.cursor_file = invocation_value(invocation, "state"),
 		.tenant = invocation_value(invocation, "tenant"),
@@ -130,7 +139,7 @@ static int run_push(const struct invocation *invocation)
 
 	CLEANUP(intern_release) struct intern keys = { 0 };
 	struct problem problem = { "" };
-	int err = check_choices(&options, invocation, &problem)
+	int err = parse_protocol(invocation_value(invocation, "protocol"), &options.protocol, &problem) ?: check_choices(&options, invocation, &problem)
 			  ?: parse_size(invocation, "max-request-size", &options.max_request_bytes, &problem)
 			  ?: parse_size(invocation, "max-rate", &options.bytes_per_second, &problem)
 			  ?: parse_labels(&options, &keys, invocation, &problem) ?: push_run(&options, &problem);
@@ -143,8 +152,8 @@ static int run_push(const struct invocation *invocation)
 
 const struct command push_command = {
 	.name = "push",
-	.usage = "DIR --url URL",
-	.summary = "send windows to Pyroscope as they are written",
+	.usage = "DIR... --url URL",
+	.summary = "send windows to Pyroscope or an OTLP receiver as they are written",
 	.examples =
 		"  ebprof push /var/lib/ebprofd --url http://pyroscope:4040\n"
 		"  ebprof push profiles --url https://profiles.example.com --token-file token --tenant shop --once\n",
@@ -152,6 +161,7 @@ const struct command push_command = {
 	.options =
 		(const struct command_option[]){
 			{ "url", 0, "URL", "the server's address" },
+			{ "protocol", 0, "NAME", "pyroscope (the default), or otlp, which is an alpha protocol" },
 			{ "once", 0, NULL, "end when all is sent; the status is 1 if a window was not delivered" },
 			{ "state", 0, "FILE", "the cursor; by default in $STATE_DIRECTORY, DIR or ~/.local/state" },
 			{ "label", 0, "NAME=VALUE", "add to every series; may repeat" },
@@ -172,6 +182,5 @@ const struct command push_command = {
 		},
 	.selects = true,
 	.min_arguments = 1,
-	.max_arguments = 1,
 	.run = run_push,
 };

@@ -1,6 +1,8 @@
 """ebprof push against a strict stand-in for Pyroscope on loopback."""
 
 import base64
+import json
+import random
 import signal
 import ssl
 import subprocess
@@ -256,6 +258,92 @@ def test_tls_needs_a_trusted_certificate(server, directory, push_once, tmp_path)
     assert server.weights() == expected
 
 
+@pytest.mark.parametrize("body", [b"Client sent an HTTP request to an HTTPS server.\n",
+                                  b"<html>\r\n<head><title>400 The plain HTTP request was sent to HTTPS port</title>"])
+def test_plain_http_to_a_tls_port_costs_no_window(server, directory, push_once, body):
+    expected = write_windows(directory, 2)
+    server.start().fault, server.fault_body = in_turn(400), body
+    assert "https://" in push_once(status=1)
+    push_once()
+    assert server.weights() == expected
+
+
+def test_too_many_series_is_a_refusal_and_holds_up_nothing(server, directory, push_once):
+    for age in 20, 10:
+        write_window(directory, ago(age), cpu=[(("a",), {"process": f"app{index}"}, 1) for index in range(6)])
+    server.start().max_series = 4
+    assert push_once(status=1).count("series limit") == 2
+    assert sorted(server.weights().values()) == [4, 4] and len(server.arrivals) == 12
+
+
+@pytest.mark.parametrize("live, memory", [(False, "alloc_space"), (True, "inuse_space")])
+def test_kinds_have_the_ids_that_grafana_knows(server, directory, push_once, live, memory):
+    path = write_window(directory, ago(10), alloc=[(("a",), APP, 1)], locks=[(("a",), APP, 1)], cpu=[(("a",), APP, 1)])
+    metadata = json.loads(path.read_text())
+    metadata["kinds"]["alloc"]["live"] = live
+    path.write_text(json.dumps(metadata))
+    server.start()
+    push_once()
+    assert {":".join([item.labels["__name__"], item.types[-1], item.period_type]).replace("/", ":")
+            for item in server.profiles} == {"process_cpu:cpu:nanoseconds:cpu:nanoseconds",
+                                             f"memory:{memory}:bytes:space:bytes",
+                                             "mutex:delay:nanoseconds:contentions:count"}
+
+
+def test_a_folder_of_hosts_is_followed_and_each_has_its_own_delay(server, directory, push, tmp_path):
+    server.start()
+    push("--state", tmp_path / "cursor")
+    push.wait_for_log("pushing")
+    end_ns = time.time_ns()
+    for host in "abcdef":
+        path = write_window(tmp_path / "new", end_ns - 4 * 10**9, host, cpu=[(("a",), APP, 1)])
+        path.write_text(json.dumps(json.loads(path.read_text()) | {"end_ns": end_ns}))
+        (tmp_path / "new").rename(directory / host)
+    wait_until(lambda: server.weights(lambda profile: profile.labels["host"]) == dict.fromkeys("abcdef", 1), "all")
+    assert time.time_ns() - end_ns > 10**9, "the delays are spread over three quarters of a window"
+
+
+def test_a_thinned_window_is_sent_only_if_its_originals_were_not(server, directory, push_once):
+    first, second = write_windows(directory, 2)
+    server.start()
+    push_once()
+    for start_ns, weight in (first, 3), (first + 2 * 10**9, 7):
+        path = write_window(directory, start_ns + 10**6, cpu=[(("main", "[thinned]"), APP, weight)])
+        thinned = {"level": 1, "first_window_ns": start_ns, "last_window_ns": start_ns + 10**9}
+        path.write_text(json.dumps(json.loads(path.read_text()) | {"thinned": thinned}))
+    push_once()
+    assert server.weights() == {first: 1, second: 2, first + 2 * 10**9: 7}
+
+
+def test_fifty_hosts_store_each_weight_once_through_limits_lost_answers_and_kills(server, spawn, tmp_path):
+    chance, start_ns, recorded = random.Random(1), ago(60), {}
+    for index in range(50):
+        # Every tenth has a service that is too large for one request.
+        samples = [((f"{number}{'x' * 20_000}",), {"process": f"app{number % 2 * (index % 10)}"}, 1 + number)
+                   for number in range(6 if index % 10 else 60)]
+        write_window(tmp_path / f"host{index}", start_ns, f"host{index}", cpu=samples)
+        recorded[f"host{index}"] = sum(weight for _, _, weight in samples)
+
+    def store_and_fail(profiles):
+        with server.lock:
+            return max(map(server.store, profiles)) and 503 if chance.random() < 0.1 else None
+
+    def start(host):
+        return spawn(EBPROF, "push", tmp_path / host, "--url", server.url, "--once", "--retry-for", "10m",
+                     stderr=subprocess.DEVNULL)
+
+    server.is_shared, server.fault = True, store_and_fail
+    pushers = {host: start(host) for host in recorded}
+    server.start()
+    wait_until(lambda: len(server.profiles) >= 20, "the first profiles")
+    for host in list(recorded)[::2]:
+        pushers[host].signal(signal.SIGKILL)
+        pushers[host].wait()
+        pushers[host] = start(host)
+    assert [pusher.wait() for pusher in pushers.values()] == [0] * 50
+    assert server.weights(lambda profile: profile.labels["host"]) == recorded
+
+
 def test_a_cursor_has_one_user_and_replaces_no_other_file(directory, push, push_once, tmp_path):
     write_windows(directory, 1)
     push()
@@ -276,6 +364,7 @@ def test_a_cursor_has_one_user_and_replaces_no_other_file(directory, push, push_
     ([f"--label=l{index}=x" for index in range(15)], "at most 14"),
     (["--tenant", "a\r\nb: c"], "--tenant"),
     (["--token-file", "a", "--basic-auth-file", "b"], "not both"),
+    (["--protocol", "grpc"], "pyroscope or otlp"),
     (["--max-rate", "0"], "--max-rate"),
     (["--group-by", "pid"], "by service")])
 def test_a_wrong_call_gets_one_message(push_once, arguments, words):
