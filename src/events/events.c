@@ -255,15 +255,12 @@ bool events_stall_of(const struct events *events, const struct event *event, str
 	return event->queued != NO_CONTEXT && event->wake_ns < event->end_ns && !events_is_idle(events, event->queued);
 }
 
-bool event_query_takes(const struct event_query *query, const struct event *event)
+bool event_frame_is_named(const char *name, const char *typed)
 {
-	bool is_span = event->type <= EVENT_RUN;
+	size_t length;
 
-	if ((query->types && !(query->types & (1U << event->type))) ||
-	    (query->until_ns && event->start_ns >= query->until_ns) ||
-	    (is_span ? event->end_ns <= query->since_ns : event->end_ns < query->since_ns))
+	if (name[0] != typed[0])
 		return false;
-	if (event->type == EVENT_WAIT && query->skips_sampled_waits && (event->flags & EVENT_IS_SAMPLED))
-		return false;
-	return !is_span || event->end_ns - event->start_ns >= query->min_ns;
+	frame_classify(typed, strlen(typed), &length);
+	return !strncmp(name, typed, length) && (!name[length] || !strncmp(name + length, " (", 2));
 }

@@ -165,6 +165,23 @@ struct event_query {
 	/* Waits and runs that are shorter are left out. */
 	uint64_t min_ns;
 	bool skips_sampled_waits;
+	/* Lets a reader pass over stacks that have no frame of this name; see event_frame_is_named(). May be NULL. */
+	const char *frame;
 };
 
-bool event_query_takes(const struct event_query *query, const struct event *event);
+/* It is inline since a reader asks it of every event. */
+static inline bool event_query_takes(const struct event_query *query, const struct event *event)
+{
+	bool is_span = event->type <= EVENT_RUN;
+
+	if ((query->types && !(query->types & (1U << event->type))) ||
+	    (query->until_ns && event->start_ns >= query->until_ns) ||
+	    (is_span ? event->end_ns <= query->since_ns : event->end_ns < query->since_ns))
+		return false;
+	if (event->type == EVENT_WAIT && query->skips_sampled_waits && (event->flags & EVENT_IS_SAMPLED))
+		return false;
+	return !is_span || event->end_ns - event->start_ns >= query->min_ns;
+}
+
+/* "handle" also finds "handle (shop.py)", and a name may be typed with its suffix. */
+bool event_frame_is_named(const char *name, const char *typed);

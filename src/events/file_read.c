@@ -8,8 +8,8 @@
 #include "events/file.h"
 #include "events/layout.h"
 
-/* Times and their differences fit in 63 bits of nanoseconds. */
-#define MAX_TIME_US (INT64_MAX / NS_PER_US)
+/* The sum of two times fits in 63 bits of nanoseconds. */
+#define MAX_TIME_US (INT64_MAX / 2 / NS_PER_US)
 /* What all the blocks of one file may unpack to, and give. */
 #define FILE_MAX_UNPACKED_BYTES (2 * BLOCK_MAX_UNPACKED_BYTES)
 #define FILE_MAX_EVENTS (4 * (uint64_t)BLOCK_MAX_ITEMS)
@@ -17,6 +17,7 @@
 /* In these, `copy` is the number in the events being made, plus 1; or 0 until it is needed. */
 struct stored_frame {
 	uint32_t type, name, module, file, line, copy;
+	bool is_wanted;
 };
 
 struct stored_labels {
@@ -28,6 +29,8 @@ struct stored_call {
 	/* Counted from 1; 0 is the root. */
 	uint32_t caller;
 	uint32_t frame, depth;
+	/* It or a caller has the frame that the query asks for. */
+	bool is_wanted;
 };
 
 struct stored_thread {
@@ -90,18 +93,15 @@ static uint64_t fail(struct decoder *decoder, int err)
 static inline uint64_t take(struct decoder *decoder, enum column column, uint64_t max)
 {
 	struct reader *reader = &decoder->columns[column];
-	/* Most numbers are one byte. */
-	uint64_t value = reader_left(reader) && reader->bytes[reader->position] <= INT8_MAX
-				 ? reader->bytes[reader->position++]
-				 : reader_uleb128(reader);
+	uint64_t value = reader_short_leb128(reader, false);
 
 	return reader->failed || value > max || decoder->error ? fail(decoder, -EBADMSG) : value;
 }
 
 /* `base` plus a signed difference. */
-static uint64_t take_from(struct decoder *decoder, enum column column, uint64_t base, uint64_t max)
+static inline uint64_t take_from(struct decoder *decoder, enum column column, uint64_t base, uint64_t max)
 {
-	uint64_t value = base + (uint64_t)reader_sleb128(&decoder->columns[column]);
+	uint64_t value = base + reader_short_leb128(&decoder->columns[column], true);
 	return decoder->columns[column].failed || value > max || decoder->error ? fail(decoder, -EBADMSG) : value;
 }
 
@@ -173,6 +173,8 @@ static uint32_t take_frame(struct decoder *decoder)
 	frame.module = take_string(decoder, COLUMN_FRAMES);
 	frame.file = take_string(decoder, COLUMN_FRAMES);
 	frame.line = take(decoder, COLUMN_FRAMES, UINT32_MAX);
+	frame.is_wanted = !decoder->error && decoder->query->frame &&
+			  event_frame_is_named(decoder->strings.items[frame.name], decoder->query->frame);
 	PUSH(decoder, frames, frame);
 	return decoder->frames.count - 1;
 }
@@ -182,13 +184,20 @@ static uint32_t depth_of(const struct decoder *decoder, uint32_t call)
 	return call ? decoder->calls.items[call - 1].depth : 0;
 }
 
+static bool is_wanted(const struct decoder *decoder, uint32_t call)
+{
+	return call && decoder->calls.items[call - 1].is_wanted;
+}
+
 static uint32_t take_stack(struct decoder *decoder)
 {
 	uint64_t back = take(decoder, COLUMN_CONTEXTS, decoder->calls.count);
 	uint32_t call = back ? decoder->calls.count + 1 - back : 0;
 
 	for (uint64_t left = take(decoder, COLUMN_CONTEXTS, BLOCK_MAX_ITEMS); left && !decoder->error; left--) {
-		struct stored_call next = { call, take_frame(decoder), depth_of(decoder, call) + 1 };
+		struct stored_call next = { call, take_frame(decoder), depth_of(decoder, call) + 1,
+					    is_wanted(decoder, call) };
+		next.is_wanted |= !decoder->error && decoder->frames.items[next.frame].is_wanted;
 		PUSH(decoder, calls, next);
 		call = decoder->calls.count;
 	}
@@ -308,6 +317,10 @@ static void offer(struct decoder *decoder, const struct stored_thread *thread, s
 {
 	if (decoder->error || !event_query_takes(decoder->query, event))
 		return;
+	/* A later piece of a wait tells its end, whatever stack it has. */
+	if (decoder->query->frame && !(event->flags & EVENT_BEGAN_EARLIER) &&
+	    !is_wanted(decoder, decoder->contexts.items[event->context - 1].call))
+		return;
 	event->context = context_for(decoder, event->context);
 	event->queued = context_for(decoder, event->queued);
 	event->waker = context_for(decoder, event->waker);
@@ -416,12 +429,12 @@ static int unpack(struct decoder *decoder, ZSTD_DCtx *unpacker, struct reader *f
 	for (uint64_t column = 0; column < count && !err; column++) {
 		uint64_t size = reader_uleb128(file);
 		const void *packed = reader_bytes(file, size);
-		bool is_wanted = column < COLUMN_SPAN_KINDS ||
+		bool is_needed = column < COLUMN_SPAN_KINDS ||
 				 (column < COLUMN_SAMPLE_GAPS ? wants_spans(decoder->query)
 							      : column < COLUMN_COUNT && wants_samples(decoder->query));
 		if (file->failed)
 			return -EBADMSG;
-		if (size && is_wanted)
+		if (size && is_needed)
 			err = unpack_column(decoder, unpacker, packed, size, &decoder->columns[column]);
 	}
 	return err;

@@ -7,9 +7,6 @@
 
 #define PACKING_LEVEL 3
 #define MAX_NUMBER_BYTES 10
-#define LOW_SEVEN_BITS 0x7f
-#define MORE_BIT 0x80
-#define SIGN_BIT 0x40
 
 typedef ARRAY(uint8_t) byte_array;
 
@@ -66,8 +63,8 @@ static void put_into(struct encoder *encoder, byte_array *to, uint64_t value)
 		encoder->error = -ENOMEM;
 		return;
 	}
-	for (; value > LOW_SEVEN_BITS; value >>= 7)
-		to->items[to->count++] = value | MORE_BIT;
+	for (; value >= LEB_MORE; value >>= LEB_BITS)
+		to->items[to->count++] = value | LEB_MORE;
 	to->items[to->count++] = value;
 }
 
@@ -81,9 +78,9 @@ static void put_signed(struct encoder *encoder, enum column column, int64_t valu
 	uint8_t bytes[MAX_NUMBER_BYTES];
 	size_t size = 0;
 
-	for (; value < -SIGN_BIT || value >= SIGN_BIT; value >>= 7)
-		bytes[size++] = value | MORE_BIT;
-	bytes[size++] = value & LOW_SEVEN_BITS;
+	for (; value < -LEB_SIGN || value >= LEB_SIGN; value >>= LEB_BITS)
+		bytes[size++] = value | LEB_MORE;
+	bytes[size++] = value & (LEB_MORE - 1);
 	put_bytes(encoder, &encoder->columns[column], bytes, size);
 }
 

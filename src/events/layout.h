@@ -1,7 +1,13 @@
 /* What the writer and the reader of an events file agree on. docs/files.md describes each column. */
 #pragma once
 
+#include "base/reader.h"
 #include "base/units.h"
+
+#define LEB_BITS 7
+#define LEB_MORE 0x80
+#define LEB_SIGN 0x40
+#define SHORT_LEB_BYTES 3
 
 #define BLOCK_MAGIC "EBPEVENT"
 #define BLOCK_MAGIC_BYTES (sizeof(BLOCK_MAGIC) - 1)
@@ -52,4 +58,20 @@ static inline uint64_t expected_queued_weight(uint64_t weight, uint64_t blocked_
 {
 	unsigned __int128 length_us = (unsigned __int128)blocked_us + queued_us;
 	return length_us ? (uint64_t)((unsigned __int128)weight * queued_us / length_us) : 0;
+}
+
+/* As reader_uleb128() or reader_sleb128(), and faster for the short numbers that an hour has tens of millions of. */
+static inline uint64_t reader_short_leb128(struct reader *reader, bool is_signed)
+{
+	uint64_t value = 0;
+
+	for (unsigned i = 0; reader_left(reader) >= SHORT_LEB_BYTES && i < SHORT_LEB_BYTES; i++) {
+		uint64_t byte = reader->bytes[reader->position + i];
+		value |= (byte & (LEB_MORE - 1)) << LEB_BITS * i;
+		if (byte & LEB_MORE)
+			continue;
+		reader->position += i + 1;
+		return is_signed && (byte & LEB_SIGN) ? value | UINT64_MAX << LEB_BITS * (i + 1) : value;
+	}
+	return is_signed ? (uint64_t)reader_sleb128(reader) : reader_uleb128(reader);
 }

@@ -241,10 +241,17 @@ int64_t events_keep_longest(struct events *events, size_t count)
 			stalls++;
 	qsort(lengths, stalls, sizeof(*lengths), compare_longest_first);
 
-	uint64_t threshold_ns = (stalls > count ? lengths[count] : 0) + NS_PER_US;
-	ARRAY_FOREACH(event, events->list)
-		if (stall_ns(events, event) >= threshold_ns)
+	uint64_t dropped_ns = stalls > count ? lengths[count] : 0;
+	size_t ties = 0;
+	while (dropped_ns && ties < count && lengths[count - 1 - ties] == dropped_ns)
+		ties++;
+	ARRAY_FOREACH(event, events->list) {
+		uint64_t length_ns = stall_ns(events, event);
+		bool is_kept_tie = ties && length_ns == dropped_ns;
+		ties -= is_kept_tie;
+		if (length_ns > dropped_ns || is_kept_tie)
 			events->list.items[kept++] = *event;
+	}
 	events->list.count = kept;
-	return (int64_t)threshold_ns;
+	return (int64_t)(dropped_ns + NS_PER_US);
 }

@@ -4,6 +4,7 @@
 
 #include "analysis/activity/activity.h"
 #include "base/file.h"
+#include "base/thread.h"
 #include "events/excerpt.h"
 #include "events/merge.h"
 #include "store/listing.h"
@@ -12,11 +13,29 @@
 /* How far the list may outgrow the longest that are wanted before it is cut back. */
 #define LONGEST_SLACK 4
 
+#define MAX_THREADS 8
+
+/* One window, which a thread of its own decodes. */
+struct decoding {
+	const struct store *store;
+	uint64_t stem;
+	struct event_query query;
+	struct event_coverage nothing;
+	struct events *events;
+	struct problem cause;
+	int err;
+	bool has_thread;
+	pthread_t thread;
+};
+
 struct reading {
 	const struct event_selection *selection;
 	struct event_query query;
 	struct events *into;
 	size_t damaged;
+	/* A ring. The windows are added in their order, as each is done. */
+	struct decoding decodings[MAX_THREADS];
+	size_t threads, started, added;
 };
 
 static int explain(const struct store *store, uint64_t stem, int err, const char *cause, struct problem *problem)
@@ -113,7 +132,7 @@ static int raise_minimum(struct reading *reading)
 	if (events_finish(reading->into))
 		return -ENOMEM;
 
-	/* Ties at the threshold are dropped, so there is room for them. */
+	/* Some may turn out to lie outside the range, once their idle parts are taken off. */
 	int64_t threshold_ns = events_keep_longest(reading->into, 2 * wanted);
 	if (threshold_ns < 0)
 		return (int)threshold_ns;
@@ -121,33 +140,64 @@ static int raise_minimum(struct reading *reading)
 	return 0;
 }
 
-static int add_window(const struct store *store, uint64_t stem, const struct metadata *metadata, void *context,
-		      struct problem *problem)
+static void *decode(void *context)
+{
+	struct decoding *window = context;
+
+	window->err = decode_window(window->store, window->stem, &window->query, window->events, &window->cause);
+	return NULL;
+}
+
+/* Waits for the oldest window that is being decoded. It is added unless `err` tells of an earlier failure. */
+static int add_oldest(struct reading *reading, int err, struct problem *problem)
+{
+	const struct event_selection *selection = reading->selection;
+	struct decoding *window = &reading->decodings[reading->added++ % MAX_THREADS];
+
+	if (window->has_thread)
+		pthread_join(window->thread, NULL);
+	CLEANUP(events_free) struct events *events = window->events;
+	if (err)
+		return err;
+	if (window->err == -EBADMSG && reading->damaged++ < MAX_WARNINGS)
+		log_warning("%s; that window's events are left out", window->cause.text);
+	if (window->err == -EBADMSG || window->err == -ENODATA)
+		return ARRAY_PUSH(reading->into->coverage, window->nothing);
+	if (window->err)
+		return problem_set(problem, window->err, "%s", window->cause.text);
+
+	if (events_merge(reading->into, events, selection->filter, overrule) || raise_minimum(reading))
+		return problem_set(problem, -ENOMEM, "out of memory; choose a shorter period");
+	return selection->after_window ? selection->after_window(reading->into, selection->context, problem) : 0;
+}
+
+static int start_window(const struct store *store, uint64_t stem, const struct metadata *metadata, void *context,
+			struct problem *problem)
 {
 	struct reading *reading = context;
-	const struct event_selection *selection = reading->selection;
-	CLEANUP(events_free) struct events *events = NULL;
-	struct problem cause = { "" };
+	struct decoding *window = &reading->decodings[reading->started % MAX_THREADS];
 
-	int err = events_new(&events) ?: decode_window(store, stem, &reading->query, events, &cause);
-	if (err == -EBADMSG && reading->damaged++ < MAX_WARNINGS)
-		log_warning("%s; that window's events are left out", cause.text);
-	if (err == -EBADMSG || err == -ENODATA)
-		return ARRAY_PUSH(reading->into->coverage, (struct event_coverage){ .start_ns = metadata->start_ns,
-										    .end_ns = metadata->end_ns });
-	if (err)
-		return problem_set(problem, err, "%s", cause.text);
-
-	description_set_text(profile_edit_description(events->profile)->host, metadata->host);
-	err = events_merge(reading->into, events, selection->filter, overrule) ?: raise_minimum(reading);
-	return err || !selection->after_window ? err
-					       : selection->after_window(reading->into, selection->context, problem);
+	*window = (struct decoding){ store, stem, reading->query,
+				     .nothing = { .start_ns = metadata->start_ns, .end_ns = metadata->end_ns } };
+	if (events_new(&window->events))
+		return -ENOMEM;
+	description_set_text(profile_edit_description(window->events->profile)->host, metadata->host);
+	/* The first window usually raises the minimum, which spares the others most of their work. */
+	bool is_alone = !reading->started && reading->selection->longest;
+	window->has_thread = !is_alone && !thread_start(&window->thread, "events", decode, window);
+	if (!window->has_thread)
+		decode(window);
+	reading->started++;
+	return is_alone || reading->started - reading->added == reading->threads ? add_oldest(reading, 0, problem) : 0;
 }
 
 int store_read_events(const struct store *store, const struct event_selection *selection, struct events *into,
 		      struct problem *problem)
 {
-	struct reading reading = { .selection = selection, .query = selection->query, .into = into };
+	struct reading reading = { .selection = selection,
+				   .query = selection->query,
+				   .into = into,
+				   .threads = MIN(thread_usable_cpus(MAX_THREADS) + 1, (size_t)MAX_THREADS) };
 	struct event_query *query = &reading.query;
 	const struct profile_filter *filter = selection->filter;
 
@@ -159,7 +209,9 @@ int store_read_events(const struct store *store, const struct event_selection *s
 	if (selection->takes_whole_windows)
 		query->since_ns = query->until_ns = 0;
 
-	int err = store_visit(store, KIND_UNKNOWN, range.since_ns, range.until_ns, add_window, &reading, problem);
+	int err = store_visit(store, KIND_UNKNOWN, range.since_ns, range.until_ns, start_window, &reading, problem);
+	while (reading.added < reading.started)
+		err = add_oldest(&reading, err, problem);
 	if (reading.damaged > MAX_WARNINGS)
 		log_warning("the events of %zu windows are damaged in all", reading.damaged);
 	return err;

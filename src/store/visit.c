@@ -1,5 +1,4 @@
 /* Walking over the windows of a range, and saying what a directory holds when the range is empty. */
-#include <sched.h>
 #include <string.h>
 
 #include "base/thread.h"
@@ -152,12 +151,9 @@ static void *sum_part(void *context)
 
 static size_t count_parts(size_t windows, const struct profile_filter *filter)
 {
-	cpu_set_t cpus;
-
 	if (filter->rename)
 		return 1;
-	size_t usable = sched_getaffinity(0, sizeof(cpus), &cpus) ? MAX_PARTS : CPU_COUNT(&cpus);
-	return MAX(MIN(MIN(usable, MAX_PARTS), windows / MIN_WINDOWS_IN_PART), 1);
+	return MAX(MIN(thread_usable_cpus(MAX_PARTS), windows / MIN_WINDOWS_IN_PART), 1);
 }
 
 /* Waits for the part, and takes its result over unless an earlier one has failed. */

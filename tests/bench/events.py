@@ -19,7 +19,7 @@ from harness import Bench, Figures
 from serving import NOON
 from support import BUILD, EBPROF, Cgroup, Daemon, Process
 
-CPU, BPF, BYTES = "daemon, % of a core", "BPF, % of a core", "bytes for each event"
+CPU, BYTES = "daemon, % of a core", "bytes for each event"
 WINDOW_S = 60
 BUSY_CPUS, RATE_HZ, WAITS_A_SECOND = 16, 99, 2000
 THREADS, STACKS_IN_THREAD, FUNCTIONS = 400, 40, 10_000
@@ -40,7 +40,6 @@ def one_window(daemons: dict[str, Daemon], seconds: float) -> dict[str, dict[str
     for name, daemon in daemons.items():
         after, path = costs.measure(daemon.pid), windows[name].path.with_suffix(".events")
         figures = {CPU: (after.cpu_ns - before[name].cpu_ns) / percent_ns,
-                   BPF: (after.bpf_ns - before[name].bpf_ns) / percent_ns,
                    "peak, MB": after.peak_bytes / costs.MB}
         if path.exists():
             count = count_events(path.read_bytes())
@@ -51,7 +50,6 @@ def one_window(daemons: dict[str, Daemon], seconds: float) -> dict[str, dict[str
 
 def measure_recording(bench: Bench, name: str, cgroup: Cgroup) -> None:
     with contextlib.ExitStack() as stack:
-        stack.enter_context(costs.bpf_time_counted())
         daemons = {flag: stack.enter_context(profilers.ebprofd(flag, "--interval", "24h", "--cgroup", cgroup.path))
                    for flag in ["--no-events", "--events"]}
         one_window(daemons, 2)

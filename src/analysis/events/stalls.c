@@ -28,7 +28,8 @@ struct event_query stalls_query(const struct stall_question *question, size_t *r
 				     .until_ns = question->until_ns,
 				     .types = 1 << EVENT_WAIT | 1 << EVENT_RUN,
 				     .min_ns = question->min_ns,
-				     .skips_sampled_waits = !question->site };
+				     .skips_sampled_waits = !question->site,
+				     .frame = question->site };
 }
 
 void stalls_release_cleanup(struct stalls *stalls)
@@ -59,15 +60,6 @@ const char *events_site(const struct events *events, struct sites *sites, uint32
 
 	struct frame frame = profile_frame(events->profile, stack.frames[index]);
 	return frame.type == FRAME_MARKER ? NULL : frame.name;
-}
-
-/* "handle" also finds "handle (shop.py)", and a name may be typed with its suffix. */
-static bool is_named(const char *site, const char *typed)
-{
-	size_t length;
-
-	frame_classify(typed, strlen(typed), &length);
-	return site && !strncmp(site, typed, length) && (!site[length] || !strncmp(site + length, " (", 2));
 }
 
 static uint64_t length_of(const struct event *event)
@@ -136,7 +128,8 @@ static int consider(struct stalls *stalls, const struct event *event, measured_l
 	if (stall.start_ns != event->start_ns && !question->min_ns)
 		query.min_ns = STALLS_DEFAULT_MIN_NS;
 	if (!event_query_takes(&query, &stall) ||
-	    (question->site && !is_named(events_site(stalls->events, &stalls->sites, stall.context), question->site)))
+	    (question->site &&
+	     !event_frame_is_named(events_site(stalls->events, &stalls->sites, stall.context) ?: "", question->site)))
 		return 0;
 
 	if (question->site && stall.type == EVENT_WAIT) {

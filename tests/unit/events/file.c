@@ -148,6 +148,29 @@ TEST(thinning_keeps_the_longest_stalls_and_says_from_what_length)
 	assert_int_equal(thin->coverage.items[0].threshold_ns, 17 * NS_PER_MS + NS_PER_US);
 }
 
+TEST(thinning_keeps_some_of_many_equal_stalls)
+{
+	CLEANUP(events_free) struct events *events = scene_new(0, 1000 * MS, EVERYTHING);
+
+	for (uint32_t tid = 1; tid <= 20; tid++)
+		add_wait(events, tid, "main;lock", "lock", 0, 5 * MS);
+	assert_int_equal(events_keep_longest(events, 3), 5 * NS_PER_MS + NS_PER_US);
+	assert_int_equal(events->list.count, 3);
+}
+
+TEST(a_query_for_a_frame_takes_only_the_stacks_through_it)
+{
+	CLEANUP(events_free) struct events *events = scene_new(0, 1000 * MS, EVERYTHING);
+
+	add_wait(events, 1, "main;save (shop.py)_[j];write", "disk", 0, MS);
+	add_wait(events, 1, "main;load;read", "disk", 2 * MS, 4 * MS);
+	add_wait(events, 2, "main;save (shop.py)_[j]", "disk", 0, MS);
+	CLEANUP(event_file_release) struct event_file file = encode(events);
+	CLEANUP(events_free) struct events *read = decode(&file, &(struct event_query){ .frame = "save_[j]" });
+	assert_int_equal(read->list.count, 2);
+	assert_int_equal(length_us(&read->list.items[0]) + length_us(&read->list.items[1]), 2 * MS);
+}
+
 TEST(without_waits_a_run_is_inferred_from_samples_in_a_row)
 {
 	CLEANUP(events_free) struct events *events = scene_new(0, 1000 * MS, EVENTS_HAVE_SAMPLES);
@@ -174,6 +197,8 @@ int main(void)
 		cmocka_unit_test(the_pieces_of_a_wait_become_one),
 		cmocka_unit_test(a_piece_that_the_filter_leaves_out_still_tells_the_end),
 		cmocka_unit_test(thinning_keeps_the_longest_stalls_and_says_from_what_length),
+		cmocka_unit_test(thinning_keeps_some_of_many_equal_stalls),
+		cmocka_unit_test(a_query_for_a_frame_takes_only_the_stacks_through_it),
 		cmocka_unit_test(without_waits_a_run_is_inferred_from_samples_in_a_row),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
