@@ -11,6 +11,8 @@
 #define CPUS_PER_UNWINDER 128
 #define USUAL_MOST_UNWINDERS 4
 #define RING_BYTES_PER_SHARE (4 * MIB)
+/* A browser that starts sends this much while its files are being opened. */
+#define LEAST_QUEUE_BYTES (32 * MIB)
 #define STACK_SLOTS_PER_SHARE 2048
 #define STACKS_A_SECOND_PER_SHARE 1000
 #define OPEN_FILES_PER_SHARE 1024
@@ -217,7 +219,9 @@ static void choose_sizes(const struct options *options, unsigned cpu_count, stru
 	plan->programs.process_slots = MIN(shares * PROCESS_SLOTS_PER_SHARE, budget / MAPS_SHARE / PROCESS_SLOT_BYTES);
 	plan->stack_budget = options->stack_budget ? options->stack_budget : shares * STACKS_A_SECOND_PER_SHARE;
 	plan->unwinders = options->unwinders ?: MIN(1 + cpu_count / CPUS_PER_UNWINDER, USUAL_MOST_UNWINDERS);
-	plan->max_queued_bytes = MIN(2 * plan->programs.settings.ring_bytes, budget / QUEUE_SHARE);
+	plan->max_queued_bytes =
+		MIN(MAX(2 * plan->programs.settings.ring_bytes, options->ring_bytes ? 0 : LEAST_QUEUE_BYTES),
+		    budget / QUEUE_SHARE);
 	plan->max_window_bytes = MIN(shares * LEDGER_BYTES_PER_SHARE, budget / LEDGER_SHARE);
 	plan->max_open_files = MIN(shares * OPEN_FILES_PER_SHARE, MAX(budget / BYTES_PER_OPEN_FILE, LEAST_OPEN_FILES));
 	plan->max_waiting_bytes = spare_bytes / WAITING_SHARE;
