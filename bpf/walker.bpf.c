@@ -9,20 +9,8 @@
 	SEC("perf_event")                                                                                              \
 	int walk_##hook(void)                                                                                          \
 	{                                                                                                              \
-		return append_runtime_part(slot);                                                                      \
+		return runtime_commit(slot, WALKER(slot));                                                             \
 	}
-
-static __always_inline int append_runtime_part(__u32 slot)
-{
-	__u32 bytes = WALKER(slot);
-	struct scratch *scratch = scratch_at(slot);
-
-	if (scratch) {
-		scratch->record.runtime_bytes = bytes;
-		scratch->used += bytes;
-	}
-	return 0;
-}
 
 WALKER_HOOKS_AND_SWITCH(WALK_FOR)
 

@@ -15,14 +15,14 @@ WALKERS := $(sort $(patsubst src/runtime/%/walker.bpf.h,%,$(wildcard src/runtime
 $(BUILD)/bpf/ebprofd.unlinked.o: bpf/ebprofd.bpf.c $(BPF_HEADERS)
 	$(call say,BPF,$<)
 	mkdir -p $(@D)
-	$(CLANG) $(BPF_FLAGS) -c $< -o $@
+	$(CLANG) $(BPF_FLAGS) -MMD -MP -c $< -o $@
 
 $(BUILD)/bpf/walkers/%.unlinked.o: bpf/walker.bpf.c src/runtime/%/walker.bpf.h
 	$(call say,BPF,src/runtime/$*/walker.bpf.h)
 	mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -MMD -MP -DWALKER_HEADER='"runtime/$*/walker.bpf.h"' -DWALKER=$*_walk -c $< -o $@
 
--include $(wildcard $(BUILD)/bpf/walkers/*.d)
+-include $(wildcard $(BUILD)/bpf/*.d $(BUILD)/bpf/walkers/*.d)
 
 # Linking drops the DWARF, and keeps the BTF.
 $(BUILD)/bpf/%.o: $(BUILD)/bpf/%.unlinked.o

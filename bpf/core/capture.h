@@ -186,8 +186,7 @@ static __always_inline void append_stacks(void *context, struct scratch *scratch
 	if (!copies)
 		return;
 
-	if (settings.walkers && record->runtime)
-		call_walker(context, walkers, record->runtime);
+	run_walker(context, walkers, record->runtime, slot);
 	stack_copy(slot);
 	other_stacks_copy(slot);
 }

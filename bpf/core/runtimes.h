@@ -30,6 +30,17 @@ static __always_inline __u8 *runtime_output(__u32 slot)
 #define RUNTIME_WALK(scratch, type) RUNTIME_PART_AS(type, (scratch)->walk)
 #define RUNTIME_DATA(scratch, type) RUNTIME_PART_AS(type, (scratch)->config.data)
 
+static __always_inline int runtime_commit(__u32 slot, __u32 bytes)
+{
+	struct scratch *scratch = scratch_at(slot);
+
+	if (scratch) {
+		scratch->record.runtime_bytes = bytes;
+		scratch->used += bytes;
+	}
+	return 0;
+}
+
 _Static_assert(SCRATCH_HEAD_BYTES < RUNTIME_OUTPUT_START, "the start of the runtime's part would wrap around");
 _Static_assert(SCRATCH_HEAD_BYTES + RUNTIME_MAX_RECORD_BYTES + PAGE_BYTES <= SCRATCH_DATA_BYTES,
 	       "a page of stack must fit after the runtime's part");

@@ -3,7 +3,11 @@
 
 #include "abi/runtimes.h"
 #include "abi/walkers.h"
-#include "core/state.h"
+#include "core/runtimes.h"
+
+#ifdef BUILT_IN_WALKER
+#include BUILT_IN_WALKER_HEADER
+#endif
 
 #define WALKER_TABLE(hook, slot)                                                                                       \
 	struct {                                                                                                       \
@@ -37,4 +41,18 @@ static __noinline __attribute__((used)) int call_walker(void *context, void *wal
 	bpf_tail_call(context, walkers, runtime);
 	barrier_var(result);
 	return result;
+}
+
+static __always_inline void run_walker(void *context, void *walkers, __u32 runtime, __u32 slot)
+{
+	if (!settings.walkers || !runtime)
+		return;
+#ifdef BUILT_IN_WALKER
+	if (runtime == BUILT_IN_RUNTIME) {
+		runtime_commit(slot, BUILT_IN_WALKER(slot));
+		return;
+	}
+#endif
+	(void)slot;
+	call_walker(context, walkers, runtime);
 }

@@ -7,6 +7,16 @@
 #pragma once
 
 #include "abi/controls.h"
+#include "abi/runtimes.h"
+
+/* On arm64 such calls came with Linux 6.0. So that older kernels keep it, one walker is part of the programs there. */
+#if defined(__aarch64__) || defined(__TARGET_ARCH_arm64)
+#define BUILT_IN_RUNTIME RUNTIME_PYTHON
+#define BUILT_IN_WALKER python_walk
+#define BUILT_IN_WALKER_HEADER "runtime/python/walker.bpf.h"
+#else
+#define BUILT_IN_RUNTIME RUNTIME_NONE
+#endif
 
 /* HOOK(how the names of its programs go on after "on_", its scratch slot) */
 /* clang-format off */

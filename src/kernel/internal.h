@@ -28,6 +28,9 @@ struct programs {
 	/* The file of kernel types that libbpf is given, or -1 and no path. */
 	int excerpt_fd;
 	char excerpt_path[sizeof("/proc/self/fd/2147483647")];
+	bool can_call_walkers;
+	/* If it cannot: the object without that call. */
+	void *own_object;
 	bool has_tried_walker[RUNTIME_COUNT];
 };
 

@@ -142,6 +142,29 @@ static int write_excerpt(int fd, const struct btf *kernel, const struct bpf_obje
 	return bytes && write(fd, bytes, size) == (ssize_t)size ? 0 : -ENOMEM;
 }
 
+/* As ebprofd_bpf__open_opts(), with the object that this kernel can take. */
+static struct ebprofd_bpf *open_skeleton(struct programs *programs, const struct bpf_object_open_opts *options)
+{
+	struct ebprofd_bpf *skeleton = calloc(1, sizeof(*skeleton));
+	int err = skeleton ? ebprofd_bpf__create_skeleton(skeleton) : -ENOMEM;
+
+	if (!err && !programs->can_call_walkers) {
+		free(programs->own_object);
+		programs->own_object =
+			walkers_copy_without_calls(skeleton->skeleton->data, skeleton->skeleton->data_sz);
+		skeleton->skeleton->data = programs->own_object;
+		err = programs->own_object ? 0 : -ENOMEM;
+	}
+	if (!err)
+		err = bpf_object__open_skeleton(skeleton->skeleton, options);
+	if (!err)
+		return skeleton;
+
+	ebprofd_bpf__destroy(skeleton);
+	errno = -err;
+	return NULL;
+}
+
 /* libbpf takes the name of the excerpt's file now, and reads it when the programs are loaded. Without the file it
  * goes by the kernel's types, and only takes longer. */
 static int open_programs(struct programs *programs, const struct btf *kernel)
@@ -150,13 +173,13 @@ static int open_programs(struct programs *programs, const struct btf *kernel)
 
 	snprintf(programs->excerpt_path, sizeof(programs->excerpt_path), "/proc/self/fd/%d", excerpt_fd);
 	LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = programs->excerpt_path);
-	programs->skeleton = excerpt_fd < 0 ? NULL : ebprofd_bpf__open_opts(&options);
+	programs->skeleton = excerpt_fd < 0 ? NULL : open_skeleton(programs, &options);
 	if (programs->skeleton && !write_excerpt(excerpt_fd, kernel, programs->skeleton->obj))
 		return 0;
 
 	programs->excerpt_path[0] = '\0';
 	ebprofd_bpf__destroy(programs->skeleton);
-	programs->skeleton = ebprofd_bpf__open();
+	programs->skeleton = open_skeleton(programs, NULL);
 	return programs->skeleton ? 0 : -errno;
 }
 
@@ -164,6 +187,7 @@ int load_programs(struct programs *programs, struct features *features, struct p
 {
 	const struct programs_plan *plan = &programs->plan;
 
+	programs->can_call_walkers = walkers_can_be_called();
 	int err = open_programs(programs, features->types);
 	btf__free(TAKE(features->types));
 	if (err)
@@ -171,8 +195,6 @@ int load_programs(struct programs *programs, struct features *features, struct p
 
 	struct ebprofd_bpf *skeleton = programs->skeleton;
 	skeleton->rodata->settings = plan->settings;
-	if (!walkers_can_be_called())
-		skeleton->rodata->settings.walkers = 0;
 	wait_calls_fill(skeleton->rodata->wait_calls);
 	skeleton->bss->controls.next_cut = UINT64_MAX;
 	choose_programs(skeleton, plan);

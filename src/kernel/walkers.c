@@ -44,6 +44,19 @@ bool walkers_can_be_called(void)
 	return program >= 0;
 }
 
+void *walkers_copy_without_calls(const void *object, size_t size)
+{
+	static const struct bpf_insn call = { .code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_tail_call };
+	static const struct bpf_insn nothing = { .code = BPF_JMP | BPF_JA };
+	void *copy = malloc(size);
+
+	/* There is one, and the code comes first in the file. */
+	void *found = copy ? memmem(memcpy(copy, object, size), size, &call, sizeof(call)) : NULL;
+	if (found)
+		memcpy(found, &nothing, sizeof(nothing));
+	return copy;
+}
+
 /* NULL if this hook copies no stacks. */
 static const struct bpf_program *find_caller(const struct programs *programs, const struct hook *hook)
 {
@@ -123,10 +136,10 @@ static int fill_tables(struct programs *programs, const struct bpf_object *objec
 
 int programs_load_walker(struct programs *programs, enum runtime_id runtime, struct problem *problem)
 {
-	if (!objects[runtime].size || !(programs->plan.settings.walkers & 1 << runtime) ||
-	    TAKE_OR(programs->has_tried_walker[runtime], true))
+	if (!objects[runtime].size || runtime == BUILT_IN_RUNTIME ||
+	    !(programs->plan.settings.walkers & 1 << runtime) || TAKE_OR(programs->has_tried_walker[runtime], true))
 		return 0;
-	if (!programs->skeleton->rodata->settings.walkers)
+	if (!programs->can_call_walkers)
 		return problem_set(problem, -EOPNOTSUPP,
 				   "this kernel cannot run the BPF program that reads %s frames, so they are marked as "
 				   "missing; set net.core.bpf_jit_enable to 1, and on arm64 use Linux 6.0 or later",

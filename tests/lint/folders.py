@@ -60,7 +60,7 @@ LIBRARY_USERS = {
 RUNTIME_NAME = re.compile(r"(?i)(?<![a-z0-9])(python|jvm|hotspot|v8|php|ruby|perl|dotnet|erlang|goroutine|is_go)"
                           r"(?![a-z0-9])")
 MAY_NAME_RUNTIMES = {
-    "src/runtime/*/*", "include/abi/runtimes.h", "src/runtime/known_frames.h",
+    "src/runtime/*/*", "include/abi/runtimes.h", "include/abi/walkers.h", "src/runtime/known_frames.h",
     # Go's table of functions is a file format, and so are other profilers' files.
     "src/helper/*", "src/format/*",
 }

@@ -3,5 +3,6 @@
 RUNTIME_CODE(
 	.files = "php|php7*|php8*|php-fpm*|php-cgi*|libphp*|opcache.so",
 	.functions = "zend_*|ZEND_*|zif_*|execute_ex",
-	.scripts = "* (built-in)")
+	.scripts = "* (built-in)|"
+		"GuzzleHttp\\*|Symfony\\*|Illuminate\\*|Doctrine\\*|Predis\\*|Composer\\*|wpdb::*|WpOrg\\*|WP_Http*")
 /* clang-format on */

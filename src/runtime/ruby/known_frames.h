@@ -9,7 +9,11 @@ RUNTIME_CODE(
 		"* (buffering.rb)|* (ssl.rb)|* (open3.rb)|* (open-uri.rb)|* (kernel_require.rb)|* (http.rb)|"
 		"*read_new (response.rb)|*read_status_line (response.rb)|* (httpserver.rb)|"
 		"* (httprequest.rb)|* (httpresponse.rb)|* (prochandler.rb)|* (thread_pool.rb)|* (reactor.rb)|"
-		"*start_thread (server.rb)|*accept_client (server.rb)|*watch (utils.rb)|*watcher (utils.rb)")
+		"*start_thread (server.rb)|*accept_client (server.rb)|*watch (utils.rb)|*watcher (utils.rb)|"
+		"*read_body (response.rb)|*read_body_0 (response.rb)|*reading_body (response.rb)|"
+		"*read_chunked (response.rb)|*inflater (response.rb)|* (generic_request.rb)|* (resolv.rb)|"
+		"*Net::*|*ActiveRecord::*|*ActiveSupport::*|*Faraday::*|*RedisClient*|Redis#*|Redis::*|PG::*|"
+		"Mysql2::*|*Puma::*|Rack::*|*WEBrick::*|*ConnectionPool*")
 RUNTIME_CLUE(REASON_NONE, CLUE_IDLE,
 		"*watch (utils.rb)|*spawn_thread (thread_pool.rb)|*select_loop (reactor.rb)|"
 		"*create_timeout_thread (timeout.rb)")
