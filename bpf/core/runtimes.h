@@ -7,7 +7,8 @@
  * copied, which it can read from record.stack_address up to scratch->copy_end.
  *
  * It becomes an object of its own (abi/walkers.h), which shares the maps and may add its own. It cannot see `settings`
- * or `controls`. Its calls may be 7 deep, and have 512 bytes of stack together. */
+ * or `controls`. On older kernels its calls may be 7 deep, or 8 if it is inline itself, and have 512 bytes of stack
+ * together; tests/e2e/runtimes/test_walkers.py checks that on any kernel. */
 #pragma once
 
 #include "core/stack_copy.h"

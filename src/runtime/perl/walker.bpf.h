@@ -3,7 +3,7 @@
 #include "runtime/perl/walk.h"
 #include "runtime/script/current.bpf.h"
 
-__noinline int perl_walk(__u32 slot)
+static __always_inline int perl_walk(__u32 slot)
 {
 	return script_walk_current(slot);
 }

@@ -3,7 +3,7 @@
 #include "runtime/php/walk.h"
 #include "runtime/script/current.bpf.h"
 
-__noinline int php_walk(__u32 slot)
+static __always_inline int php_walk(__u32 slot)
 {
 	return script_walk_current(slot);
 }

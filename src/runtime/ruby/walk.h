@@ -159,10 +159,10 @@ SCRIPT_PART int ruby_add_owner(struct script_walk *walk, __u64 method)
 }
 
 /* These two return false if the frame cannot be read. */
-SCRIPT_PART int ruby_add_c_frame(struct script_walk *walk, __u64 environment)
+SCRIPT_INLINE bool ruby_add_c_frame(struct script_walk *walk, __u64 environment)
 {
 	__u64 method = ruby_find_method(walk, environment);
-	if (!walk || !method)
+	if (!method)
 		return false;
 
 	const struct ruby_process *process = RUBY_PROCESS(walk);
@@ -180,11 +180,11 @@ SCRIPT_PART int ruby_add_c_frame(struct script_walk *walk, __u64 environment)
 	return script_add_frame(walk, 0, 0);
 }
 
-SCRIPT_PART int ruby_add_code_frame(struct script_walk *walk, __u64 frame, __u64 environment, __u64 flags)
+SCRIPT_INLINE bool ruby_add_code_frame(struct script_walk *walk, __u64 frame, __u64 environment, __u64 flags)
 {
 	__u64 code =
 		ruby_object(walk, script_word(walk, frame + RUBY_FRAME_CODE), RUBY_INTERNAL_MASK, RUBY_INTERNAL_CODE);
-	if (!walk || !code)
+	if (!code)
 		return false;
 
 	__u64 body = script_word(walk, code + RUBY_CODE_BODY);

@@ -3,7 +3,7 @@
 #include "runtime/ruby/walk.h"
 #include "runtime/script/current.bpf.h"
 
-__noinline int ruby_walk(__u32 slot)
+static __always_inline int ruby_walk(__u32 slot)
 {
 	return script_walk_current(slot);
 }

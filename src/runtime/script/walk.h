@@ -194,11 +194,8 @@ SCRIPT_PART int script_search(struct script_walk *walk)
 }
 
 /* Given walk->state, writes the record and returns its size. */
-SCRIPT_PART int script_write_record(struct script_walk *walk)
+SCRIPT_INLINE int script_write_record(struct script_walk *walk)
 {
-	if (!walk)
-		return 0;
-
 	walk->seen_slots = 0;
 	walk->stack = (struct script_stack){ .end = SCRIPT_END_TOO_DEEP };
 	__builtin_memset(walk->cursor, 0, sizeof(walk->cursor));
