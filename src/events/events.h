@@ -13,7 +13,7 @@ enum event_type {
 	/* Blocked from start_ns to wake_ns, and then on a run queue until end_ns. */
 	EVENT_WAIT,
 	/* A long time in which the thread never blocked, though it may have been preempted, so waits can lie inside it.
-	 * Its stack is the one that most of its samples had. */
+	 * Its stack is the calls that most of its samples share. */
 	EVENT_RUN,
 	/* The rest are instants, whose three times are equal. The waker of a birth is the thread that made this one. */
 	EVENT_BIRTH,

@@ -4,6 +4,7 @@
 
 /* Two samples in a row are common in a thread that waits all the time between them. */
 #define MIN_SAMPLES_IN_RUN 3
+#define NO_FRAME UINT32_MAX
 
 static uint64_t length_of(const struct event *sample, const struct event_coverage *coverage)
 {
@@ -57,26 +58,75 @@ static bool is_inside(const struct event *event, const struct event *run, const 
 	return event < end && event->thread == run->thread && event->start_ns <= run->end_ns;
 }
 
+typedef ARRAY(uint32_t) context_list;
+
+static void context_list_release_cleanup(context_list *list)
+{
+	free(list->items);
+}
+
+static uint32_t frame_at(const struct events *events, uint32_t context, size_t depth)
+{
+	struct stack stack = events_stack(events, context);
+	return depth < stack.depth ? stack.frames[depth] : NO_FRAME;
+}
+
+/* Keeps the samples that have one frame at that depth, if more than `least` do; else changes nothing. Only a frame of
+ * the majority can pass, which Boyer and Moore's vote finds without a table. */
+static bool narrow(const struct events *events, context_list *samples, size_t depth, size_t least)
+{
+	uint32_t leader = NO_FRAME;
+	size_t lead = 0, count = 0;
+
+	ARRAY_FOREACH(context, *samples) {
+		uint32_t frame = frame_at(events, *context, depth);
+		leader = lead ? leader : frame;
+		lead = frame == leader ? lead + 1 : lead - 1;
+	}
+	ARRAY_FOREACH(context, *samples)
+		count += frame_at(events, *context, depth) == leader;
+	if (leader == NO_FRAME || count <= least)
+		return false;
+
+	count = 0;
+	ARRAY_FOREACH(context, *samples)
+		if (frame_at(events, *context, depth) == leader)
+			samples->items[count++] = *context;
+	samples->count = count;
+	return true;
+}
+
+/* The calls that more than half of the samples share. Their last one is what kept the thread busy, however its time was
+ * spread over its callees. */
+static int describe_run(struct events *events, struct event *run, context_list *samples)
+{
+	size_t depth = 0, least = samples->count / 2;
+
+	while (narrow(events, samples, depth, least))
+		depth++;
+
+	struct event_context context = events->contexts.items[samples->items[samples->count - 1]];
+	struct stack stack = profile_stack(events->profile, context.stack);
+	return profile_add_stack(events->profile, stack.frames, depth ?: stack.depth, &context.stack)
+		       ?: events_add_context(events, context, &run->context);
+}
+
 int events_describe_runs(struct events *events)
 {
 	const struct event_coverage *coverage = events->coverage.items;
-	CLEANUP(free) uint32_t *votes = calloc(events->contexts.count + 1, sizeof(*votes));
+	CLEANUP(context_list_release) context_list samples = { 0 };
 
-	if (!votes || (!(coverage->contents & EVENTS_HAVE_WAITS) && infer_runs(events, coverage)))
+	if (!(coverage->contents & EVENTS_HAVE_WAITS) && infer_runs(events, coverage))
 		return -ENOMEM;
 
 	const struct event *end = events->list.items + events->list.count;
 	ARRAY_FOREACH(run, events->list) {
-		uint32_t most = 0;
-		if (run->type != EVENT_RUN)
-			continue;
-		for (const struct event *event = run + 1; is_inside(event, run, end); event++)
-			if (event->type == EVENT_SAMPLE && ++votes[event->context] > most) {
-				most = votes[event->context];
-				run->context = event->context;
-			}
-		for (const struct event *event = run + 1; is_inside(event, run, end); event++)
-			votes[event->context] = 0;
+		samples.count = 0;
+		for (const struct event *event = run + 1; run->type == EVENT_RUN && is_inside(event, run, end); event++)
+			if (event->type == EVENT_SAMPLE && ARRAY_PUSH(samples, event->context))
+				return -ENOMEM;
+		if (samples.count && describe_run(events, run, &samples))
+			return -ENOMEM;
 	}
 	return 0;
 }

@@ -188,6 +188,19 @@ TEST(without_waits_a_run_is_inferred_from_samples_in_a_row)
 	assert_int_equal(events->list.items[0].context, hot);
 }
 
+TEST(a_runs_stack_ends_where_its_samples_part)
+{
+	static const char *const stacks[] = { "main;log", "main;log", "main;index;a", "main;index;b", "main;index;c" };
+	CLEANUP(events_free) struct events *events = scene_new(0, 1000 * MS, EVERYTHING);
+
+	add_event(events, EVENT_RUN, context_in(events, 1, "", NULL), 0, 60 * MS);
+	for (size_t i = 0; i < LENGTH(stacks); i++)
+		add_event(events, EVENT_SAMPLE, context_in(events, 1, stacks[i], NULL), (i + 1) * 10 * MS,
+			  (i + 1) * 10 * MS);
+	assert_int_equal(events_finish(events) ?: events_describe_runs(events), 0);
+	assert_int_equal(events->list.items[0].context, context_in(events, 1, "main;index", NULL));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -199,6 +212,7 @@ int main(void)
 		cmocka_unit_test(thinning_keeps_the_longest_stalls_and_says_from_what_length),
 		cmocka_unit_test(thinning_keeps_some_of_many_equal_stalls),
 		cmocka_unit_test(a_query_for_a_frame_takes_only_the_stacks_through_it),
+		cmocka_unit_test(a_runs_stack_ends_where_its_samples_part),
 		cmocka_unit_test(without_waits_a_run_is_inferred_from_samples_in_a_row),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
