@@ -115,7 +115,10 @@ export function copyButton(text, content) {
  * @param {KeyboardEvent} event
  */
 export function isLoading(event) {
-  return event.timeStamp < readySince || document.querySelector(".viewer[aria-busy=true]:not([hidden])") !== null;
+  return (
+    event.timeStamp < readySince ||
+    document.querySelector(".viewer:not([hidden]):is([aria-busy=true], :has(> .showing-notice))") !== null
+  );
 }
 
 /** Call when the page has first been drawn. */

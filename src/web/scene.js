@@ -153,17 +153,21 @@ export class Scene {
       .slice(0, LISTED_CAUSES);
   }
 
+  /** @param {number} name */
+  isDivider(name) {
+    return this.data.wakers !== null && this.data.names[name] === WAKER_DIVIDER;
+  }
+
   /**
    * In a graph of wakers, whose frame this is.
    * @param {Branch} branch
    */
   role(branch) {
-    const { names, wakers } = this.data;
     const { tree } = this;
-    if (!wakers || branch.name === 0 || names[branch.name] === WAKER_DIVIDER) return "";
+    if (!this.data.wakers || branch.name === 0 || this.isDivider(branch.name)) return "";
 
     let frame = branch.members[0];
-    while (frame > 0 && names[tree.name[frame]] !== WAKER_DIVIDER) frame = tree.parent[frame];
+    while (frame > 0 && !this.isDivider(tree.name[frame])) frame = tree.parent[frame];
     return frame > 0 ? "In the waker" : "In the waiter";
   }
 
@@ -183,7 +187,9 @@ export class Scene {
     if (this.isDiff) return this.changeColor(box.before, box.after);
     if (box.crowd) return tones[this.matches(box) ? TONE.match : TONE.crowd][this.theme][0];
     if (this.matches(box)) return tones[TONE.match][this.theme].at(-1) ?? "";
-    return this.byReason ? this.causeColor(box.branch) : this.nameColor(box.branch.name);
+    return this.byReason && !this.isDivider(box.branch.name)
+      ? this.causeColor(box.branch)
+      : this.nameColor(box.branch.name);
   }
 
   /**
@@ -198,8 +204,8 @@ export class Scene {
   /** @param {Box} box */
   caption(box) {
     const { before, after } = box;
-    const text = withoutSuffix(this.data.names[box.branch.name]);
-    const name = this.data.wakers && text === WAKER_DIVIDER ? this.data.wakers : text;
+    const name =
+      (this.isDivider(box.branch.name) && this.data.wakers) || withoutSuffix(this.data.names[box.branch.name]);
     return {
       name: box.crowd ? `${formatCount(box.crowd.length)} thin frames` : name,
       figure: this.isDiff ? formatChange(before, after) : this.share(after, "after"),

@@ -134,6 +134,17 @@
  */
 
 /**
+ * @typedef {object} ThreadData
+ * @property {string} name
+ * @property {string} process
+ * @property {string} host Empty unless there are several.
+ * @property {number} pid
+ * @property {number} tid
+ * @property {boolean} isKernel The sleeps of such a thread may not have been recorded.
+ * @property {number} slices How many it has.
+ */
+
+/**
  * @typedef {object} ThreadsData Times are Unix microseconds.
  * @property {string} title
  * @property {Fact[]} facts
@@ -151,8 +162,7 @@
  * @property {string} colors As in FlameData.
  * @property {number[][]} stacks Names, root first.
  * @property {string[]} objects The first is empty.
- * @property {{name: string, process: string, host: string, pid: number, tid: number, slices: number}[]} threads
- *   A host is given only if there are several.
+ * @property {ThreadData[]} threads
  * @property {number[]} contexts Each is a thread, a stack, a cause, an object, and the index of the site in the stack.
  * @property {number[]} slices By thread and start. Each is: its type and flags, the time since the last one's start or
  *   since `start`, its length, its context; if it is sampled, its weight; and if it has a waker, that one's context.

@@ -18,13 +18,13 @@ Thread = collections.namedtuple("Thread", "process pid thread tid pod")
 class Recording:
     """One window. Times are microseconds since NOON."""
 
-    def __init__(self, start_s, end_s):
+    def __init__(self, start_s: int, end_s: int) -> None:
         self.start_s, self.end_s = start_s, end_s
         self.contexts = {}
         self.lines = []
         self.weights = {"cpu": collections.Counter(), "offcpu": collections.Counter()}
 
-    def context(self, thread, stack, **labels):
+    def context(self, thread: Thread, stack: str, **labels: str | None) -> tuple[int, object]:
         labels = {key: str(value) for key, value in (thread._asdict() | labels).items() if value}
         key = (thread, stack, tuple(labels.items()))
         if key not in self.contexts:
@@ -32,7 +32,7 @@ class Recording:
             self.lines.append("\t".join([f"X {thread.pid} {thread.tid}", stack, *map("=".join, labels.items())]))
         return self.contexts[key], key
 
-    def event(self, kind, start, end, context, waker=-1, weight=0):
+    def event(self, kind: int, start: int, end: int, context: int, waker: int = -1, weight: int = 0) -> None:
         start, end = NOON * US + start, NOON * US + end
         self.lines.append(f"E {kind} 0 {start} {end} {end} {context} -1 {waker} {weight}")
 
@@ -52,13 +52,13 @@ class Recording:
             self.event(SAMPLE, time, time, context, weight=1)
             self.weights["cpu"][time // US, key] += 1
 
-    def write(self, directory: Path, threshold_us=0):
+    def write(self, directory: Path) -> Path:
         start, end = NOON + self.start_s, NOON + self.end_s
         metadata = write_window(directory, start, end, **{
             kind: [(NOON + second, dict(labels), stack, weight)
                    for (second, (_, stack, labels)), weight in sums.items()]
             for kind, sums in self.weights.items()})
-        coverage = f"C {start * US} {end * US} {HAS_SAMPLES_WAITS_AND_WAKERS} {PERIOD_US} 1000 {threshold_us}"
+        coverage = f"C {start * US} {end * US} {HAS_SAMPLES_WAITS_AND_WAKERS} {PERIOD_US} 1000 0"
         with metadata.with_suffix(".events").open("wb") as file:
             subprocess.run([BUILD / "tools/write_events", "web-1"], input="\n".join([coverage, *self.lines, ""]),
                            text=True, stdout=file, check=True)

@@ -1,6 +1,7 @@
 """Draws pictures, and reads frames back from an SVG by their geometry alone."""
 
 import collections
+import itertools
 import random
 import subprocess
 import xml.etree.ElementTree as ElementTree
@@ -26,6 +27,7 @@ HOSTILE_NAMES = [
 ]
 
 Frame = collections.namedtuple("Frame", "name figures x y width fill label")
+Slice = collections.namedtuple("Slice", "tid type start length weight waker_tid")
 
 
 def draw(folder, command, texts, *options, suffix="svg"):
@@ -53,6 +55,19 @@ def read_frames(svg):
                     + (frame.name,), frame) for frame in frames if frame.y == y]
         found.update(callers)
     return found
+
+
+def read_slices(data):
+    """From the data of a page of lanes, as src/web/types.js describes it."""
+    numbers = iter(data["slices"])
+    for thread in data["threads"]:
+        start = data["start"]
+        for _ in range(thread["slices"]):
+            code, gap, length, _ = itertools.islice(numbers, 4)
+            start += gap
+            weight = next(numbers) if code & 7 > 2 else length
+            waker = data["threads"][data["contexts"][5 * next(numbers)]]["tid"] if code & 8 else None
+            yield Slice(thread["tid"], code & 7, start, length, weight, waker)
 
 
 def all_text(svg):

@@ -11,8 +11,8 @@ static const struct {
 	const char *name;
 } causes[CAUSE_COUNT] = {
 	[CAUSE_UNKNOWN] = { "Not known", "#aeb4bd", "#626975", "unknown" },
-	[REASON_CPU] = { "Run queue", "#55d0c4", "#118078" },
-	[REASON_THROTTLED] = { "CPU limit", "#c6d945", "#717f12" },
+	[REASON_CPU] = { "Run queue", "#f7d83f", "#9a7d0a" },
+	[REASON_THROTTLED] = { "CPU limit", "#bdb542", "#676b14" },
 	[REASON_LOCK] = { "Lock", "#fb847a", "#c23b34" },
 	[REASON_DISK] = { "Disk", "#fdb156", "#b5651a" },
 	[REASON_NETWORK] = { "Network", "#74b0fa", "#2b68c9" },
@@ -21,13 +21,13 @@ static const struct {
 	[REASON_TIMER] = { "Timer", "#cbb4fb", "#7a56c7" },
 	[REASON_EVENT] = { "Event", "#9399f0", "#4d52b5" },
 	[REASON_MEMORY] = { "Memory", "#f9a8c8", "#ad3c6e" },
-	[REASON_GC] = { "Garbage collection", "#f7dc55", "#917711" },
+	[REASON_GC] = { "Garbage collection", "#55d0c4", "#118078" },
 	[REASON_GIL] = { "GIL", "#e18cee", "#9a39a8" },
 	[REASON_STOPPED] = { "Stopped", "#93a7bd", "#4d6279" },
 	[REASON_OTHER] = { "Other wait", "#bfb7a2", "#6f6853" },
 	[CAUSE_RUNNING] = { "Running", "#7fd48f", "#2c8549", "running" },
-	[CAUSE_IDLE] = { "Idle", "#e3e6eb", "#33363e", "idle" },
-	[CAUSE_MIXED] = { "Several reasons", "#f3e4d3", "#54483f", "mixed" },
+	[CAUSE_IDLE] = { "Idle", "#e3e6eb", "#2c2f37", "idle" },
+	[CAUSE_MIXED] = { "Several reasons", "#f3e4d3", "#4d4851", "mixed" },
 };
 
 enum cause cause_of(enum activity activity, enum wait_reason reason)

@@ -237,9 +237,9 @@ static void write_box(const struct canvas *canvas, const struct flame_box *box)
 	if (picture->is_diff)
 		name.paint = palette_for_change(box->total[SIDE_BEFORE], box->total[SIDE_AFTER]);
 
-	struct color color =
-		picture->by_reason && !box->crowd_size ? cause_color(box->cause) : palette_color(name.paint);
 	bool is_divider = picture->has_wakers && strcmp(name.text, "--") == 0;
+	struct color color = picture->by_reason && !box->crowd_size && !is_divider ? cause_color(box->cause)
+										   : palette_color(name.paint);
 
 	fputs("<g><title>", canvas->stream);
 	markup_write_fitted(canvas->stream, name.text, LONGEST_TOOLTIP_COLUMNS);

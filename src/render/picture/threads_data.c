@@ -250,6 +250,14 @@ static void write_stacks(struct writer *writer)
 	}
 }
 
+static bool is_kernel_thread(const struct events *events, const struct event_thread *thread)
+{
+	for (size_t i = thread->first; i < thread->first + thread->count; i++)
+		if (events_stack(events, events->list.items[i].context).depth)
+			return events_is_kernel_thread(events, events->list.items[i].context);
+	return false;
+}
+
 static void write_threads(struct writer *writer)
 {
 	const struct events *events = writer->events;
@@ -260,12 +268,15 @@ static void write_threads(struct writer *writer)
 		const struct event_thread *thread = &events->threads.items[lane->thread];
 		const char *process = profile_label(events->profile, lane->labels, label_names[LABEL_PROCESS]);
 		const char *name = profile_label(events->profile, lane->labels, label_names[LABEL_THREAD]);
+		bool is_kernel = is_kernel_thread(events, thread);
 
 		put_text(writer, i ? ",{\"name\":" : "{\"name\":", name ?: process ?: "[unknown]", "");
 		put_text(writer, ",\"process\":", process ?: name ?: "[unknown]", "");
 		put_text(writer, ",\"host\":", intern_count(&events->hosts) > 1 ? thread->host : "", "");
-		fprintf(writer->json->stream, ",\"pid\":%" PRIu32 ",\"tid\":%" PRIu32 ",\"slices\":%zu}", thread->pid,
-			thread->tid, i < writer->slice_counts.count ? writer->slice_counts.items[i] : 0);
+		fprintf(writer->json->stream,
+			",\"pid\":%" PRIu32 ",\"tid\":%" PRIu32 ",\"isKernel\":%s,\"slices\":%zu}", thread->pid,
+			thread->tid, is_kernel ? "true" : "false",
+			i < writer->slice_counts.count ? writer->slice_counts.items[i] : 0);
 	}
 	put(writer, "]");
 }

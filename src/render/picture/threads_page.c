@@ -74,6 +74,8 @@ static void describe(const struct events *events, const struct threads_options *
 	if (survey->threshold_ns)
 		caption_add_fact(caption, "Under the amber line", true, "only stalls of %s or more were all kept",
 				 units_duration(survey->threshold_ns).text);
+	if (survey->contents & EVENTS_HAVE_LOSSES)
+		caption_add_fact(caption, "Lost", true, "some stacks, so a wait of any length may be missing");
 	if (survey->without_events)
 		caption_add_fact(caption, "Without events", true, "%zu of %zu windows", survey->without_events,
 				 events->coverage.count);

@@ -23,6 +23,7 @@ export class Findings {
     /** @type {string[]} Those that the directory holds. */
     this.kinds = [];
     this.hasHosts = false;
+    this.showsDates = false;
     /** @type {Explanation | string} A text says why there is none. */
     this.explanation = "";
     /** @type {{stalls: Stall[], not_seen: string[]} | string} */
@@ -143,7 +144,9 @@ export class Findings {
 
     return this.row({
       figure: (stall.unfinished || stall.start_unknown ? "≥ " : "") + formatDuration(stall.duration_us),
-      aside: formatClock(start),
+      aside: this.showsDates
+        ? formatTime(start).slice("2026-".length, "2026-12-25T07:40:00".length).replace("T", " ")
+        : formatClock(start),
       hint: formatTime(start),
       what: stall,
       details: [

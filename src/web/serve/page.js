@@ -5,7 +5,7 @@ import { Choices, NO_FOCUS } from "./choices.js";
 import { acceptKeys, banner, button, setPressed, writeLink } from "../chrome.js";
 import { html, swatch } from "../dom.js";
 import { Findings } from "./findings.js";
-import { spanFields } from "../moment.js";
+import { DAY_MS, spanFields } from "../moment.js";
 import { chip, Downloads, Pickers, RangeBar } from "./pickers.js";
 import { NO_ANSWER, Question } from "./question.js";
 import { Status } from "./status.js";
@@ -71,6 +71,7 @@ class ServePage {
       this.viewer.element,
       this.threads.element,
     );
+    /** @type {Record<string, Question & {place: HTMLElement | null}>} */
     this.questions = this.makeQuestions();
 
     document.body.className = "serve";
@@ -110,7 +111,21 @@ class ServePage {
       flame: question("flame", this.viewer.element, (data) => this.viewer.load(data)),
       threads: question("threads", this.threads.element, (data) => this.threads.load(data)),
       totals: question("timeline", this.chart.element, (data) => this.showTimeline(data)),
-      stacked: question("timeline", this.chart.element, (data) => this.showTimeline(data)),
+      stacked: question("timeline", this.chart.element, (data) => {
+        const { chart, choices } = this;
+        // A range may be too long to stack, and the plain bars are then better than none.
+        if (
+          typeof data !== "string" ||
+          !chart.data ||
+          this.questions.totals.asked !== String(choices?.timelineQuery(false))
+        )
+          this.showTimeline(data);
+        else
+          this.showTimeline({
+            ...chart.data,
+            facts: [{ label: "Left out", value: `the services, as ${data}`, warning: true }],
+          });
+      }),
       explanation: question("explain", this.findings.findingList, (explanation) => list({ explanation })),
       stalls: question("stalls", this.findings.stallList, (stalls) => list({ stalls })),
       labels: question("labels", null, (labels) =>
@@ -233,6 +248,7 @@ class ServePage {
     this.rangeBar.show(choices);
     this.downloads.show(choices, nameOf(summary));
     this.findings.kinds = [...this.kinds.keys()];
+    this.findings.showsDates = choices.range.end - choices.range.start > DAY_MS / 2;
     this.findings.draw(focus);
     this.views.forEach((view, index) => setPressed(view, index === Number(showsThreads)));
     this.viewer.element.hidden = this.downloads.element.hidden = showsThreads;

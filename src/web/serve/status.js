@@ -11,6 +11,7 @@ const POLL_MS = 1000;
 const POLLING_SHARE = 0.1;
 const LONGEST_POLL_MS = 10000;
 const POLL_TIMEOUT_MS = 4000;
+const LONGEST_TIMEOUT_MS = 30000;
 /** Windows have stopped once this many of them, and some time to write one, are overdue. */
 const OVERDUE_WINDOWS = 2;
 const WRITING_MS = 15000;
@@ -54,6 +55,7 @@ export class Status {
     /** @type {Summary | null} */
     this.last = null;
     this.isCopied = false;
+    this.timeoutMs = POLL_TIMEOUT_MS;
     this.poll();
   }
 
@@ -69,7 +71,7 @@ export class Status {
   /** @returns {Promise<Summary | string>} */
   async fetchSummary() {
     try {
-      const response = await fetch(serverAddress("api/summary"), { signal: AbortSignal.timeout(POLL_TIMEOUT_MS) });
+      const response = await fetch(serverAddress("api/summary"), { signal: AbortSignal.timeout(this.timeoutMs) });
       return response.ok ? await response.json() : (await response.text()).trim();
     } catch {
       return NO_ANSWER;
@@ -82,6 +84,8 @@ export class Status {
     const answer = isWanted && (await this.fetchSummary());
     const pauseMs = typeof answer === "string" ? 0 : (performance.now() - start) / POLLING_SHARE;
 
+    // A server that is only slow must get the time to answer.
+    this.timeoutMs = Math.max(POLL_TIMEOUT_MS, Math.min(LONGEST_TIMEOUT_MS, 2 * (performance.now() - start)));
     setTimeout(() => this.poll(), Math.max(POLL_MS, Math.min(LONGEST_POLL_MS, pauseMs)));
     if (typeof answer === "string") {
       this.tell("failed", answer);

@@ -46,6 +46,8 @@ export function makeRows(groups, search, toggled, needed) {
     const isOpen = !toggled.has(rowKey("process", group));
     const showsIdle = toggled.has(rowKey("idle", group));
 
+    // A process with one thread needs no heading.
+    if (group.lanes.length === 1) return addThreads(group.lanes);
     rows.push({ type: "process", group, lanes: [...plain, ...idle], isOpen });
     addThreads(isOpen ? plain : plain.filter((lane) => needed.includes(lane)));
     if (isOpen && idle.length > 0) rows.push({ type: "idle", group, lanes: idle, isOpen: showsIdle });

@@ -26,6 +26,14 @@ import { Strips } from "./strip.js";
 export const LANE = { height: 24, padding: 2, ruler: 26, tickGap: 130, reach: 2, narrowestLabelled: 50 };
 const SHORTEST_CUT_WORD = 12;
 
+/**
+ * Whether it is the only thread of its process.
+ * @param {Row} row
+ */
+function isAlone({ type, group }) {
+  return type === "thread" && group?.lanes.length === 1;
+}
+
 export class Lanes {
   constructor() {
     /** @type {Slices | null} */
@@ -148,7 +156,7 @@ export class Lanes {
     for (const { row, top } of shown)
       if (row.type === "thread") this.paintLabels(context, this.slices, row.lanes[0], top);
     for (const { row, top } of shown) {
-      context.font = `${row.type === "process" ? 600 : 400} 12px ${style.fontFamily}`;
+      context.font = `${row.type === "process" || isAlone(row) ? 600 : 400} 12px ${style.fontFamily}`;
       this.paintName(context, ink, row, top);
     }
     this.paintMarks(context, ink, this.slices, shown);
@@ -226,17 +234,20 @@ export class Lanes {
     const isHeading = type === "idle" || (type === "process" && isOpen);
     const room = isHeading ? this.element.clientWidth : this.left;
     const threads = `${formatCount(lanes.length)} ${type === "idle" ? "idle " : ""}thread${lanes.length === 1 ? "" : "s"}`;
-    const indent = type === "process" || !group ? 4 : 18;
+    const indent = type === "process" || !group ? 4 : isAlone(row) ? 14 : 22;
     const [name, aside] = {
       process: [
         `${arrow} ${group?.name}`,
         [group?.pid, isOpen && group?.host, isOpen && threads].filter(Boolean).join(" · "),
       ],
-      thread: [lanes[0].name, String(lanes[0].tid)],
+      thread: [
+        isAlone(row) ? lanes[0].group.name : lanes[0].name,
+        [lanes[0].tid, isAlone(row) && group?.host].filter(Boolean).join(" · "),
+      ],
       idle: [`${arrow} ${threads}${group ? "" : " in idle processes"}`, ""],
     }[type];
 
-    if (type === "process" || row === this.current) {
+    if (type === "process" || isAlone(row) || row === this.current) {
       ink(row === this.current ? "--tint" : "--panel");
       context.fillRect(0, top + 1, type === "process" ? room : this.left - 2, LANE.height - 2);
     }

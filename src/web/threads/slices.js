@@ -12,6 +12,7 @@
  * @property {number} end
  * @property {number} busy The time in which it ran or was stalled.
  * @property {boolean} isIdle
+ * @property {boolean} isKernel
  */
 
 /** @typedef {{name: string, pid: number, host: string, lanes: Lane[], busy: number}} Group One process. */
@@ -50,13 +51,23 @@ export class Slices {
     this.lanes = [];
 
     let at = 0;
-    for (const { name, process, host, pid, tid, slices } of data.threads) {
+    for (const { name, process, host, pid, tid, isKernel, slices } of data.threads) {
       const first = this.lanes.at(-1)?.end ?? 0;
       const group = groups.get(`${pid} ${host}`) ?? { name: process, pid, host, lanes: [], busy: 0 };
       groups.set(`${pid} ${host}`, group);
       // The main thread names the process, which may have run another program before.
       if (tid === pid) group.name = process;
-      const lane = { index: this.lanes.length, name, tid, group, first, end: first + slices, busy: 0, isIdle: true };
+      const lane = {
+        index: this.lanes.length,
+        name,
+        tid,
+        group,
+        first,
+        end: first + slices,
+        busy: 0,
+        isIdle: true,
+        isKernel,
+      };
       at = this.readLane(lane, at);
       this.lanes.push(lane);
       if (slices > 0) group.lanes.push(lane);

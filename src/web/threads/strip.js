@@ -95,7 +95,7 @@ export class Strips {
       const column = Math.floor(left);
       for (let at = column; at === column || at < right; at++)
         if (!this.ticks[at] || cause[slice] !== slices.idleCause) this.ticks[at] = this.colors[cause[slice]];
-      if (isSummary || !this.hasWaits[column])
+      if (isSummary || lane.isKernel || !this.hasWaits[column])
         this.cover(
           cause[slice],
           this.column(start[slice] - weight[slice] / 2),
@@ -126,7 +126,7 @@ export class Strips {
     const { slices, shares } = this;
     const { runningCause, idleCause } = slices;
     const body = isSummary ? height : Math.round(height * (1 - TICK_SHARE));
-    const born = isSummary ? Infinity : Math.floor(this.column(slices.start[lanes[0].first]));
+    const born = isSummary || lanes[0].isKernel ? Infinity : Math.floor(this.column(slices.start[lanes[0].first]));
     const gone = this.column(slices.reach[lanes[0].end - 1]);
 
     for (const lane of lanes) this.gather(lane, isSummary);

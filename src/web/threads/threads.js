@@ -450,6 +450,8 @@ export class Threads {
       ...legendItems(used.map((cause) => ({ label: cause.label, color: cause[currentTheme()] }))),
     );
     this.drawer.hidden = selected < 0 && !marquee && !isWanted;
+    // The drawer says what its colours mean, and the lanes need the room.
+    this.footer.hidden = !this.drawer.hidden;
     this.drawer.classList.toggle("tall", Boolean(marquee));
     if (marquee) {
       this.drawer.replaceChildren(html("div", { class: "actions" }, zoom, close), this.viewer.element);

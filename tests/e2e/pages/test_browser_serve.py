@@ -225,3 +225,17 @@ def test_a_window_that_is_cut_short_is_told(page, serve, tmp_path):
     page.open(serve(tmp_path).url + "/")
     for place in ".viewer .facts .warning", "#series", "#findings":
         page.await_text(place, "1 damaged window")
+
+
+def test_hosts_are_stacked_and_one_is_compared_with_the_rest(page, serve, tmp_path):
+    for host, weight in ("web-1", 10), ("web-2", 30), ("web-3", 80):
+        write_window(tmp_path / host, NOON, NOON + 1, host=host, cpu=[(NOON, {"process": "shop"}, "main;work", weight)])
+    page.open(serve(tmp_path).url + "/#group_by=host").await_text("#series", "web-3web-2web-1")
+    assert page.text("h1") == "3 hosts"
+    page.await_text(".facts", "120 samples")
+
+    page.find("#group_by option[value='']").click()
+    page.find("#where").send_keys("host=web-3", Keys.ENTER)
+    page.await_text(".facts", "80 samples")
+    page.click("Against the rest")
+    page.await_text(".facts", "200 ms/s → 800 ms/s")

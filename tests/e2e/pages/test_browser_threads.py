@@ -9,14 +9,14 @@ from selenium.webdriver import Keys
 
 from incident import AUDITOR, STALL, US, WORKERS, Recording, Thread, record_incident, write_incident
 from page import driver_fixture, page_fixture  # noqa: F401
-from pictures import HOSTILE_NAMES
+from pictures import HOSTILE_NAMES, read_slices
 from serving import NOON, write_four_minutes
 from support import EBPROF, wait_until
 
 RULER, ROW, LEFT = 26, 24, 210
 LOCK, DISK, RUNNING, IDLE = "#fb847a", "#fdb156", "#7fd48f", "#e3e6eb"
-# shop, its two workers, its idle threads; the auditor's process and thread; the idle processes.
-WORKER_ROW, SPARES_ROW, AUDITOR_ROW = 1, 3, 5
+# shop, its two workers, its idle threads; the auditor; the idle processes.
+WORKER_ROW, SPARES_ROW, AUDITOR_ROW = 1, 3, 4
 AROUND_THE_STALL = (12 * US, 13 * US)
 
 
@@ -87,11 +87,11 @@ def test_a_drag_gives_the_flame_graph_of_just_that_span_and_those_threads(page, 
 
 
 def test_idle_threads_are_folded_until_they_are_asked_for(page, lanes):
-    assert lanes.row_count() == 7 and lanes.colour(SPARES_ROW, 12_900_000) is None
+    assert lanes.row_count() == 6 and lanes.colour(SPARES_ROW, 12_900_000) is None
     lanes.press_on((SPARES_ROW, 12_900_000))
-    assert lanes.row_count() == 10 and lanes.colour(SPARES_ROW + 1, 12_900_000) == IDLE
+    assert lanes.row_count() == 9 and lanes.colour(SPARES_ROW + 1, 12_900_000) == IDLE
     page.find("#lanes").send_keys("cron")
-    assert lanes.row_count() == 2
+    assert lanes.row_count() == 1
 
 
 def test_the_keyboard_alone_selects_follows_and_zooms_to_under_a_millisecond(page, lanes):
@@ -117,9 +117,9 @@ def test_a_short_stall_shows_in_an_hour(page, tmp_path):
         recording.wait(AUDITOR, start, end, "main;wait", "lock", activity)
     recording.write(tmp_path / "data")
     lanes = Lanes(page, draw_lanes(tmp_path / "data"), (0, 3600 * US))
-    x, y = lanes.place(1, middle)
+    x, y = lanes.place(0, middle)
     assert LOCK in [page.pixel(".lanes canvas", x + offset, y + 1) for offset in (-1, 0, 1)]
-    lanes.press_on((1, middle))
+    lanes.press_on((0, middle))
     assert page.text("#wait > b") == "Lock, 12 ms"
 
 
@@ -134,22 +134,22 @@ def test_what_is_missing_is_not_drawn_as_running(page, tmp_path):
     assert filtered.colour(WORKER_ROW, 12_300_000) is None and filtered.colour(WORKER_ROW, 12_150_000) == IDLE
 
 
+def test_the_gaps_of_a_kernel_thread_are_not_drawn_as_running(page, tmp_path):
+    recording = Recording(0, 1)
+    for start in 0, 900_000:
+        recording.wait(AUDITOR, start, start + 100_000, "ret_from_fork_[k];kthread_[k];io_schedule_[k]", "disk")
+    recording.write(tmp_path / "data")
+    lanes = Lanes(page, draw_lanes(tmp_path / "data"), (0, US))
+    assert [lanes.colour(0, time) for time in (50_000, 500_000)] == [DISK, None]
+
+
 def test_names_stay_text_and_the_page_loads_nothing(page, tmp_path):
     recording, name = Recording(0, 1), HOSTILE_NAMES[0]
     recording.wait(Thread(name, 1, name, 1, None), 0, US, ";".join(HOSTILE_NAMES), "lock", object=name)
     recording.write(tmp_path / "data")
-    Lanes(page, draw_lanes(tmp_path / "data"), (0, US)).press_on((1, US // 2))
+    Lanes(page, draw_lanes(tmp_path / "data"), (0, US)).press_on((0, US // 2))
     assert page.texts(".stack li")[:0:-1] == HOSTILE_NAMES and facts(page, "#wait")["On"] == name
     assert page.driver.title == "Threads" and page.run("return performance.getEntriesByType('resource')") == []
-
-
-def slices_in(picture):
-    """Each as its type, length and weight."""
-    numbers = iter(json.loads(re.search(r'class="data">(.*?)</script>', picture.read_text(), re.S)[1])["slices"])
-    for code, _, length, _ in zip(numbers, numbers, numbers, numbers):
-        yield code & 7, length, next(numbers) if code & 7 > 2 else length
-        if code & 8:
-            next(numbers)
 
 
 def test_past_the_limit_long_waits_stay_and_the_rest_keep_their_weight(tmp_path):
@@ -161,11 +161,11 @@ def test_past_the_limit_long_waits_stay_and_the_rest_keep_their_weight(tmp_path)
         recording.wait(WORKERS[0], start_s * US + STALL[0] % US, start_s * US + STALL[1] % US, "main;long", "lock")
         recording.write(tmp_path / "data")
     picture = draw_lanes(tmp_path / "data", "--limit", "2000")
-    slices = list(slices_in(picture))
+    slices = list(read_slices(json.loads(re.search(r'class="data">(.*?)</script>', picture.read_text(), re.S)[1])))
 
-    assert 1000 < len(slices) < 2200 and [length for kind, length, _ in slices if kind == 0] == [300_000] * 6
-    assert sum(weight for kind, _, weight in slices if kind == 3) == pytest.approx(24 * US, rel=0.1)
-    assert sum(weight for kind, _, weight in slices if kind == 4) == pytest.approx(60 * US, rel=0.1)
+    assert 1000 < len(slices) < 2200 and [one.length for one in slices if one.type == 0] == [300_000] * 6
+    assert sum(one.weight for one in slices if one.type == 3) == pytest.approx(24 * US, rel=0.1)
+    assert sum(one.weight for one in slices if one.type == 4) == pytest.approx(60 * US, rel=0.1)
     assert "exact from 64 ms" in picture.read_text()
 
 

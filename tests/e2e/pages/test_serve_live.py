@@ -1,5 +1,6 @@
 """`ebprof serve` beside a running daemon: recordings of the next seconds, read by Go's own pprof."""
 
+import json
 import os
 import re
 import signal
@@ -10,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from pictures import Slice, read_slices
 from serving import Server
 from support import wait_until, workload
 
@@ -85,3 +87,24 @@ def test_a_recording_ends_with_its_client_or_the_server(live):
     with record():
         server.signal(signal.SIGTERM)
         assert server.wait() == 0
+
+
+def test_the_page_learns_of_a_real_stall_and_of_the_daemon_s_end(spawn, ebprofd, cleanup):
+    service = spawn(workload("hiccups")).ready()
+    daemon = ebprofd("--offcpu", "--wakers", "-p", service.pid)
+    server = cleanup.enter_context(Server(daemon.directory))
+
+    def ask(path):
+        return json.loads(server.text(f"/api/{path}"))
+
+    assert (ask("summary")["hasDaemon"], ask("summary")["end"]) == (True, 0)
+    service.send("lock 100")
+    logged = service.report()
+    daemon.stop()
+    assert not ask("summary")["hasDaemon"]
+
+    stall = ask("stalls?where=object=ledger")["stalls"][0]
+    blocked_us = stall["duration_us"] - stall["queued_us"]
+    assert Slice(stall["tid"], 0, stall["start_ns"] // 1000, blocked_us, blocked_us, logged["auditor"]) in \
+        read_slices(ask("threads"))
+    assert "write_ledger" in [finding["site"] for finding in ask("explain?where=reason=lock")["findings"]]
