@@ -349,7 +349,7 @@ static void break_tie(findings *busy)
 }
 
 /* A shell or make waits for as long as its children work, which says nothing new. A wait for a child that only sleeps,
- * or is not in the profile, does. */
+ * or is not in the profile, does. A COMMAND's child may be a wrapper, so there any other program counts. */
 static void mark_waits_for_children(struct explanation *explanation)
 {
 	bool has_all_children = strcmp(explanation->use->description.target_type, "command") == 0;
@@ -359,9 +359,8 @@ static void mark_waits_for_children(struct explanation *explanation)
 		if (finding->reason != REASON_CHILD)
 			continue;
 		ARRAY_FOREACH(other, explanation->busy)
-			if (other != finding &&
-			    (finding->object[0] && finding->object_count == 1 ? other->process == finding->object
-									      : has_all_children))
+			if (other->process != finding->process &&
+			    (has_all_children || other->process == finding->object))
 				child_us += other->sum.weight_us;
 		finding->is_explained_by_child = child_us >= finding->sum.weight_us / 2;
 	}

@@ -121,7 +121,7 @@ static double doubt_of_idleness(const struct pool *pool, const struct wait *wait
 
 	return points.surely_idle * is_surely_idle(wait) + points.requests * wait->reads_requests +
 	       points.sleeper * wait->has_sleeper + points.other_waits * (beside.waits > 0) +
-	       points.no_source * (is_sleep(wait) || wait->reason == REASON_CHILD) +
+	       points.no_source * (is_sleep(wait) || wait->reason == REASON_CHILD || wait->reason == REASON_LOCK) +
 	       (is_much(pool, beside.work, SURE_WORK) ? points.work
 						      : points.some_work * is_much(pool, beside.work, SOME_WORK)) +
 	       points.name * looks_like_stall(pool, wait) + points.frame * node_of(pool, wait->path.site)->own_depth;

@@ -135,6 +135,13 @@ static void a_thread_with_a_short_stack_gains_nothing_from_a_sleeper_that_looks_
 	       { "[truncated];a;pthread_cond_wait", WINDOW_MS, 100, "event", NULL, "stalled", 2, 1 });
 }
 
+static void a_loop_takes_its_work_from_an_event_and_not_from_a_lock(UNUSED void **state)
+{
+	WINDOW(NULL, { "main;a;do_futex_[k]", 1000, 100, "lock", NULL, "stalled", 1, 6 },
+	       { "main;a;b;do_futex_[k]", 8000, 100, "event", NULL, "idle", 1, 6 },
+	       { "main;a;nanosleep", 400, 100, "timer", NULL, "stalled", 1, 6 });
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -144,6 +151,7 @@ int main(void)
 		cmocka_unit_test(a_handler_that_hangs_after_its_request_was_read_is_stalled),
 		cmocka_unit_test(a_reply_is_a_stall_and_a_request_is_not),
 		cmocka_unit_test(a_thread_with_a_short_stack_gains_nothing_from_a_sleeper_that_looks_the_same),
+		cmocka_unit_test(a_loop_takes_its_work_from_an_event_and_not_from_a_lock),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
