@@ -14,7 +14,7 @@ C_FILES = $(filter %.c %.h %.cc %.cpp,$(FILES))
 TIDY_FILES = $(filter src/%.c,$(FILES))
 SHELL_FILES = $(filter %.sh %.bash %.postinst %.postrm %.prerm quickstart .ci/run,$(FILES))
 PYTHON_FILES = $(filter %.py,$(FILES))
-TYPED_FILES = $(filter-out tests/e2e/% tests/support/% tests/workloads/% tests/vm/guest/%,$(PYTHON_FILES))
+TYPED_FILES = $(filter-out tests/e2e/% tests/packages/% tests/support/% tests/workloads/% tests/vm/guest/%,$(PYTHON_FILES))
 SCRIPT_FILES = $(filter src/%.js,$(FILES))
 SCRIPT_FOLDERS = $(sort $(dir $(SCRIPT_FILES)))
 

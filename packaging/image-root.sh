@@ -22,9 +22,8 @@ for library in $(ldd "$root/usr/bin/ebprofd" "$root/usr/bin/ebprof" "$root/usr/b
 	package=$(dpkg --search "*/${library##*/}" | sed 's/:.*//; q')
 	cp -L --parents "/usr/share/doc/$package/copyright" "$root"
 done
-# glibc loads these itself: the first to end a thread, the others to read UTF-16.
-cp -L --parents /usr/lib/*-linux-gnu/libgcc_s.so.1 /usr/lib/*-linux-gnu/gconv/gconv-modules \
-	/usr/lib/*-linux-gnu/gconv/UTF-16.so "$root"
+# glibc loads this itself, to end a thread.
+cp -L --parents /usr/lib/*-linux-gnu/libgcc_s.so.1 "$root"
 cp -L --parents /etc/ssl/certs/ca-certificates.crt /usr/share/doc/busybox/copyright "$root"
 install -D -m 644 LICENSE "$root/usr/share/doc/ebprofd/copyright"
 

@@ -26,8 +26,9 @@ test-vm-matrix: ## run the same on both kernels for both processors
 test-vm-full: ## run every test that is marked for a guest, hotplug and suspend included, on those four
 	+$(VM_TEST) kernels-full --only '$(ONLY)'
 
-test-packages: deb ## install the Debian package under systemd in a guest, and profile podman's containers
+test-packages: deb rpm ## install each package and the static programs, here and in guests, and profile podman's containers
 	lintian --fail-on error,warning build/ebprofd_*.deb
+	$(RUN_TESTS) pytest --suite packages -- tests/packages
 	+$(VM_TEST) packages --only '$(ONLY)'
 
 test-k8s: image ## run the image under podman and the Helm chart on Kubernetes, in guests

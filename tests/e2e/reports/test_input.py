@@ -212,3 +212,12 @@ def test_a_failed_write_loses_nothing(tmp_path):
                                   preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (10, 10)))
     assert (source.read_text(), earlier.read_text()) == (CLEAN, "kept 1\n")
     assert sorted(os.listdir(tmp_path)) == ["a.folded", "b.folded", "c.txt"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_wide_text_keeps_characters_of_every_length(encoding):
+    text = "main;a\xe9\u07ff\u0800\u20ac\U00010000\U0001f600 7\n"
+    wide = f"\ufeff{text}".encode(encoding)
+    assert text in ebprof("convert", "-", stdin=wide).stdout
+    for damaged in wide[:-1], "\ufeffa\ud800b 1\n".encode(encoding, "surrogatepass"):
+        assert "UTF" in refusal("top", "-", stdin=damaged)
