@@ -24,6 +24,7 @@ readerID: 65532
 
 capabilities: [BPF, PERFMON, SYS_ADMIN, SYS_PTRACE, DAC_READ_SEARCH, SYSLOG]
 
+# For a node of up to 32 CPUs. With each doubling of that, double both limits and config.max-memory.
 resources:
   requests: { cpu: 20m, memory: 128Mi }
   limits: { cpu: 500m, memory: 512Mi }
@@ -58,6 +59,17 @@ push:
   resources:
     requests: { cpu: 5m, memory: 32Mi }
     limits: { cpu: 500m, memory: 256Mi }
+
+# Both need the Prometheus operator. Their labels are for its selectors.
+podMonitor:
+  # It needs serve.tokenSecret.
+  enabled: false
+  interval: 60s
+  labels: {}
+# The rules of alerts.yaml, as a PrometheusRule.
+alerts:
+  enabled: false
+  labels: {}
 
 tolerations:
   - operator: Exists

@@ -75,8 +75,8 @@ static void report_optional(const struct options *options, const struct features
 	       "one more hook is used; CONFIG_SCHED_INFO spares it");
 	report("safe reads of user memory from interrupts", !features->can_freeze,
 	       "samples need frame pointers; use Linux 6.1.36, 6.3.10, 6.4 or later, or --trust-kernel");
-	report("kernel symbols", kallsyms_are_shown("/proc"),
-	       "grant CAP_SYSLOG, and set kernel.kptr_restrict to 1 or 0");
+	report("kernel symbols", options->name_kernel || kallsyms_are_shown("/proc"),
+	       "grant CAP_SYSLOG and set kernel.kptr_restrict to 1 or 0, or add --name-kernel");
 	report("other users' memory and files",
 	       features_has_capability(CAP_SYS_PTRACE) && features_has_capability(CAP_DAC_READ_SEARCH),
 	       "their stacks will be truncated; run as root, or grant CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH");

@@ -103,6 +103,25 @@ static int check_permission(struct problem *problem)
 	return 0;
 }
 
+/* In its confidentiality mode, lockdown withdraws the helper that reads kernel memory. The file in securityfs that
+ * would say so is not there in a container. */
+static bool is_locked_down(void)
+{
+	static const struct bpf_insn read_nothing[] = {
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_2 },
+		{ .code = BPF_ST | BPF_MEM | BPF_DW, .dst_reg = BPF_REG_10, .off = -(int)sizeof(uint64_t) },
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_X, .dst_reg = BPF_REG_1, .src_reg = BPF_REG_10 },
+		{ .code = BPF_ALU64 | BPF_SUB | BPF_K, .dst_reg = BPF_REG_1, .imm = sizeof(uint64_t) },
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_3 },
+		{ .code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_probe_read_kernel },
+		{ .code = BPF_JMP | BPF_EXIT },
+	};
+	CLEANUP(close)
+	int fd = bpf_prog_load(BPF_PROG_TYPE_PERF_EVENT, NULL, "GPL", read_nothing, LENGTH(read_nothing), NULL);
+
+	return fd == -EINVAL;
+}
+
 static bool has_member(const struct btf *btf, const char *type_name, const char *member_name)
 {
 	int id = btf__find_by_name_kind(btf, type_name, BTF_KIND_STRUCT);
@@ -182,6 +201,11 @@ int features_probe(bool thorough, struct features *ret, struct problem *problem)
 				   "Linux %s is too old: it lacks bpf_task_pt_regs; use Linux 5.15 or later",
 				   host.release);
 
+	if (is_locked_down())
+		return problem_set(problem, -EPERM,
+				   "the kernel is in lockdown=confidentiality, which forbids BPF to read its memory; "
+				   "boot it with lockdown=integrity");
+
 	CLEANUP(btf__free) struct btf *btf = types_of_kernel();
 	if (!btf)
 		return problem_set(problem, -ENOENT,
@@ -198,10 +222,11 @@ int features_probe(bool thorough, struct features *ret, struct problem *problem)
 	bool *hooks = found.has_resume_hook;
 	hooks[RESUME_TRACEPOINT] = btf__find_by_name_kind(btf, "btf_trace_sched_exit_tp", BTF_KIND_TYPEDEF) > 0;
 	if (thorough || !hooks[RESUME_TRACEPOINT])
-		hooks[RESUME_FENTRY] = can_attach_fentry(btf);
-	if (thorough || (!hooks[RESUME_TRACEPOINT] && !hooks[RESUME_FENTRY]))
 		found.resume_symbol = find_kprobe_symbol(&found.are_kprobes_forbidden);
 	hooks[RESUME_KPROBE] = found.resume_symbol;
+	/* The last resort, as no kernel that we test on offers it. */
+	if (thorough || (!hooks[RESUME_TRACEPOINT] && !hooks[RESUME_KPROBE]))
+		hooks[RESUME_FENTRY] = can_attach_fentry(btf);
 	found.types = TAKE(btf);
 	*ret = found;
 	return 0;

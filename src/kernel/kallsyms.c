@@ -53,6 +53,11 @@ int kallsyms_new(const char *directory, kallsyms_describer *describe, void *cont
 	return 0;
 }
 
+void kallsyms_ignore_hiding(struct kallsyms *kallsyms)
+{
+	kallsyms->are_shown = true;
+}
+
 static void forget_oldest(struct kallsyms *kallsyms, size_t count)
 {
 	struct made_symbol *made = kallsyms->made.items;

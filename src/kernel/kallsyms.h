@@ -17,6 +17,9 @@ int kallsyms_new(const char *directory, kallsyms_describer *describe, void *cont
 void kallsyms_free(struct kallsyms *kallsyms);
 DEFINE_CLEANUP(struct kallsyms *, kallsyms_free)
 
+/* Names addresses even where the kernel hides them from this process. */
+void kallsyms_ignore_hiding(struct kallsyms *kallsyms);
+
 /* The function at the address, valid until the next call. NULL if none is known to be there. */
 const char *kallsyms_function(struct kallsyms *kallsyms, uint64_t address);
 
@@ -26,7 +29,7 @@ const char *kallsyms_variable(struct kallsyms *kallsyms, uint64_t address, uint6
 /* Code that the kernel has just made, such as a BPF program, which may be gone when its samples are named. */
 int kallsyms_add(struct kallsyms *kallsyms, uint64_t address, uint64_t size, const char *name);
 
-/* Whether the kernel lets this process see its addresses. Where it does not, nothing is named. */
+/* Whether the kernel lets this process see its addresses. Where it does not, nothing is named by default. */
 bool kallsyms_are_shown(const char *directory);
 
 /* Whether a name was wanted, and withheld for that reason. */

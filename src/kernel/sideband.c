@@ -44,6 +44,7 @@ struct sideband {
 	pthread_mutex_t lock;
 	int epoll_fd;
 	struct batch waiting;
+	size_t buffer_bytes;
 	int cpu_count;
 	struct buffer buffers[];
 };
@@ -55,7 +56,7 @@ static void buffer_close(struct buffer *buffer)
 	cpu_event_close(&buffer->event);
 }
 
-static int buffer_open(struct sideband *sideband, int cpu)
+static int buffer_open(struct sideband *sideband, int cpu, size_t data_bytes)
 {
 	struct buffer *buffer = &sideband->buffers[cpu];
 	size_t page_bytes = sysconf(_SC_PAGESIZE);
@@ -73,27 +74,49 @@ static int buffer_open(struct sideband *sideband, int cpu)
 		.use_clockid = true,
 		.clockid = CLOCK_MONOTONIC,
 		.watermark = true,
-		.wakeup_watermark = BUFFER_BYTES / 8,
+		.wakeup_watermark = data_bytes / 8,
 	};
 
 	int err = cpu_event_open(&buffer->event, &attributes, cpu);
 	if (err)
 		return err;
 
-	/* Other daemons of the same user share that allowance. */
-	for (buffer->data_bytes = BUFFER_BYTES; buffer->data_bytes >= page_bytes; buffer->data_bytes /= 2) {
-		void *page = mmap(NULL, buffer->data_bytes + page_bytes, PROT_READ | PROT_WRITE, MAP_SHARED,
-				  buffer->event.fd, 0);
-		if (page == MAP_FAILED)
-			continue;
-		buffer->page = page;
-		buffer->complete_ns = clock_monotonic_ns();
-		epoll_ctl(sideband->epoll_fd, EPOLL_CTL_ADD, buffer->event.fd,
-			  &(struct epoll_event){ .events = EPOLLIN | EPOLLET });
-		return 0;
+	void *page = mmap(NULL, data_bytes + page_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, buffer->event.fd, 0);
+	if (page == MAP_FAILED) {
+		buffer_close(buffer);
+		return -ENOMEM;
 	}
-	buffer_close(buffer);
-	return -ENOMEM;
+	buffer->page = page;
+	buffer->data_bytes = data_bytes;
+	buffer->complete_ns = clock_monotonic_ns();
+	epoll_ctl(sideband->epoll_fd, EPOLL_CTL_ADD, buffer->event.fd,
+		  &(struct epoll_event){ .events = EPOLLIN | EPOLLET });
+	return 0;
+}
+
+/* Opens a buffer on every CPU, or on none. */
+static int open_all(struct sideband *sideband)
+{
+	for (int cpu = 0; cpu < sideband->cpu_count; cpu++) {
+		int err = buffer_open(sideband, cpu, sideband->buffer_bytes);
+		if (!err || err == -ENODEV)
+			continue;
+		while (cpu-- > 0)
+			buffer_close(&sideband->buffers[cpu]);
+		return err;
+	}
+	return 0;
+}
+
+/* For a CPU that has come online. Whatever is left of the allowance is better than nothing. */
+static int reopen(struct sideband *sideband, int cpu)
+{
+	int err = -ENOMEM;
+
+	for (size_t bytes = sideband->buffer_bytes; err == -ENOMEM && bytes >= (size_t)sysconf(_SC_PAGESIZE);
+	     bytes /= 2)
+		err = buffer_open(sideband, cpu, bytes);
+	return err;
 }
 
 int sideband_new(int epoll_fd, struct sideband **ret, struct problem *problem)
@@ -105,20 +128,25 @@ int sideband_new(int epoll_fd, struct sideband **ret, struct problem *problem)
 
 	pthread_mutex_init(&sideband->lock, NULL);
 	sideband->epoll_fd = epoll_fd;
-	while (sideband->cpu_count < cpu_count) {
-		int err = buffer_open(sideband, sideband->cpu_count++);
-		if (!err || err == -ENODEV)
-			continue;
-		sideband_free(sideband);
-		if (err == -ENOMEM)
-			return problem_set(
-				problem, err,
-				"cannot watch processes: no memory may be locked for perf's "
-				"buffers; raise `ulimit -l` or kernel.perf_event_mlock_kb, or grant CAP_IPC_LOCK");
-		return features_explain_perf_error(err, "watch processes", problem);
+	sideband->cpu_count = cpu_count;
+	sideband->buffer_bytes = BUFFER_BYTES;
+
+	/* All of a user's processes share the allowance, so it may be partly used. Every CPU then gets less. */
+	int err;
+	while ((err = open_all(sideband)) == -ENOMEM && sideband->buffer_bytes > (size_t)sysconf(_SC_PAGESIZE))
+		sideband->buffer_bytes /= 2;
+	if (!err) {
+		*ret = sideband;
+		return 0;
 	}
-	*ret = sideband;
-	return 0;
+
+	sideband->cpu_count = 0;
+	sideband_free(sideband);
+	if (err == -ENOMEM)
+		return problem_set(problem, err,
+				   "cannot watch processes: no memory may be locked for perf's "
+				   "buffers; raise `ulimit -l` or kernel.perf_event_mlock_kb, or grant CAP_IPC_LOCK");
+	return features_explain_perf_error(err, "watch processes", problem);
 }
 
 static void batch_release(struct batch *batch)
@@ -328,7 +356,7 @@ void sideband_follow_cpus(struct sideband *sideband)
 		buffer_close(buffer);
 		/* The CPU has been running unwatched since it returned. */
 		uint64_t noticed_ns = clock_monotonic_ns();
-		if (!buffer_open(sideband, cpu))
+		if (!reopen(sideband, cpu))
 			note_gap(&sideband->waiting, noticed_ns, buffer->complete_ns + 1);
 	}
 	pthread_mutex_unlock(&sideband->lock);

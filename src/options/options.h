@@ -124,6 +124,7 @@ struct options {
 	enum options_resume_hook resume_hook;
 	enum options_wake_hook wake_hook;
 	bool trust_kernel;
+	bool name_kernel;
 	const char *cgroup_root; /* NULL: find the mount */
 	const char *log_root;
 

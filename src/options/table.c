@@ -124,6 +124,8 @@ const struct option_row option_rows[] = {
 	  INTO(set_choice, wake_hook), .choices = options_wake_hook_names },
 	{ "trust-kernel", "", NULL, "copy stacks even on a kernel version known to freeze on it", SECTION_TUNING,
 	  INTO(set_switch, trust_kernel) },
+	{ "name-kernel", "", NULL, "name kernel frames even where kernel.kptr_restrict hides their addresses",
+	  SECTION_TUNING, INTO(set_switch, name_kernel) },
 	{ "cgroup-root", "", "DIR", "where the host's cgroup v2 tree is mounted", SECTION_TUNING,
 	  INTO(set_path, cgroup_root) },
 	{ "log-root", "", "DIR", "where the node's /var/log is, for the names of pods", SECTION_TUNING,

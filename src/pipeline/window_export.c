@@ -18,7 +18,7 @@ static void add_notes(struct window_exporter *exporter, const struct map_dump *d
 		const char *text;
 	} notes[] = {
 		{ kallsyms_were_missed(resolver->namers.kallsyms),
-		  "kernel frames have no names, since /proc/kallsyms hides its addresses; grant CAP_SYSLOG, and set kernel.kptr_restrict to 1 or 0" },
+		  "kernel frames have no names, since /proc/kallsyms hides its addresses; grant CAP_SYSLOG and set kernel.kptr_restrict to 1 or 0, or add --name-kernel" },
 		{ exporter->gaps != gaps,
 		  "some records of new processes and mappings were lost, so mappings were read again; stacks from that moment may be truncated" },
 		{ exporter->timeouts != timeouts,

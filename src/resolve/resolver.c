@@ -113,6 +113,8 @@ static int make_parts(struct resolver *resolver, const struct resolver_parts *pa
 	if (target_io_new(parts->turn, &resolver->io) || processes_new(mapping_bytes, &hooks, &resolver->processes) ||
 	    kallsyms_new("/proc", describe_address, resolver->programs, &resolver->namers.kallsyms))
 		return problem_set(problem, -ENOMEM, "out of memory or threads");
+	if (options->name_kernel)
+		kallsyms_ignore_hiding(resolver->namers.kallsyms);
 
 	struct objects_options objects = {
 		.keeper = parts->keeper,

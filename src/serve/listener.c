@@ -66,10 +66,27 @@ struct listen_text listen_address_format(const struct listen_address *address)
 	return text;
 }
 
+/* [::] means every address, and a kernel that was booted without IPv6 still has those of IPv4. */
+static int open_socket(struct listen_address *address)
+{
+	const int type = SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC;
+	const struct sockaddr_in6 *six = (const struct sockaddr_in6 *)&address->socket;
+	int fd = socket(address->socket.ss_family, type, 0);
+
+	if (fd >= 0 || errno != EAFNOSUPPORT || six->sin6_family != AF_INET6 ||
+	    !IN6_IS_ADDR_UNSPECIFIED(&six->sin6_addr))
+		return fd;
+
+	struct sockaddr_in four = { .sin_family = AF_INET, .sin_port = six->sin6_port };
+	memcpy(&address->socket, &four, sizeof(four));
+	address->size = sizeof(four);
+	return socket(AF_INET, type, 0);
+}
+
 int listen_address_open(struct listen_address *address, struct problem *problem)
 {
 	struct sockaddr *name = (struct sockaddr *)&address->socket;
-	CLEANUP(close) int fd = socket(name->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	CLEANUP(close) int fd = open_socket(address);
 	const int on = 1;
 
 	if (fd >= 0 && !setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) && !bind(fd, name, address->size) &&

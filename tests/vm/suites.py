@@ -106,10 +106,18 @@ def systemd_job(version: str, test: str, extra: list[Path], **variables: str) ->
     return Job(version, machine, lines, systemd=True, extra=extra, timeout_s=TIMEOUT_S)
 
 
+def static_job(version: str, architecture: str) -> Job:
+    lines = script(pytest("static", "tests/packages/test_static.py -k 'not debian_11'"),
+                   pytest("lockdown", "tests/vm/guest/test_lockdown.py"))
+    return Job(version, Machine(architecture), lines, extra=list(BUILD.glob("release/*.tar.gz")))
+
+
 def package_jobs() -> dict[str, Job]:
     return {
         "service": systemd_job("6.1", "service", list(BUILD.glob("ebprofd_*.deb"))),
         "podman": systemd_job("6.12", "podman", []),
+        "static-amd64": static_job("6.1", "amd64"),
+        "static-arm64": static_job("6.12", "arm64"),
     }
 
 

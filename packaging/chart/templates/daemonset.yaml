@@ -73,6 +73,10 @@ spec:
               add: {{ toJson .Values.capabilities }}
             # The runtime's profile would forbid reading any process outside this container.
             appArmorProfile: { type: Unconfined }
+            {{- if not (has "SYS_ADMIN" .Values.capabilities) }}
+            # CRI-O's default profile allows bpf() only together with SYS_ADMIN.
+            seccompProfile: { type: Unconfined }
+            {{- end }}
           resources: {{- toYaml .Values.resources | nindent 12 }}
           readinessProbe:
             exec: { command: [sh, -c, {{ quote $fresh }}] }
@@ -98,7 +102,8 @@ spec:
             - serve
             - {{ $profiles }}
             {{- if $serve.tokenSecret }}
-            - --listen=0.0.0.0:{{ $serve.port }}
+            # IPv4 too.
+            - "--listen=[::]:{{ $serve.port }}"
             - --token-file=/etc/ebprof/token
             {{- else }}
             - --listen=127.0.0.1:{{ $serve.port }}

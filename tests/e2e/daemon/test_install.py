@@ -106,3 +106,22 @@ def test_the_chart_and_its_manifest_have_this_version():
     version = (ROOT / "VERSION").read_text().strip()
     assert f"appVersion: {version}\n" in (ROOT / "packaging/chart/Chart.yaml").read_text()
     assert f"ebprofd:{version}\n" in (ROOT / "packaging/ebprofd.yaml").read_text()
+
+
+def test_each_alert_fires_for_its_fault_and_uses_documented_metrics():
+    output_of("promtool", "test", "rules", ROOT / "tests/samples/alerts_test.yaml")
+    for name in re.findall(r"ebprofd_(\w+)", (ROOT / "packaging/chart/alerts.yaml").read_text()):
+        assert f"`{name}" in (ROOT / "docs/serve.md").read_text()
+
+
+def test_quickstart_installs_nothing_if_a_library_is_too_old(tmp_path):
+    apt = tmp_path / "apt-get"
+    apt.write_text(f'#!/bin/sh\necho "$*" >>"{tmp_path}/calls"\ncase $* in *libbpf-dev*) exit 100 ;; esac\n')
+    (tmp_path / "id").write_text("#!/bin/sh\necho 0\n")
+    for program in tmp_path.iterdir():
+        program.chmod(0o755)
+    done = subprocess.run([ROOT / "quickstart", "install", "build"], env={"PATH": f"{tmp_path}:/usr/bin:/bin"},
+                          text=True, capture_output=True)
+
+    assert done.returncode == 1 and "lacks libbpf-dev (>= 1:1.1)." in done.stderr and "make static" in done.stderr
+    assert all("--simulate" in call or "update" in call for call in (tmp_path / "calls").read_text().splitlines())

@@ -131,6 +131,9 @@ def test_hidden_kernel_addresses_cost_one_warning_and_no_user_frame(ebprofd, spa
     assert not [frame for frame in waits.frames if KERNEL_FRAME.fullmatch(frame) and re.search("^[^[]|ffff", frame)]
     assert len([line for line in daemon.log.splitlines() if "kptr_restrict" in line]) == 1
 
+    insisting = ebprofd("--offcpu", "--name-kernel", "-f", "-p", alpha.pid, 0.2).finish()
+    assert insisting.folded().share("vfs_read_[k]") > 0.99 and "kptr_restrict" not in insisting.log
+
 
 def test_perf_event_paranoid_3_asks_for_cap_sys_admin_and_2_does_not(ebprofd, launch, spawn, setting):
     without = ["setpriv", "--bounding-set", "-sys_admin"]

@@ -10,6 +10,7 @@ import pytest
 
 from support import PATIENCE_S, ROOT, workload
 
+UNUSED_UID = 1 << 30
 NO_CAPABILITIES = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
 
 
@@ -117,6 +118,18 @@ def test_it_runs_without_tracefs_and_under_a_memlock_limit_it_cannot_raise(ebpro
 
     assert daemon.stop().folded("cpu").weight("main", "alpha_work") > 50
     assert daemon.folded("offcpu").weight("main", "[sleeping]")
+
+
+def test_with_little_lockable_memory_every_cpu_gets_the_same_buffer(ebprofd, sleeper):
+    # The allowance is each user's, and goes by the real ID.
+    prefix = ["prlimit", "--memlock=0:0", "setpriv", f"--ruid={UNUSED_UID + sleeper}",
+              "--bounding-set=-sys_resource,-ipc_lock"]
+    sizes = []
+    for _ in range(3):
+        with open(f"/proc/{ebprofd('--cpu', '-f', '-p', sleeper, prefix=prefix).pid}/maps") as maps:
+            ranges = [line.split()[0].split("-") for line in maps if "perf_event" in line]
+        sizes.append({int(end, 16) - int(start, 16) for start, end in ranges})
+    assert [len(each) for each in sizes] == [1, 1, 1] and min(sizes[2]) < min(sizes[0]), sizes
 
 
 @pytest.mark.parametrize("rate, warning", [(5, "5 Hz is low"), (2000, "2000 Hz is high")])
