@@ -108,7 +108,7 @@ void log_queue_flush(void)
 {
 	fflush(stderr);
 	pthread_mutex_lock(&queue.lock);
-	struct timespec deadline = clock_to_timespec((queue.writing_since_ns ?: clock_monotonic_ns()) + PATIENCE_NS);
+	struct timespec deadline = clock_deadline((queue.writing_since_ns ?: clock_monotonic_ns()) + PATIENCE_NS);
 	while ((has_waiting() || queue.writing_since_ns) &&
 	       !pthread_cond_clockwait(&queue.changed, &queue.lock, CLOCK_MONOTONIC, &deadline))
 		continue;

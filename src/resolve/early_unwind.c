@@ -64,7 +64,7 @@ struct early_unwind *early_unwind_make(const struct resolver *resolver, const st
 	struct early_unwind *early = malloc(sizeof(*early) + scratch->count * sizeof(*early->frames));
 	if (!early)
 		return NULL;
-	*early = (struct early_unwind){ process, scratch->count };
+	*early = (struct early_unwind){ process, process_code_changed_ns(process), scratch->count };
 	memcpy(early->frames, scratch->frames, scratch->count * sizeof(*early->frames));
 	return early;
 }
@@ -77,7 +77,8 @@ size_t early_unwind_bytes(const struct early_unwind *early)
 bool early_unwind_use(const struct early_unwind *early, const struct resolver *resolver, const struct process *process,
 		      struct unwind_result *ret)
 {
-	if (!early || early->process != process || runtimes_need_process(resolver->runtimes, process))
+	if (!early || early->process != process || early->code_changed_ns != process_code_changed_ns(process) ||
+	    runtimes_need_process(resolver->runtimes, process))
 		return false;
 
 	memset(ret, 0, offsetof(struct unwind_result, frames));

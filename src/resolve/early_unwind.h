@@ -7,6 +7,8 @@
 /* The frames of a whole, native stack, the leaf first. */
 struct early_unwind {
 	const struct process *process;
+	/* process_code_changed_ns() at the time: reading /proc may yet show that a library had gone. */
+	uint64_t code_changed_ns;
 	size_t count;
 	struct unwind_frame frames[];
 };

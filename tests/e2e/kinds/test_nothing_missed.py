@@ -112,3 +112,17 @@ def test_a_sleep_stays_a_sleep_when_its_wake_up_is_not_seen(ebprofd, spawn, with
     assert wakers.total == dozes.total - dozes.weight("[runnable]"), wakers
     woken = wakers.without("[still waiting]")
     assert woken.share("--", "[unknown]" if withheld == "on_waking" else "[timer]") >= 0.9, wakers
+
+
+@pytest.mark.parametrize("offset_s", [1000, -10])
+def test_a_time_namespace_changes_no_wait_and_loses_no_message(ebprofd, spawn, offset_s):
+    program = spawn(workload("oversleep")).ready()
+    daemon = ebprofd("--offcpu", "--interval", "1s", "-p", program.pid,
+                     prefix=["unshare", "--time", f"--monotonic={offset_s}", "--fork"])
+    truth = program.go()
+    program.close()
+    assert_accounted(daemon.finish().windows())
+
+    dozes = daemon.folded("offcpu").where("doze")
+    assert dozes.weight("[sleeping]") == pytest.approx(truth["asked_us"], rel=0.03), dozes
+    assert "offcpu: " in daemon.log
