@@ -135,7 +135,8 @@ static void describe_bare_counts(const struct selection *selection, struct descr
 
 static int read_file(struct loader *loader, const char *path, struct format_result *ret)
 {
-	struct format_request request = { loader->selection->kind, loader->selection->sample_type };
+	struct format_request request = { .kind = loader->selection->kind,
+					  .sample_type = loader->selection->sample_type };
 	bool is_stdin = strcmp(path, "-") == 0;
 
 	if (is_stdin && isatty(STDIN_FILENO))

@@ -11,6 +11,12 @@
 #define MAX_TOTAL_FRAMES 400000000
 #define MAX_UNNAMED_BYTES 320
 
+struct function_use {
+	uint64_t function_id;
+	uint64_t mapping_id;
+	uint64_t is_inlined;
+};
+
 struct decoder {
 	struct pprof_tables tables;
 	struct pprof_meaning meaning;
@@ -25,6 +31,12 @@ struct decoder {
 	/* Label sets as the file spells them, and the profile's number for each. */
 	struct intern label_spellings;
 	ARRAY(uint32_t) label_ids;
+	struct matcher matcher;
+	/* By the profile's number of a label set. */
+	ARRAY(bool) is_wanted;
+	/* With only_names: the frame of each struct function_use. */
+	bool only_names;
+	struct table named_frames;
 };
 
 static void decoder_release_cleanup(struct decoder *decoder)
@@ -36,6 +48,9 @@ static void decoder_release_cleanup(struct decoder *decoder)
 	free(decoder->locations.items);
 	intern_release(&decoder->label_spellings);
 	free(decoder->label_ids.items);
+	matcher_release_cleanup(&decoder->matcher);
+	free(decoder->is_wanted.items);
+	table_release(&decoder->named_frames);
 }
 
 static int place_frame(const struct pprof_tables *tables, const struct pprof_location *location, struct frame *ret)
@@ -86,35 +101,61 @@ static int name_frame(const struct pprof_tables *tables, struct pprof_line line,
 	return 0;
 }
 
-static int make_frames(struct decoder *decoder, struct pprof_location *location)
+/* `line` may be NULL. *ret_is_named is false if the name had to be made from the address. */
+static int make_frame(struct decoder *decoder, const struct pprof_location *location, const struct pprof_line *line,
+		      bool is_inlined, uint32_t *ret_id, bool *ret_is_named)
 {
-	size_t first_frame = decoder->location_frames.count;
 	char unnamed[MAX_UNNAMED_BYTES];
-	struct frame place;
+	struct frame frame;
 
-	int err = place_frame(&decoder->tables, location, &place);
+	int err = place_frame(&decoder->tables, location, &frame)
+			  ?: line ? name_frame(&decoder->tables, *line, &frame)
+				  : 0;
 	if (err)
 		return err;
+	if (is_inlined)
+		frame.type = FRAME_INLINED;
+	*ret_is_named = frame.name && frame.name[0];
+	if (!*ret_is_named && frame.address) {
+		snprintf(unnamed, sizeof(unnamed), "[%.255s+0x%" PRIx64 "]",
+			 frame.module[0] ? text_base_name(frame.module) : "unknown", frame.address);
+		frame.name = unnamed;
+	}
+	if (decoder->only_names)
+		frame = (struct frame){ .name = frame.name, .type = frame.type };
+	return profile_add_frame(decoder->profile, &frame, ret_id);
+}
 
-	for (size_t i = 0; i < MAX(location->line_count, 1); i++) {
-		struct frame frame = place;
+static int find_frame(struct decoder *decoder, const struct pprof_location *location, const struct pprof_line *line,
+		      bool is_inlined, uint32_t *ret_id)
+{
+	struct function_use use = { line ? line->function_id : 0, location->mapping_id, is_inlined };
+	const uint32_t *known = decoder->only_names ? table_find(&decoder->named_frames, &use) : NULL;
+	bool is_named = false;
+
+	if (known) {
+		*ret_id = *known;
+		return 0;
+	}
+	int err = make_frame(decoder, location, line, is_inlined, ret_id, &is_named);
+	if (err || !decoder->only_names || !is_named)
+		return err;
+
+	uint32_t *id = table_insert(&decoder->named_frames, &use, NULL);
+	if (id)
+		*id = *ret_id;
+	return id ? 0 : -ENOMEM;
+}
+
+static int make_frames(struct decoder *decoder, struct pprof_location *location)
+{
+	size_t first_frame = decoder->location_frames.count, count = location->line_count;
+
+	for (size_t i = 0; i < MAX(count, 1); i++) {
+		const struct pprof_line *line =
+			count ? &decoder->tables.lines.items[location->first_line + count - 1 - i] : NULL;
 		uint32_t id = 0;
-		if (location->line_count)
-			err = name_frame(
-				&decoder->tables,
-				decoder->tables.lines.items[location->first_line + location->line_count - 1 - i],
-				&frame);
-		if (i)
-			frame.type = FRAME_INLINED;
-		if (!err && (!frame.name || !frame.name[0]) && place.address) {
-			snprintf(unnamed, sizeof(unnamed), "[%.255s+0x%" PRIx64 "]",
-				 place.module[0] ? text_base_name(place.module) : "unknown", place.address);
-			frame.name = unnamed;
-		}
-		if (!err)
-			err = profile_add_frame(decoder->profile, &frame, &id);
-		if (!err)
-			err = ARRAY_PUSH(decoder->location_frames, id);
+		int err = find_frame(decoder, location, line, i > 0, &id) ?: ARRAY_PUSH(decoder->location_frames, id);
 		if (err)
 			return err;
 	}
@@ -232,9 +273,13 @@ static int decode_sample(struct decoder *decoder, const Pb__Sample *message)
 	if (__builtin_mul_overflow(value, decoder->meaning.multiplier, &sample.weight))
 		return -EOVERFLOW;
 
-	int err = decode_stack(decoder, message);
+	int err = decode_labels(decoder, message, &sample);
+	while (!err && decoder->is_wanted.count <= sample.labels) {
+		bool is_wanted = matcher_accepts(&decoder->matcher, decoder->profile, decoder->is_wanted.count);
+		err = ARRAY_PUSH(decoder->is_wanted, is_wanted);
+	}
 	if (!err)
-		err = decode_labels(decoder, message, &sample);
+		err = decode_stack(decoder, decoder->is_wanted.items[sample.labels] ? message : &(Pb__Sample){ 0 });
 	sample.stack = decoder->stack_id;
 	sample.waits = message->waits;
 	sample.longest_us = message->longest_wait_us;
@@ -265,7 +310,7 @@ static int decode(struct decoder *decoder, struct problem *problem)
 int pprof_read(struct byte_stream *input, const struct format_request *request, struct format_result *result,
 	       struct problem *problem)
 {
-	CLEANUP(decoder_release) struct decoder decoder = { 0 };
+	CLEANUP(decoder_release) struct decoder decoder = { .named_frames = TABLE_OF(struct function_use, uint32_t) };
 	struct byte_view whole;
 
 	int err = byte_stream_peek_all(input, PPROF_MAX_BYTES, "pprof", &whole, problem);
@@ -276,8 +321,10 @@ int pprof_read(struct byte_stream *input, const struct format_request *request, 
 	if (!err)
 		err = pprof_find_meaning(&decoder.tables, request->kind, request->sample_type, &decoder.meaning,
 					 problem);
+	decoder.only_names = request->only_names && !decoder.meaning.description.lines;
 	if (!err)
-		err = decode(&decoder, problem);
+		err = matcher_init(&decoder.matcher, request->where, request->where_count, NULL)
+			      ?: decode(&decoder, problem);
 	if (err == -EBADMSG)
 		return problem_set(problem, err, "is a pprof file that is damaged or cut short; copy it again");
 	if (err == -EOVERFLOW)

@@ -7,6 +7,9 @@
 
 #define WIRE_TYPE_BITS 3
 #define SAMPLE_FIELD 2
+#define LOCATION_FIELD 4
+#define FUNCTION_FIELD 5
+#define STRING_FIELD 6
 #define LAST_KNOWN_FIELD 15
 #define SCRATCH_BLOCK_BYTES (64 * KIB)
 #define MAX_SPILLED_BYTES (128 * MIB)
@@ -121,6 +124,7 @@ void pprof_tables_release_cleanup(struct pprof_tables *tables)
 {
 	scratch_clear(&tables->scratch);
 	free(tables->scratch.block);
+	free(tables->quick_sample);
 	free(tables->scratch.spilled.items);
 	intern_release(&tables->texts);
 	free(tables->strings.items);
@@ -197,16 +201,41 @@ static int keep_field(struct pprof_tables *tables, const Pb__Profile *part)
 	return 0;
 }
 
+static int load_field(struct pprof_tables *tables, const struct field *field)
+{
+	bool has_length = field->wire_type == PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED;
+	struct pprof_quick_location location;
+	Pb__Function function;
+
+	if (has_length && field->number == LOCATION_FIELD &&
+	    pprof_quick_location(field->payload, field->payload_size, &location))
+		return keep_field(
+			tables, &(Pb__Profile){ .n_location = 1, .location = &(Pb__Location *){ &location.message } });
+	if (has_length && field->number == FUNCTION_FIELD &&
+	    pprof_quick_function(field->payload, field->payload_size, &function))
+		return keep_field(tables,
+				  &(Pb__Profile){ .n_function = 1, .function = &(Pb__Function *){ &function } });
+	/* A string with a NUL in it is mended in a copy. */
+	if (has_length && field->number == STRING_FIELD && !memchr(field->payload, '\0', field->payload_size))
+		return keep_field(tables, &(Pb__Profile){ .n_string_table = 1,
+							  .string_table = &(ProtobufCBinaryData){
+								  field->payload_size, (uint8_t *)field->payload } });
+
+	const Pb__Profile *part = unpack(&tables->scratch, &pb__profile__descriptor, field->start, field->size);
+	return part ? keep_field(tables, part) : tables->scratch.error;
+}
+
 int pprof_tables_load(struct pprof_tables *tables, const void *bytes, size_t size)
 {
 	*tables = (struct pprof_tables){
 		.message = reader_of(bytes, size),
 		.scratch.block = malloc(SCRATCH_BLOCK_BYTES),
+		.quick_sample = malloc(sizeof(struct pprof_quick_sample)),
 		.mappings = TABLE_OF(uint64_t, Pb__Mapping),
 		.functions = TABLE_OF(uint64_t, Pb__Function),
 		.locations = TABLE_OF(uint64_t, struct pprof_location),
 	};
-	if (!tables->scratch.block)
+	if (!tables->scratch.block || !tables->quick_sample)
 		return -ENOMEM;
 
 	for (struct reader cursor = tables->message; reader_left(&cursor);) {
@@ -215,8 +244,7 @@ int pprof_tables_load(struct pprof_tables *tables, const void *bytes, size_t siz
 			return -EBADMSG;
 		if (field.number == SAMPLE_FIELD)
 			continue;
-		const Pb__Profile *part = unpack(&tables->scratch, &pb__profile__descriptor, field.start, field.size);
-		int err = part ? keep_field(tables, part) : tables->scratch.error;
+		int err = load_field(tables, &field);
 		if (err)
 			return err;
 	}
@@ -236,7 +264,9 @@ int pprof_tables_next_sample(struct pprof_tables *tables, struct reader *cursor,
 	while (reader_left(cursor) && next_field(cursor, &field)) {
 		if (field.number != SAMPLE_FIELD)
 			continue;
-		*ret = unpack(&tables->scratch, &pb__sample__descriptor, field.payload, field.payload_size);
+		*ret = pprof_quick_sample(field.payload, field.payload_size, tables->quick_sample)
+			       ? &tables->quick_sample->message
+			       : unpack(&tables->scratch, &pb__sample__descriptor, field.payload, field.payload_size);
 		return *ret ? 0 : tables->scratch.error;
 	}
 	return 0;

@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "base/reader.h"
 #include "base/table.h"
-#include "pprof.pb-c.h"
+#include "format/pprof_quick.h"
 
 /* Of strings, functions, locations, lines and the like together. */
 #define PPROF_MAX_ENTRIES 20000000
@@ -42,6 +42,7 @@ struct pprof_scratch {
 struct pprof_tables {
 	struct reader message;
 	struct pprof_scratch scratch;
+	struct pprof_quick_sample *quick_sample;
 	size_t entries;
 	struct intern texts;
 	ARRAY(const char *) strings;

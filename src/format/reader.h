@@ -2,13 +2,18 @@
 #pragma once
 
 #include "format/byte_stream.h"
-#include "profile/profile.h"
+#include "profile/condition.h"
 
 /* What to take from a file that holds several sample types or events: the one named `sample_type` if that is not NULL,
  * else the one that measures `kind`, else the file's default. */
 struct format_request {
 	enum kind kind;
 	const char *sample_type;
+	/* What the caller will throw away, and a reader may so leave out: all of a frame but its name and type, and the
+	 * stacks of samples that do not meet the conditions. Their weights and labels are still there. */
+	bool only_names;
+	const struct condition *where;
+	size_t where_count;
 };
 
 /* Lines that could not be read. Blank lines do not count. */

@@ -320,9 +320,26 @@ static bool folded_suffices(const struct description *window, const struct profi
 	       (!filter->until_ns || filter->until_ns >= window->end_ns);
 }
 
-static int read_file(const struct store *store, uint64_t stem, const struct metadata *metadata, enum kind kind,
-		     enum stem_file file, struct profile **ret, struct problem *problem)
+/* filter may be NULL. Activity and exact periods are worked out from all of a window. */
+static struct format_request request_for(const struct metadata *metadata, enum kind kind,
+					 const struct profile_filter *filter)
 {
+	struct format_request request = { .kind = kind };
+
+	if (!filter || activity_is_selected(filter) || filter->since_ns > metadata->start_ns ||
+	    (filter->until_ns && filter->until_ns < metadata->end_ns))
+		return request;
+	request.only_names =
+		filter->flatten && !filter->lines && !filter->hide_frames && !filter->hidden && !filter->rename;
+	request.where = filter->where;
+	request.where_count = filter->where_count;
+	return request;
+}
+
+static int read_file(const struct store *store, uint64_t stem, const struct metadata *metadata,
+		     struct format_request request, enum stem_file file, struct profile **ret, struct problem *problem)
+{
+	enum kind kind = request.kind;
 	struct stem_name name = stem_file_name(stem, kind, file);
 	CLEANUP(fclose) FILE *stream = NULL;
 	int err = open_file(store, stem, name.text, UINT64_MAX, &stream, problem);
@@ -331,7 +348,7 @@ static int read_file(const struct store *store, uint64_t stem, const struct meta
 
 	struct format_result result = { 0 };
 	struct problem cause = { "" };
-	err = format_read(stream, &(struct format_request){ .kind = kind }, &result, &cause);
+	err = format_read(stream, &request, &result, &cause);
 	CLEANUP(profile_free) struct profile *profile = result.profile;
 	if (err)
 		return explain(store, stem, name.text, err == -ENOMEM ? err : -EBADMSG, cause.text, problem);
@@ -364,7 +381,7 @@ static int select_activity(const struct store *store, uint64_t stem, const struc
 	if (!activity_is_selected(filter))
 		return 0;
 	if (activity_needs_cpu(kind) && metadata->kinds[KIND_CPU].is_on && activity_is_missing(profile) &&
-	    read_file(store, stem, metadata, KIND_CPU, STEM_PPROF, &cpu, NULL) == -ENOMEM)
+	    read_file(store, stem, metadata, request_for(metadata, KIND_CPU, NULL), STEM_PPROF, &cpu, NULL) == -ENOMEM)
 		return problem_set(problem, -ENOMEM, "out of memory");
 	return activity_select(profile, cpu, filter) ? problem_set(problem, -ENOMEM, "out of memory") : 0;
 }
@@ -412,8 +429,8 @@ int store_read_profile(const struct store *store, uint64_t stem, const struct me
 
 	int err = -ENOENT;
 	for (size_t i = 0; i < file_count && (err == -ENOENT || err == -EBADMSG); i++) {
-		int file_err =
-			read_file(store, stem, metadata, kind, files[i], &profile, err == -ENOENT ? problem : NULL);
+		int file_err = read_file(store, stem, metadata, request_for(metadata, kind, filter), files[i], &profile,
+					 err == -ENOENT ? problem : NULL);
 		err = file_err == -ENOENT ? err : file_err;
 	}
 	if (err == -ENOENT && ends_after(store, stem, 0))
@@ -426,7 +443,8 @@ int store_read_running(const struct store *store, uint64_t stem, const struct me
 		       const struct profile_filter *filter, struct profile **into, struct problem *problem)
 {
 	CLEANUP(profile_free) struct profile *profile = NULL;
-	int err = read_file(store, stem, metadata, KIND_WALL, STEM_RUNNING, &profile, problem);
+	int err = read_file(store, stem, metadata, request_for(metadata, KIND_WALL, filter), STEM_RUNNING, &profile,
+			    problem);
 
 	if (err == -ENOENT)
 		return problem_set(problem, -ENODATA, "the window has no profile of running time");

@@ -12,7 +12,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct format_result result = { 0 };
 
 	if (stream && !byte_stream_new(stream, &input, NULL) &&
-	    !pprof_read(input, &(struct format_request){ 0 }, &result, NULL))
+	    !pprof_read(input, &(struct format_request){ .only_names = size % 2 }, &result, NULL))
 		exercise_profile(result.profile);
 	profile_free(result.profile);
 	return 0;

@@ -80,7 +80,7 @@ def write_four_minutes(directory):
 
 
 class Server(Process):
-    def __init__(self, directory, *arguments):
+    def __init__(self, directory: Path, *arguments: object) -> None:
         super().__init__(EBPROF, "serve", directory, "--listen", "127.0.0.1:0", *arguments, stderr=subprocess.STDOUT)
         self.url, port = re.search(r"(https?://\S+:(\d+))/$", self.read_line()).groups()
         self.port = int(port)
@@ -97,7 +97,7 @@ class Server(Process):
         finally:
             connection.close()
 
-    def text(self, path):
+    def text(self, path: str) -> str:
         response = self.ask(path)
         assert response.status == 200, response.body
         return response.body.decode()

@@ -70,6 +70,8 @@ static const char *file_of(const struct frame *frame, char text[DESCRIPTION_TEXT
 
 enum code_origin code_origin(const struct frame *frame)
 {
+	if (frame->type == FRAME_MARKER && strcmp(frame->name, FRAME_THINNED_SITE) == 0)
+		return CODE_APPLICATION;
 	char text[DESCRIPTION_TEXT_SIZE];
 	const char *file = file_of(frame, text);
 	bool is_script = frame->type == FRAME_JIT;
