@@ -32,6 +32,8 @@ KEEPER(ask_in_vain, sink = malloc(too_much))
 
 int main(void)
 {
+	char report[32];
+
 	await_start();
 	keep_calloc();
 	keep_aligned();
@@ -44,7 +46,8 @@ int main(void)
 	keep_mapping();
 	make_and_free();
 	ask_in_vain();
-	dprintf(STDOUT_FILENO, "%ld\n", BLOCK_BYTES);
+	/* dprintf() would allocate. */
+	CHECK(write(STDOUT_FILENO, report, snprintf(report, sizeof(report), "%ld\n", BLOCK_BYTES)) > 0);
 	await_line();
 	return 0;
 }

@@ -42,6 +42,7 @@ def profile_uring(ebprofd, spawn, request):
 
 
 @pytest.mark.guest
+@pytest.mark.alone
 @pytest.mark.parametrize("target", ["command", "pid", "cgroup"])
 def test_threads_that_the_kernel_starts_are_present_and_accounted_for(profile_uring, target):
     daemon, truth = profile_uring(target, "--interval", "1s")
