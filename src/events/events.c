@@ -137,12 +137,14 @@ static bool is_same_span(const struct event *earlier, const struct event *later)
 /* The longer piece knows more. It has no context if the filter left it out, and then only tells the end. */
 static void join(struct event *into, const struct event *piece)
 {
+	const unsigned start_flags = EVENT_BEGAN_EARLIER | EVENT_START_IS_UNKNOWN;
 	struct event shorter = into->end_ns <= piece->end_ns ? *into : *piece;
 	struct event longer = into->end_ns <= piece->end_ns ? *piece : *into;
 
 	longer.start_ns = into->start_ns;
 	longer.wake_ns = MAX(longer.wake_ns, longer.start_ns);
-	longer.flags = (longer.flags & ~EVENT_BEGAN_EARLIER) | (shorter.flags & EVENT_BEGAN_EARLIER);
+	/* After a reload, a later piece does not know the start, and an earlier one does. */
+	longer.flags = (longer.flags & ~start_flags) | (longer.flags & shorter.flags & start_flags);
 	/* A run has the stack of its larger piece. */
 	if (longer.context == NO_CONTEXT || (longer.type == EVENT_RUN && shorter.context != NO_CONTEXT &&
 					     shorter.end_ns - into->start_ns > longer.end_ns - shorter.end_ns))

@@ -14,6 +14,7 @@
 #define LONGEST_SLACK 4
 
 #define MAX_THREADS 8
+#define FIND_ENDS_NS (300 * NS_PER_SECOND)
 
 /* One window, which a thread of its own decodes. */
 struct decoding {
@@ -159,6 +160,11 @@ static int add_oldest(struct reading *reading, int err, struct problem *problem)
 	CLEANUP(events_free) struct events *events = window->events;
 	if (err)
 		return err;
+	if (reading->query.until_ns && window->nothing.start_ns >= reading->query.until_ns) {
+		if (window->err)
+			return 0;
+		events->coverage.count = 0;
+	}
 	if (window->err == -EBADMSG && reading->damaged++ < MAX_WARNINGS)
 		log_warning("%s; that window's events are left out", window->cause.text);
 	if (window->err == -EBADMSG || window->err == -ENODATA)
@@ -191,6 +197,13 @@ static int start_window(const struct store *store, uint64_t stem, const struct m
 	return is_alone || reading->started - reading->added == reading->threads ? add_oldest(reading, 0, problem) : 0;
 }
 
+static int start_later_window(const struct store *store, uint64_t stem, const struct metadata *metadata, void *context,
+			      struct problem *problem)
+{
+	const struct reading *reading = context;
+	return metadata->start_ns < reading->query.until_ns ? 0 : start_window(store, stem, metadata, context, problem);
+}
+
 int store_read_events(const struct store *store, const struct event_selection *selection, struct events *into,
 		      struct problem *problem)
 {
@@ -210,6 +223,12 @@ int store_read_events(const struct store *store, const struct event_selection *s
 		query->since_ns = query->until_ns = 0;
 
 	int err = store_visit(store, KIND_UNKNOWN, range.since_ns, range.until_ns, start_window, &reading, problem);
+	while (reading.added < reading.started)
+		err = add_oldest(&reading, err, problem);
+	if (!err && selection->finds_ends && query->until_ns && query->until_ns < UINT64_MAX - FIND_ENDS_NS &&
+	    store_visit(store, KIND_UNKNOWN, query->until_ns, query->until_ns + FIND_ENDS_NS, start_later_window,
+			&reading, NULL) == -ENOMEM)
+		err = problem_set(problem, -ENOMEM, "out of memory");
 	while (reading.added < reading.started)
 		err = add_oldest(&reading, err, problem);
 	if (reading.damaged > MAX_WARNINGS)

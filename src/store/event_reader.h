@@ -11,6 +11,8 @@ struct event_selection {
 	struct event_query query;
 	/* The range only chooses the windows, and their events outside it are taken too. */
 	bool takes_whole_windows;
+	/* Also reads the windows of the next five minutes, for the ends of what was still going on in the range. */
+	bool finds_ends;
 	/* If not 0, only about this many of the longest stalls and runs are wanted, which is much faster. */
 	size_t longest;
 	/* Called after each window, if set. A result other than 0 ends the reading and is returned. */

@@ -9,10 +9,12 @@
 
 #define REQUEST_GAP (3 * MS)
 #define REQUEST_WORK (200 * US)
+/* The state of a glibc mutex. */
+#define LOCKED_WITH_WAITERS 2
 
 static pthread_mutex_t ledger = PTHREAD_MUTEX_INITIALIZER;
 static int requests[2];
-static sem_t is_asking, is_logged;
+static sem_t is_logged;
 static atomic_llong spin_ns;
 static atomic_bool is_audited;
 
@@ -35,9 +37,6 @@ static void log_stall(long long start_ns, long long end_ns, bool was_preempted)
 static FRAME void write_ledger(void)
 {
 	bool is_slow = atomic_exchange(&is_audited, false);
-	if (is_slow)
-		sem_post(&is_asking);
-
 	long before = preemptions();
 	long long start_ns = now_ns(CLOCK_REALTIME);
 	if (!is_slow && pthread_mutex_trylock(&ledger))
@@ -94,7 +93,9 @@ static FRAME void audit(long long ns)
 {
 	pthread_mutex_lock(&ledger);
 	is_audited = true;
-	sem_wait(&is_asking);
+	/* The time counts from when the worker waits, however late it comes. */
+	while (__atomic_load_n(&ledger.__data.__lock, __ATOMIC_RELAXED) != LOCKED_WITH_WAITERS)
+		nap(MS);
 	if (ns) {
 		nap(ns);
 	} else {

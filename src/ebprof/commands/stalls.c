@@ -17,7 +17,7 @@ static int run_stalls(const struct invocation *invocation)
 	uint64_t limit = invocation_value(invocation, "min") && is_json ? 0 : is_json ? JSON_STALLS : SHOWN_STALLS;
 	struct stall_question question = { filter->since_ns, filter->until_ns,
 					   .site = invocation_value(invocation, "site") };
-	struct event_selection selection = { 0 };
+	struct event_selection selection = { .finds_ends = true };
 	enum kind kind = invocation->selection->kind;
 
 	if (!is_json && !output_is_text(invocation))

@@ -11,7 +11,7 @@ from support import workload
 # The CPU time and the sleep of each job, in milliseconds, and what it needs. The first four are the path.
 JOBS = {"configure": (20, 150, ""), "generate": (20, 400, "configure"), "big": (50, 700, "generate"),
         "link": (20, 200, "big small1 small2 small3 docs"), "small1": (20, 200, "configure"),
-        "small2": (20, 450, "configure"), "small3": (20, 150, "generate"), "docs": (20, 700, "")}
+        "small2": (20, 750, "configure"), "small3": (20, 150, "generate"), "docs": (20, 1000, "")}
 PATH = ["configure", "generate", "big", "link"]
 pytestmark = pytest.mark.alone
 

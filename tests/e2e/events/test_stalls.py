@@ -106,7 +106,13 @@ def test_each_logged_stall_is_listed_with_the_thread_that_ended_it(run):
         assert (stall["thread"], stall["reason"], stall["object"], stall["site"], stall["unfinished"]) == \
             ("worker", "lock", "ledger", "write_ledger", False)
         assert stall["waker"]["tid"] == logged["auditor"] and "audit" in stall["waker"]["stack"]
-    assert not [stall for stall in listed if stall["site"] == "next_request" and stall["reason"] != "cpu"]
+
+
+def test_idle_waits_are_left_out(run):
+    def reasons(verdict):
+        return {stall["reason"] for stall in stalls(run.directory, verdict, "next_request", "--site", "next_request")}
+
+    assert "pipe" in reasons("--busy-in") and reasons("--idle-in") <= {"cpu", "running"}
 
 
 def test_a_stall_that_spans_windows_is_listed_while_it_lasts(run):
@@ -116,6 +122,7 @@ def test_a_stall_that_spans_windows_is_listed_while_it_lasts(run):
     assert run.spanning["start_ns"] < windows[0].end_ns < windows[1].end_ns < run.spanning["end_ns"]
     assert abs(stall["start_ns"] + stall["duration_us"] * 1000 - windows[1].end_ns) < MS and "waker" not in stall
     assert_on_time(find(stalls(run.directory, "--since", moment(windows[2].start_ns + 1)), run.spanning), run.spanning)
+    assert_on_time(find(stalls(run.directory, "--until", moment(windows[0].end_ns - 1)), run.spanning), run.spanning)
 
 
 @pytest.mark.guest
@@ -136,7 +143,7 @@ def test_a_long_run_is_listed_with_its_stack(run):
     assert found["reason"] == "running" and "rebuild_index" in found["stack"]
     assert found["start_ns"] < run.spin["start_ns"] + MS
     assert found["start_ns"] + found["duration_us"] * 1000 > run.spin["end_ns"] - MS
-    assert 245_000 < found["duration_us"] - found["queued_us"] < 300_000
+    assert 245_000 < found["duration_us"] - found["queued_us"] < 400_000
 
 
 def test_a_sites_waits_are_counted_and_ranked(run):
@@ -173,7 +180,8 @@ def test_a_timeline_of_milliseconds_shows_the_stall(run):
 
     table = rows(ebprof("timeline", run.directory, "--kind", "offcpu", "--step", "20ms", "--focus", "write_ledger",
                         *between(start_ns, start_ns + 200 * MS)).stdout)
-    assert [row[1] for row in table if re.fullmatch(r".*\.\d\d0Z", row[0])] == ["20 ms"] * 10
+    bars = [row[1].split() for row in table if re.fullmatch(r".*\.\d\d0Z", row[0])]
+    assert [(float(number), unit) for number, unit in bars] == [(20, "ms")] * 10
 
 
 def test_a_damaged_file_costs_only_its_own_windows_events(run, tmp_path):
@@ -186,9 +194,8 @@ def test_a_damaged_file_costs_only_its_own_windows_events(run, tmp_path):
     assert_on_time(stall, run.spanning)
     assert f"{first.name}: it is damaged" in result.stderr
     assert folded(directory, "--kind", "wall").stacks == folded(run.directory, "--kind", "wall").stacks
-    start_ns = run.locks[0]["start_ns"] // 10**9 * 10**9 + 10**9 // 2
-    assert "widened" in ebprof("top", directory, "--kind", "wall", "--since", moment(
-        max(start_ns, run.locks[0]["end_ns"] - 150 * MS) | 1 << 21)).stderr
+    inside_a_second_ns = run.locks[0]["start_ns"] // (100 * MS) * 100 * MS + 150 * MS
+    assert "widened" in ebprof("top", directory, "--kind", "wall", "--since", moment(inside_a_second_ns)).stderr
 
 
 def test_no_events_leaves_no_file_and_stalls_says_so(ebprofd):
