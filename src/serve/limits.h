@@ -9,6 +9,8 @@
 
 #define LIMIT_CONNECTIONS 64
 #define LIMIT_QUERIES 2
+/* Their sums are joined before anything else is made of them, so two fit in the memory of a query. */
+#define LIMIT_QUERY_THREADS 2
 #define LIMIT_RECORDINGS 16
 #define LIMIT_RECORDING_NS (600 * NS_PER_SECOND)
 /* For a whole request to arrive, however steadily it trickles. */

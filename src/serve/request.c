@@ -5,7 +5,6 @@
 
 #include "cli/moment.h"
 #include "render/text/no_match.h"
-#include "store/level.h"
 
 #define TURN_POLL_NS (10 * NS_PER_MS)
 
@@ -13,15 +12,6 @@ struct reading {
 	struct request *request;
 	struct query *query;
 	int err;
-};
-
-struct summing {
-	struct request *request;
-	enum kind kind;
-	const struct profile_filter *filter;
-	struct profile **into;
-	/* NULL where the filter drops stacks, since those would count against the budget. */
-	struct folded_sum *folded;
 };
 
 const char *request_argument(const struct request *request, const char *key)
@@ -122,7 +112,7 @@ int request_read_query(struct request *request, struct query *query)
 		   : read_range(request, "base_since", "base_until", &query->base_since_ns, &query->base_until_ns);
 }
 
-int request_wait(struct request *request, uint64_t until_ns)
+static int watch_client(const struct request *request, uint64_t until_ns, struct problem *problem)
 {
 	struct pollfd client = { .fd = request->client->fd, .events = POLLRDHUP };
 	uint64_t now_ns = clock_monotonic_ns();
@@ -131,10 +121,15 @@ int request_wait(struct request *request, uint64_t until_ns)
 		/* The kernel may wake a poll late by a thousandth of its length, so a long wait goes in steps. */
 		struct timespec left = clock_to_timespec(until_ns > now_ns ? MIN(until_ns - now_ns, NS_PER_SECOND) : 0);
 		if (ppoll(&client, 1, &left, NULL) > 0)
-			return problem_set(&request->problem, -ECONNRESET, "the connection was closed");
+			return problem_set(problem, -ECONNRESET, "the connection was closed");
 		now_ns = clock_monotonic_ns();
 	} while (now_ns < until_ns);
 	return 0;
+}
+
+int request_wait(struct request *request, uint64_t until_ns)
+{
+	return watch_client(request, until_ns, &request->problem);
 }
 
 int request_take_turn(struct request *request)
@@ -167,35 +162,19 @@ int request_check_budget(struct request *request, const struct profile *held, st
 			problem, -E2BIG,
 			"this range takes more than %s to read; pick a shorter one, or run ebprof on the host",
 			units_duration(LIMIT_QUERY_NS).text);
-	return request_wait(request, 0);
+	return watch_client(request, 0, problem);
 }
 
-static int add_window(const struct store *store, uint64_t stem, const struct metadata *metadata, void *context,
-		      struct problem *problem)
+static int check_sum(const struct profile *held, void *request, struct problem *problem)
 {
-	struct summing *summing = context;
-
-	if (summing->folded && store_add_folded(store, stem, metadata, summing->kind, summing->filter, summing->folded))
-		return request_check_budget(summing->request, folded_sum_stacks(summing->folded), problem);
-	int err = store_read_profile(store, stem, metadata, summing->kind, summing->filter, summing->into, problem);
-	return err ? err : request_check_budget(summing->request, *summing->into, problem);
+	return request_check_budget(request, held, problem);
 }
 
 int request_sum(struct request *request, enum kind kind, const struct profile_filter *filter, struct profile **into)
 {
-	CLEANUP(folded_sum_free) struct folded_sum *folded = NULL;
+	struct sum_limits limits = { LIMIT_QUERY_THREADS, check_sum, request };
 
-	int err = request_take_turn(request) ?: store_read_level(request->store, kind, filter, into, &request->problem);
-	if (err > 0)
-		return request_check_budget(request, *into, &request->problem);
-	if (!err && !filter->focus && !filter->ignore)
-		err = folded_sum_new(&folded);
-	if (!err)
-		err = store_visit(request->store, kind, filter->since_ns, filter->until_ns, add_window,
-				  &(struct summing){ request, kind, filter, into, folded }, &request->problem);
-	if (!err && folded)
-		err = folded_sum_finish(folded, into, filter, &request->problem);
-	if (!err)
-		store_mark_excerpt(request->store, filter, *into);
-	return err ? err : request_check_budget(request, *into, &request->problem);
+	return request_take_turn(request)
+		       ?: store_sum_within(request->store, kind, filter, &limits, into, &request->problem)
+		       ?: request_check_budget(request, *into, &request->problem);
 }

@@ -61,7 +61,8 @@ int request_wait(struct request *request, uint64_t until_ns);
 /* Waits until few enough others are reading profiles. The turn lasts until the handler returns. */
 int request_take_turn(struct request *request);
 
-/* Call between windows. It fails once the query has taken too much time or memory. `held` may be NULL. */
+/* Call between windows, from any thread. It fails once the query has taken too much time or memory. `held` may be NULL.
+ */
 int request_check_budget(struct request *request, const struct profile *held, struct problem *problem);
 
 /* As store_sum(), within the budget. It takes the turn. */

@@ -23,13 +23,14 @@ static void charting_release_cleanup(struct charting *charting)
 	timeline_series_release_cleanup(&charting->series);
 }
 
-/* A window no longer than a bar needs only its total, which keeps a week's timeline quick. */
+/* A window needs only its total if it is no longer than a bar, or has given up its seconds. That keeps a week quick. */
 static bool total_suffices(const struct charting *charting, const struct description *window)
 {
 	const struct profile_filter *filter = &charting->query.filter;
 
 	return !charting->series.key && !profile_filter_needs_labels(filter) && !filter->hide_idle &&
-	       window->end_ns - window->start_ns <= charting->timeline.step_ns + NS_PER_SECOND / 2 &&
+	       (window->is_thinned ||
+		window->end_ns - window->start_ns <= charting->timeline.step_ns + NS_PER_SECOND / 2) &&
 	       window->start_ns >= filter->since_ns && window->end_ns <= filter->until_ns;
 }
 

@@ -82,3 +82,16 @@ void store_mark_excerpt(const struct store *store, const struct profile_filter *
 /* store_read_profile() for each window in the filter's range of time; or of a level, store_read_level(). */
 int store_sum(const struct store *store, enum kind kind, const struct profile_filter *filter, struct profile **into,
 	      struct problem *problem);
+
+/* What a server holds a sum to. */
+struct sum_limits {
+	/* Each thread holds a sum of its own. */
+	size_t threads;
+	/* Called after each window, from any of them, with what that one holds; `held` may be NULL. A result other than
+	 * 0 ends the sum and is returned. */
+	int (*check)(const struct profile *held, void *context, struct problem *problem);
+	void *context;
+};
+
+int store_sum_within(const struct store *store, enum kind kind, const struct profile_filter *filter,
+		     const struct sum_limits *limits, struct profile **into, struct problem *problem);

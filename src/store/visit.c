@@ -117,6 +117,7 @@ int store_visit(const struct store *store, enum kind kind, uint64_t since_ns, ui
 struct part {
 	const struct store *store;
 	const struct profile_filter *filter;
+	const struct sum_limits *limits;
 	const uint64_t *stems;
 	size_t count;
 	struct visit visit;
@@ -132,9 +133,15 @@ static int add_window(const struct store *store, uint64_t stem, const struct met
 		      struct problem *problem)
 {
 	struct part *part = context;
-	if (store_add_folded(store, stem, metadata, part->visit.kind, part->filter, part->folded))
-		return 0;
-	return store_read_profile(store, stem, metadata, part->visit.kind, part->filter, &part->sum, problem);
+	const struct sum_limits *limits = part->limits;
+	bool is_folded = store_add_folded(store, stem, metadata, part->visit.kind, part->filter, part->folded);
+
+	int err = is_folded ? 0
+			    : store_read_profile(store, stem, metadata, part->visit.kind, part->filter, &part->sum,
+						 problem);
+	if (err || !limits->check)
+		return err;
+	return limits->check(is_folded ? folded_sum_stacks(part->folded) : part->sum, limits->context, problem);
 }
 
 static void *sum_part(void *context)
@@ -149,11 +156,11 @@ static void *sum_part(void *context)
 	return NULL;
 }
 
-static size_t count_parts(size_t windows, const struct profile_filter *filter)
+static size_t count_parts(size_t windows, const struct profile_filter *filter, size_t most)
 {
 	if (filter->rename)
 		return 1;
-	return MAX(MIN(thread_usable_cpus(MAX_PARTS), windows / MIN_WINDOWS_IN_PART), 1);
+	return MAX(MIN(thread_usable_cpus(most), windows / MIN_WINDOWS_IN_PART), 1);
 }
 
 /* Waits for the part, and takes its result over unless an earlier one has failed. */
@@ -219,6 +226,12 @@ void store_mark_excerpt(const struct store *store, const struct profile_filter *
 int store_sum(const struct store *store, enum kind kind, const struct profile_filter *filter, struct profile **into,
 	      struct problem *problem)
 {
+	return store_sum_within(store, kind, filter, &(struct sum_limits){ .threads = MAX_PARTS }, into, problem);
+}
+
+int store_sum_within(const struct store *store, enum kind kind, const struct profile_filter *filter,
+		     const struct sum_limits *limits, struct profile **into, struct problem *problem)
+{
 	const struct profile_filter *wanted = filter ?: &(struct profile_filter){ 0 };
 	struct visit whole = { .kind = kind, .since_ns = wanted->since_ns, .until_ns = wanted->until_ns };
 	struct part parts[MAX_PARTS];
@@ -230,11 +243,12 @@ int store_sum(const struct store *store, enum kind kind, const struct profile_fi
 		return MIN(err, 0);
 
 	err = store_list(store, whole.since_ns, whole.until_ns, &stems, &cause);
-	size_t count = err || !stems.count ? 0 : count_parts(stems.count, wanted);
+	size_t count = err || !stems.count ? 0 : count_parts(stems.count, wanted, MIN(limits->threads, MAX_PARTS));
 	for (size_t i = 0; i < count; i++) {
 		size_t first = stems.count * i / count, end = stems.count * (i + 1) / count;
 		parts[i] = (struct part){ .store = store,
 					  .filter = wanted,
+					  .limits = limits,
 					  .stems = stems.items + first,
 					  .count = end - first,
 					  .visit = whole };

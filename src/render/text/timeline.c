@@ -91,8 +91,11 @@ static void write_spikes(const struct timeline *timeline, FILE *stream)
 			continue;
 		if (spikes == 1)
 			fputs("\nTo see what ran then, give flame or top:\n", stream);
-		fprintf(stream, "  --since %s --until %s\n", format_time(timeline, points[first].start_ns).text,
-			format_time(timeline, points[end - 1].end_ns).text);
+		/* A step that the chosen period cuts holds only its part inside. */
+		uint64_t last_ns = (timeline->description.end_ns + NS_PER_MS - 1) / NS_PER_MS * NS_PER_MS;
+		fprintf(stream, "  --since %s --until %s\n",
+			format_time(timeline, MAX(points[first].start_ns, timeline->description.start_ns)).text,
+			format_time(timeline, MIN(points[end - 1].end_ns, last_ns)).text);
 	}
 	if (spikes > MAX_SPIKES_LISTED)
 		fprintf(stream, "  and %zu more\n", spikes - MAX_SPIKES_LISTED);

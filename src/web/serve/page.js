@@ -14,6 +14,7 @@ import { Viewer } from "../viewer.js";
 
 /** @typedef {import("../types.js").Summary} Summary */
 /** @typedef {import("../types.js").TimelineData} TimelineData */
+/** @typedef {Question & {place: HTMLElement | null}} PlacedQuestion With the element that its answer goes into. */
 
 /** A longer timeline is first drawn from the windows' totals, which is quick, and then stacked. */
 const LONGEST_STACKED_AT_ONCE_MS = 3600000;
@@ -23,6 +24,15 @@ const FOLLOWING_SHARE = 0.1;
 /** @param {Summary} summary */
 function nameOf({ host, directories }) {
   return directories > 1 ? `${directories} hosts` : host;
+}
+
+/**
+ * @param {PlacedQuestion} question
+ * @param {URLSearchParams} query
+ * @param {boolean} isQuiet
+ */
+function put(question, query, isQuiet) {
+  if (question.ask(query) && !isQuiet) question.place?.setAttribute("aria-busy", "true");
 }
 
 class ServePage {
@@ -71,7 +81,7 @@ class ServePage {
       this.viewer.element,
       this.threads.element,
     );
-    /** @type {Record<string, Question & {place: HTMLElement | null}>} */
+    /** @type {Record<string, PlacedQuestion>} */
     this.questions = this.makeQuestions();
 
     document.body.className = "serve";
@@ -190,45 +200,60 @@ class ServePage {
     else this.viewer.draw();
   }
 
-  /** @param {boolean} isQuiet Whether the old answers stay bright until the new ones come. */
-  async ask(isQuiet) {
+  /** @param {boolean} isQuiet Whether only new windows have come, so that the old answers stay bright meanwhile. */
+  ask(isQuiet) {
     if (!this.summary) return;
     const choices = (this.choices = new Choices(this.summary));
-    const { flame, threads, totals, stacked, explanation, stalls } = this.questions;
-    const isLong = choices.charted.end - choices.charted.start > LONGEST_STACKED_AT_ONCE_MS;
-    const isPlain = isLong && choices.filters.length === 0 && !choices.timelineQuery(false).has("hide_idle");
-    /** @type {(question: typeof flame, query: URLSearchParams, dims?: boolean) => void} */
-    const put = (question, query, dims = !isQuiet) => {
-      if (question.ask(query) && dims) question.place?.setAttribute("aria-busy", "true");
-    };
-    /** @type {[typeof flame, URLSearchParams][]} */
-    const later = [
-      [explanation, choices.query(choices.range)],
-      [stalls, choices.query(choices.range)],
-      [stacked, choices.timelineQuery(true)],
-    ];
+    const { flame, threads } = this.questions;
 
     this.drawControls(choices, this.summary);
-    if (!choices.showsThreads) put(flame, choices.flameQuery());
+    if (!choices.showsThreads) put(flame, choices.flameQuery(), isQuiet);
     // New windows must not pull the lanes from under a wait that is being looked at.
-    else if (!isQuiet || !threads.asked || !this.threads.isInUse) put(threads, choices.threadsQuery());
-    if (!isPlain || isQuiet) {
-      if (!isQuiet) totals.forget();
-      if (!totals.pending) put(stacked, choices.timelineQuery(true));
-    } else if (stacked.asked !== String(choices.timelineQuery(true))) {
+    else if (!isQuiet || !threads.asked || !this.threads.isInUse) put(threads, choices.threadsQuery(), isQuiet);
+    this.askForTimeline(choices, isQuiet);
+    this.askForTheRest(choices, isQuiet);
+  }
+
+  /**
+   * @param {Choices} choices
+   * @param {boolean} isQuiet
+   */
+  askForTimeline(choices, isQuiet) {
+    const { totals, stacked } = this.questions;
+    const isLong = choices.charted.end - choices.charted.start > LONGEST_STACKED_AT_ONCE_MS;
+    const hasTotals =
+      choices.filters.every((filter) => /^host\b/.test(filter)) && !choices.timelineQuery(false).has("hide_idle");
+
+    if (!isLong || !hasTotals) {
+      totals.forget();
+      put(stacked, choices.timelineQuery(true), isQuiet);
+    } else if (!isQuiet && stacked.asked !== String(choices.timelineQuery(true))) {
       stacked.forget();
       totals.forget();
-      put(totals, choices.timelineQuery(false));
+      put(totals, choices.timelineQuery(false), false);
     }
+  }
 
-    // The server answers two at a time, so what is looked at first goes first.
-    for (const [question, query] of later.slice(0, 2)) {
-      if (question.asked === String(query)) continue;
+  /**
+   * The server answers two at a time. So these wait for the picture and for each other, and leave it room for the next.
+   * @param {Choices} choices
+   * @param {boolean} isQuiet
+   */
+  async askForTheRest(choices, isQuiet) {
+    const { flame, threads, totals, stacked, explanation, stalls } = this.questions;
+    const range = choices.query(choices.range);
+
+    for (const question of [explanation, stalls]) {
+      if (question.asked === String(range)) continue;
       question.forget();
       if (!isQuiet) question.place?.setAttribute("aria-busy", "true");
     }
     await Promise.all([flame.done, threads.done, totals.done]);
-    if (choices === this.choices) for (const [question, query] of later) put(question, query, false);
+    for (const question of [explanation, stalls, stacked]) {
+      if (choices !== this.choices) return;
+      question.ask(question === stacked ? choices.timelineQuery(true) : range);
+      await question.done;
+    }
   }
 
   askForLabels() {

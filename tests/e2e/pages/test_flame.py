@@ -222,3 +222,8 @@ read;poll_[k];[sleeping] 10
 def test_the_wakers_graph_names_its_halves(tmp_path):
     svg = flame(tmp_path, "reader;read;--;write;writer 5\n", "--kind", "wakers")
     assert read_frames(svg)[("reader", "read", "--")].label == "woken by" and "Two halves" in all_text(svg)
+
+
+def test_a_spike_that_the_period_cuts_is_offered_only_from_there(tmp_path):
+    command = [EBPROF, "timeline", write_four_minutes(tmp_path), "--step", "4s", "--since", "2026-03-01T12:03:29Z"]
+    assert "--since 2026-03-01T12:03:29Z --until 2026-03-01T12:03:32Z" in subprocess.check_output(command, text=True)
