@@ -103,7 +103,8 @@ int find_threads(struct bpf_iter__task *context)
 		return 0;
 
 	thread_stamp_unseen(thread, task, controls.found_since_ns);
-	struct found_thread found = { task_pid(task), task_tid(task) };
+	struct found_thread found = { task_pid(task), task_tid(task), task->cgroups->dfl_cgrp->kn->id, "" };
+	bpf_core_read_str(found.process_name, NAME_BYTES, &task->group_leader->comm);
 	if (!(task->flags & PF_EXITING))
 		controls.living_pid = found.pid;
 	if (task_has_user_stack(task))

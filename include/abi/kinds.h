@@ -39,7 +39,10 @@
                                                                                                                        \
 	KIND(EVENT, "event", event, "NAME", "occurrences of a perf event, such as cache-misses",                       \
 	     "Events", "", OCCURRENCES, "events", "count")                                                             \
-	SOURCE(EVENT, EVENT, "on_event", 1, step_samples, 1, { .program = "on_event" })
+	SOURCE(EVENT, EVENT, "on_event", 1, step_samples, 1, { .program = "on_event" })                      \
+                                                                                                                       \
+	KIND(GOROUTINES, "goroutines", switch, NULL, "where Go's goroutines wait, in microseconds",                    \
+	     "Goroutine waits", "polls", MICROSECONDS, "goroutine_wait", "nanoseconds")
 /* clang-format on */
 
 #define KINDS_SKIP(...)
@@ -55,3 +58,6 @@ enum kind {
 	KIND_UNKNOWN,
 	KINDS(KIND_CONSTANT, KINDS_SKIP) KIND_COUNT,
 };
+
+/* The kinds that are made from SOURCE_WAIT. */
+#define KINDS_OF_THREAD_WAITS (1 << KIND_OFFCPU | 1 << KIND_WALL | 1 << KIND_WAKERS | 1 << KIND_LOCKS)

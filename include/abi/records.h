@@ -227,6 +227,8 @@ struct block_record {
 struct found_thread {
 	__u32 pid;
 	__u32 tid;
+	__u64 cgroup_id;
+	char process_name[NAME_BYTES];
 };
 
 struct unmoved_thread {

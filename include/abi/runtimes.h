@@ -17,6 +17,7 @@
 	DAEMON(PHP, php) WALKER(PHP, php) \
 	DAEMON(RUBY, ruby) WALKER(RUBY, ruby) \
 	DAEMON(PERL, perl) WALKER(PERL, perl) \
+	DAEMON(GO, go) \
 	DAEMON(JITDUMP, jitdump) \
 	DAEMON(PERF_MAP, perf_map)
 /* clang-format on */

@@ -5,7 +5,7 @@ _ebprofd_values() {
 	case $1 in
 	--pid | -p) _ebprofd_words "$(cd /proc && compgen -G '[0-9]*')" ;;
 	--unit) _ebprofd_words "$(systemctl list-units --type service,scope,slice --plain --no-legend | cut -d' ' -f1)" ;;
-	--kind) _ebprofd_words 'cpu offcpu wall wakers locks faults alloc event' ;;
+	--kind) _ebprofd_words 'cpu offcpu wall wakers locks faults alloc event goroutines' ;;
 	--group-by) _ebprofd_words 'process thread pid tid cmdline cgroup unit container pod namespace state reason object socket none' ;;
 	--unwind) _ebprofd_words 'auto fp dwarf' ;;
 	--resume-hook) _ebprofd_words 'auto tracepoint fentry kprobe none' ;;

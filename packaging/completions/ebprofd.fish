@@ -14,7 +14,7 @@ end
 complete -c ebprof -n __fish_use_subcommand -f -a '(__ebprof_commands)'
 complete -c ebprofd -c ebprof -n 'string match -q -- "-*" (commandline -ct)' -a '(__ebprofd_options)'
 complete -c ebprofd -c ebprof -l group-by -x -a 'process thread pid tid cmdline cgroup unit container pod namespace state reason object socket none'
-complete -c ebprof -l kind -x -a 'cpu offcpu wall wakers locks faults alloc event'
+complete -c ebprof -l kind -x -a 'cpu offcpu wall wakers locks faults alloc event goroutines'
 complete -c ebprofd -s p -l pid -x -a '(__fish_complete_pids)'
 complete -c ebprofd -l unwind -x -a 'auto fp dwarf'
 complete -c ebprofd -l resume-hook -x -a 'auto tracepoint fentry kprobe none'

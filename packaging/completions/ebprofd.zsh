@@ -21,7 +21,7 @@ fi
 
 case $words[CURRENT-1] in
 --pid | -p) _pids ;;
---kind) _values kind cpu offcpu wall wakers locks faults alloc event ;;
+--kind) _values kind cpu offcpu wall wakers locks faults alloc event goroutines ;;
 --group-by) _values -s , label process thread pid tid cmdline cgroup unit container pod namespace state reason object socket none ;;
 --unwind) _values method auto fp dwarf ;;
 --resume-hook) _values hook auto tracepoint fentry kprobe none ;;

@@ -249,6 +249,7 @@ static int add_rows(struct maker *maker, struct draft *draft, const struct row *
 		draft->heaviest_row_us = row->sum->weight_us;
 		finding->activity = row->key->activity;
 		finding->reason = row->key->reason;
+		finding->is_goroutine = row->key->is_goroutine;
 		finding->evidence = row->key->activity == ACTIVITY_RUNNING ? EVIDENCE_ON_CPU : row->key->evidence;
 		finding->service = row->key->service;
 		finding->process = row->key->process;

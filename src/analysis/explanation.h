@@ -24,6 +24,7 @@ struct finding {
 	/* It waits for a child whose own running and stalled time is among the findings. */
 	bool is_explained_by_child;
 	enum evidence evidence;
+	bool is_goroutine;
 	/* The stack of the wakers kind that ended most of it, from after the "--", and its weight. Or no frames. */
 	struct stack waker;
 	uint64_t waker_us;

@@ -92,6 +92,7 @@ static int make_key(struct adder *adder, const struct sample *sample, bool has_w
 		.reason = reason_find(label_of(adder, sample, LABEL_REASON)),
 		.evidence = evidence_find(label_of(adder, sample, LABEL_EVIDENCE)),
 		.has_waker = has_waker,
+		.is_goroutine = profile_description(adder->from)->kind == KIND_GOROUTINES,
 	};
 	if (!ret->service || !ret->process || !ret->object ||
 	    (tid && !table_insert(&adder->use->threads, &thread, NULL)))
@@ -127,6 +128,10 @@ static int add_profile(struct time_use *use, const struct profile *from, bool ha
 			continue;
 		}
 
+		/* Beside threads, the goroutines that sleep in their thousands would drown all other figures. */
+		if (key.is_goroutine && key.activity == ACTIVITY_IDLE && use->kind != KIND_GOROUTINES)
+			continue;
+
 		struct time_sum *sum = table_insert(&use->rows, &key, NULL);
 		if (!sum)
 			return -ENOMEM;
@@ -159,7 +164,8 @@ static void add_description(struct time_use *use, const struct profile *main, bo
 int time_use_add(struct time_use *use, struct profile *const profiles[KIND_COUNT], const struct profile *running)
 {
 	const struct profile *wall = if_timed(profiles[KIND_WALL]), *wakers = if_timed(profiles[KIND_WAKERS]);
-	const struct profile *waits = wall ?: if_timed(profiles[KIND_OFFCPU]) ?: wakers ?: if_timed(profiles[KIND_LOCKS]);
+	const struct profile *goroutines = if_timed(profiles[KIND_GOROUTINES]);
+	const struct profile *waits = wall ?: if_timed(profiles[KIND_OFFCPU]) ?: wakers ?: if_timed(profiles[KIND_LOCKS]) ?: goroutines;
 	const struct profile *work = wall ? NULL : if_timed(running) ?: if_timed(profiles[KIND_CPU]);
 
 	if (!waits && !work)
@@ -169,10 +175,13 @@ int time_use_add(struct time_use *use, struct profile *const profiles[KIND_COUNT
 		use->kind = profile_description(waits ?: work)->kind;
 	use->has_waits |= waits != NULL;
 	use->has_running |= wall || work;
+	use->has_goroutines |= goroutines != NULL;
 	use->has_wakers |= wakers != NULL;
 	use->has_cpu_kind |= profiles[KIND_CPU] != NULL;
 
 	int err = waits ? add_profile(use, waits, false) : 0;
+	if (!err && goroutines && goroutines != waits)
+		err = add_profile(use, goroutines, false);
 	if (!err && work)
 		err = add_profile(use, work, false);
 	return err || !wakers ? err : add_profile(use, wakers, true);

@@ -19,6 +19,7 @@ struct time_key {
 	uint8_t evidence;
 	/* The stack goes on to the waker's, and the weight is also in a row without one. */
 	bool has_waker;
+	bool is_goroutine;
 };
 
 struct time_sum {
@@ -42,6 +43,7 @@ struct time_use {
 	bool has_waits;
 	bool has_wakers;
 	bool has_cpu_kind;
+	bool has_goroutines;
 	/* The kind in which the waits are, or else the running time. */
 	enum kind kind;
 };

@@ -39,7 +39,7 @@ static struct kind_metadata describe_kind(enum kind kind, const struct programs_
 	};
 
 	for (enum stack_source source = 0; source < SOURCE_WEIGHTED; source++) {
-		bool is_wait_kind = source == SOURCE_WAIT && kind_info(kind)->unit == UNIT_MICROSECONDS;
+		bool is_wait_kind = source == SOURCE_WAIT && KINDS_OF_THREAD_WAITS >> kind & 1;
 		if (programs->sources[source] && (source_info(source)->kind == kind || is_wait_kind))
 			set_step(&own, source, steps[source]);
 	}

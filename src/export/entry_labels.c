@@ -62,7 +62,7 @@ static int add_set(struct entry_labels *labels, const struct entry *entry, struc
 		[LABEL_PROCESS] = owner->process_name,
 		[LABEL_PID] = pid,
 		[LABEL_THREAD] = owner->thread_name,
-		[LABEL_TID] = tid,
+		[LABEL_TID] = entry->kind == KIND_GOROUTINES ? NULL : tid,
 		[LABEL_CMDLINE] = label_texts_get(texts, owner->cmdline),
 		[LABEL_CGROUP] = cgroup.path,
 		[LABEL_UNIT] = cgroup.unit,

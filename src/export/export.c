@@ -156,7 +156,7 @@ static void add_kernel_figures(const struct map_dump *dump, enum kind kind, bool
 	for (enum stack_source source = 0; source < SOURCE_WEIGHTED; source++) {
 		bool is_own = source_info(source)->kind == kind && !is_live;
 		if (!is_own && source_info(source)->kind != kind &&
-		    !(source == SOURCE_WAIT && kind_info(kind)->unit == UNIT_MICROSECONDS))
+		    !(source == SOURCE_WAIT && KINDS_OF_THREAD_WAITS >> kind & 1))
 			continue;
 
 		uint64_t lost = dump->dropped[source];

@@ -179,7 +179,9 @@ bool options_record_waits(const struct options *options)
 {
 	const bool *kinds = options->kinds;
 
-	return kinds[KIND_OFFCPU] || kinds[KIND_WALL] || kinds[KIND_WAKERS] || kinds[KIND_LOCKS];
+	/* A new Go program is sure to be noticed only by its threads' waits. */
+	return kinds[KIND_OFFCPU] || kinds[KIND_WALL] || kinds[KIND_WAKERS] || kinds[KIND_LOCKS] ||
+	       kinds[KIND_GOROUTINES];
 }
 
 bool options_keep_running(const struct options *options)
@@ -224,7 +226,11 @@ static int fill_defaults(const struct choices *choices)
 		options->kinds[KIND_CPU] = !was_given(choices, "cpu");
 		options->kinds[KIND_OFFCPU] =
 			!was_given(choices, "offcpu") && !(options->to_stdout && options->kinds[KIND_CPU]);
+		options->polls = options->kinds[KIND_OFFCPU] && !was_given(choices, "goroutines") &&
+				 !options->to_stdout && options->target != OPTIONS_TARGET_HOST &&
+				 options->target != OPTIONS_TARGET_TID && !options->kernel_stacks_only;
 	}
+	options->polls |= options->kinds[KIND_GOROUTINES];
 	if (!options->states)
 		options->states = OPTIONS_STATE_ALL;
 	/* Command lines can hold secrets, so by default only those of processes that the user has picked are kept. */
@@ -246,6 +252,8 @@ static const char *find_conflict(const struct options *options)
 		return "--hide-idle goes with -f, since files keep every wait; add -f, or give --hide-idle to ebprof";
 	if (options->alloc && options->target == OPTIONS_TARGET_HOST)
 		return "--alloc needs a target, since it slows every allocation; add -p PID, --cgroup PATH or -- COMMAND, or use --faults for the whole host";
+	if (options->kinds[KIND_GOROUTINES] && options->kernel_stacks_only)
+		return "--goroutines cannot go with -K: a goroutine that waits has no kernel frames; drop one";
 	if (options->kernel_threads_only && options->user_stacks_only)
 		return "-k cannot go with -U: kernel threads have no user frames; drop one";
 	if (options->kernel_threads_only && options->command)

@@ -85,6 +85,7 @@ struct options {
 	bool kinds[KIND_COUNT];
 	enum options_alloc alloc;
 	const char *event; /* NULL when off */
+	bool polls;        /* goroutines are polled: for their kind, or for `explain` where a target is in Go */
 	bool running;      /* see options_keep_running() */
 
 	enum options_target target;

@@ -76,6 +76,7 @@ static void charge_the_rest(struct closer *closer)
 	if (!closer->has_seen_all_resumes)
 		ask_which_sleepers_are_unmoved(closer);
 	sleepers_charge(accounts, &closer->request.dump);
+	polls_end_window(closer->polls, closer->request.metadata);
 	live_blocks_charge(&accounts->live_blocks, closer->weights);
 	live_blocks_carry_over(&accounts->live_blocks, resolver->processes, resolver->programs, closer->weights,
 			       accounts->windows[1]);

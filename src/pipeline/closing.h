@@ -3,6 +3,7 @@
  * up: its stacks are marked, and the window says so. */
 #pragma once
 
+#include "pipeline/polls.h"
 #include "pipeline/record_queue.h"
 #include "pipeline/window_export.h"
 
@@ -34,6 +35,7 @@ struct closer {
 	struct turn *turn;
 	struct record_queue *queue;
 	struct window_exporter *exporter;
+	struct polls *polls;
 	/* Queues every record up to now. False if it could not get that far. */
 	bool (*take_in_all)(void *context);
 	void *context;

@@ -8,9 +8,11 @@ void intake_release(struct intake *intake)
 static void preload(const struct intake *intake, struct found_thread *threads, size_t count)
 {
 	/* A process whose main thread has exited can be read only through another, so the first two are tried. */
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
+		polls_see(intake->jobs->polls, threads[i].pid, threads[i].cgroup_id, threads[i].process_name);
 		if (i < 2 || threads[i].pid != threads[i - 2].pid)
 			process_jobs_preload(intake->jobs, threads[i].pid, threads[i].tid);
+	}
 	free(threads);
 }
 
@@ -31,9 +33,13 @@ static void take_record(struct intake *intake, const void *record)
 	enum record_type type = *(const uint8_t *)record;
 	const struct block_record *block = record;
 
-	/* Looked up now, for the cgroup may be gone when the window ends. */
-	if (type == RECORD_STACK)
-		cgroups_find(intake->targets->cgroups, ((const struct stack_record *)record)->origin.cgroup_id);
+	if (type == RECORD_STACK) {
+		const struct origin *origin = &((const struct stack_record *)record)->origin;
+		/* Looked up now, for the cgroup may be gone when the window ends. */
+		cgroups_find(intake->targets->cgroups, origin->cgroup_id);
+		if (origin->has_user_stack && origin->source != SOURCE_WAKER)
+			polls_see(intake->jobs->polls, origin->pid, origin->cgroup_id, origin->process_name);
+	}
 
 	if (type == RECORD_CGROUP)
 		target_set_note_cgroup(intake->targets, record);

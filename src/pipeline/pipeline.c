@@ -28,6 +28,7 @@ struct pipeline {
 	struct intake intake;
 	struct record_queue queue;
 	struct accounts accounts;
+	struct polls polls;
 	struct closer closer;
 	struct window_exporter exporter;
 	struct chores chores;
@@ -145,6 +146,8 @@ static void connect_stages(struct pipeline *pipeline)
 						   .keeps_time = !parts->options->to_stdout });
 	pipeline->jobs.lanes = pipeline->lanes;
 	pipeline->jobs.resolver = resolver;
+	pipeline->jobs.polls = &pipeline->polls;
+	polls_init(&pipeline->polls, resolver, &pipeline->accounts);
 	pipeline->intake = (struct intake){
 		.feed = parts->feed,
 		.queue = &pipeline->queue,
@@ -162,6 +165,7 @@ static void connect_stages(struct pipeline *pipeline)
 		.turn = &pipeline->turn,
 		.queue = &pipeline->queue,
 		.exporter = &pipeline->exporter,
+		.polls = &pipeline->polls,
 		.take_in_all = take_in_all,
 		.context = &pipeline->intake,
 	};
@@ -267,6 +271,7 @@ void pipeline_free(struct pipeline *pipeline)
 	intake_release(&pipeline->intake);
 	record_queue_release(&pipeline->queue);
 	allocators_free(pipeline->jobs.allocators);
+	polls_release(&pipeline->polls);
 	accounts_release(&pipeline->accounts);
 	target_set_release(&pipeline->targets);
 	resolver_free(pipeline->resolver);

@@ -38,6 +38,7 @@ static void preload(struct job *job)
 	const struct process_job *work = (struct process_job *)job;
 
 	resolver_preload(work->jobs->resolver, work->pid, work->tid, false);
+	polls_prepare(work->jobs->polls, work->pid);
 	if (work->jobs->allocators)
 		add(&following, LANE_ALLOCATORS, *work);
 }
@@ -71,8 +72,10 @@ static void tick(struct job *job)
 	const struct resolver *resolver = work->jobs->resolver;
 	struct process *process = processes_find(resolver->processes, work->pid, work->time_ns);
 
-	if (process)
-		runtimes_tick(resolver->runtimes, process);
+	if (!process)
+		return;
+	polls_charge(work->jobs->polls, process);
+	runtimes_tick(resolver->runtimes, process);
 }
 
 void process_jobs_start_due(const struct process_jobs *jobs, uint64_t now_ns)

@@ -3,11 +3,13 @@
 
 #include "alloc/allocators.h"
 #include "pipeline/lanes.h"
+#include "pipeline/polls.h"
 #include "resolve/resolver.h"
 
 struct process_jobs {
 	struct lanes *lanes;
 	struct resolver *resolver;
+	struct polls *polls;
 	/* NULL without --alloc. */
 	struct allocators *allocators;
 };

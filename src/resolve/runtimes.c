@@ -46,6 +46,7 @@ int resolver_add_runtimes(struct resolver *resolver, size_t max_bytes)
 		.snapshots = (settings->copy_slots & 1 << SCRATCH_WAIT) && options_record_waits(resolver->options) &&
 			     settings->selection != SELECT_ALL && settings->selection != SELECT_CGROUPS,
 		.max_bytes = max_bytes,
+		.polls = resolver->options->polls,
 		.io = resolver->io,
 		.open = open_object,
 		.publish = publish,

@@ -28,12 +28,14 @@ void discover_forget_files(struct runtimes *runtimes)
 static void *recognize(struct runtimes *runtimes, const struct runtime_ops *ops, const struct mapping *mapping,
 		       struct object *object)
 {
-	CLEANUP(cache_entry_drop) void *file = ops->recognize ? cache_entry_new(ops->file_bytes) : NULL;
+	bool is_wanted = ops->recognize && (!ops->visit_waits || runtimes->options.polls);
+	CLEANUP(cache_entry_drop) void *file = is_wanted ? cache_entry_new(ops->file_bytes) : NULL;
 	struct problem problem, report;
 
 	int err = file ? ops->recognize(object, &problem, file) : -ENOENT;
 	if (err == -ENOTSUP && !object_failure(object)) {
-		problem_set(&report, 0, "%s: %s, so its stacks have native frames only", mapping->path, problem.text);
+		problem_set(&report, 0, "%s: %s, so %s", mapping->path, problem.text,
+			    ops->visit_waits ? "their waits are missing" : "its stacks have native frames only");
 		registry_report(runtimes, report.text);
 	}
 	return err ? NULL : TAKE(file);

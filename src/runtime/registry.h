@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/intern.h"
+#include "base/rate_limit.h"
 #include "runtime/cache.h"
 #include "runtime/runtime.h"
 #include "target/page_cache.h"
@@ -49,6 +50,7 @@ struct runtimes {
 	struct intern reports;
 	struct cache cache; /* by struct cache_key */
 	uint64_t next_due_ns;
+	struct rate_limit polls;
 	/* Summed over the processes. */
 	size_t bytes;
 	size_t page_bytes;

@@ -8,7 +8,7 @@
 #include "base/log.h"
 #include "base/reader.h"
 #include "object/object.h"
-#include "runtime/runtimes.h"
+#include "runtime/polls.h"
 #include "target/reader.h"
 
 /* One runtime in one process. A process can have several, as when one language embeds another. */
@@ -102,6 +102,10 @@ struct runtime_ops {
 
 	void (*tick)(struct runtime_instance *instance);
 
+	/* As runtimes_visit_waits(): it must not block, and may come while tick() is blocked. A runtime that has it is
+	 * looked for only with options.polls. */
+	bool (*visit_waits)(struct runtime_instance *instance, runtime_wait_visitor *visit, void *context);
+
 	/* The memory that shed() would free, which is all that can be read again. Neither may block. */
 	size_t (*bytes)(const struct runtime_instance *instance);
 	void (*shed)(struct runtime_instance *instance);
@@ -116,6 +120,9 @@ void runtime_publish(struct runtime_instance *instance, uint64_t base, const voi
 
 /* What this runtime's walker added to the sample. It may be empty. */
 struct reader runtime_record(const struct runtime_instance *instance, const struct runtime_sample *sample);
+
+/* Sets tick_ns after a poll that took this much CPU time. All processes share one budget, which may make it later. */
+void runtime_plan_poll(struct runtime_instance *instance, uint64_t mean_interval_ns, uint64_t spent_ns);
 
 /* Tells the user, unless the same has been said before. */
 void runtime_report(struct runtime_instance *instance, const char *text);

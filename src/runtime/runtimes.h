@@ -20,6 +20,8 @@ struct runtimes_options {
 	bool snapshots;
 	/* For all caches together, if they should be smaller than usual; else 0. */
 	size_t max_bytes;
+	/* Tasks that have no thread should be polled; see runtime/polls.h. */
+	bool polls;
 	struct target_io *io;
 
 	/* The mapping's file, or NULL. It sets mapping->module_id, which stands for that file alone. */

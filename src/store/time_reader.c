@@ -9,7 +9,7 @@ static bool is_wanted(const struct metadata *metadata, enum kind kind, enum kind
 
 	if (!metadata->kinds[kind].is_on || (chosen && kind != chosen && kind != KIND_WAKERS))
 		return false;
-	if (kind == chosen || kind == KIND_WALL)
+	if (kind == chosen || kind == KIND_WALL || kind == KIND_GOROUTINES)
 		return true;
 	if (kind == KIND_WAKERS)
 		return chosen != KIND_CPU;

@@ -70,8 +70,8 @@ MAY_NAME = {
     # What the helper found: the file's code has no .eh_frame, and moves its stacks.
     "is_go": ["src/wire/facts.h", "src/object/*", "src/unwind/walk.c", "src/alloc/*", "src/runtime/capture.c"],
     # How much of a stack to copy must be known at a process's first sample, before the daemon has seen its files.
-    # An explanation says whether goroutines' waits are in it.
-    "goroutine": ["bpf/core/stack_copy.h", "include/abi/records.h", "src/analysis/explanation.*", "src/render/text/*"],
+    # Goroutines' waits are a kind of profile, with verdicts of its own.
+    "goroutine": ["bpf/core/stack_copy.h", "include/abi/records.h", "src/analysis/*", "src/render/text/*"],
 }
 NOT_CODE = re.compile(r"""/\*.*?\*/|//[^\n]*|'(\\.|[^'\\])'|(?<!#include )"(\\.|[^"\\\n])*\"""", re.DOTALL)
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "analysis/activity/goroutines.h"
 #include "analysis/activity/shape.h"
 #include "base/clock.h"
 #include "base/text.h"
@@ -359,6 +360,8 @@ static int give_verdict(struct reader *reader, const struct facts *facts, enum e
 
 	count = set_label(labels, count, LABEL_REASON, reason_name(facts->reason));
 	count = set_label(labels, count, LABEL_OBJECT, facts->object);
+	if (facts->object)
+		count = set_label(labels, count, LABEL_OBJECT, facts->object);
 	count = set_label(labels, count, LABEL_ACTIVITY, activity_name(evidence_activity(evidence)));
 	count = set_label(labels, count, LABEL_EVIDENCE, evidence_name(evidence));
 	int err = profile_add_labels(reader->profile, labels, count, &id);
@@ -379,6 +382,31 @@ static int label_profile(struct judge *judge, struct profile *profile)
 		if (facts.clues.found & CLUE_LOST || label_of(&reader, &facts, LABEL_ACTIVITY))
 			continue;
 		if (find_verdict(judge, &reader, &facts, &evidence) || give_verdict(&reader, &facts, evidence))
+			return -ENOMEM;
+	}
+	profile_compact(profile);
+	return more;
+}
+
+static int label_goroutines(struct profile *profile)
+{
+	CLEANUP(reader_release) struct reader reader;
+	CLEANUP(goroutine_judge_release) struct goroutine_judge judge;
+	struct facts facts;
+
+	reader_open(&reader, profile);
+	int more = goroutine_judge_init(&judge, profile, &reader.sites) ?: 1;
+	while (more > 0 && (more = reader_next(&reader, &facts)) > 0) {
+		struct goroutine_wait wait = { stack_of(&reader, &facts), facts.socket, facts.sum.weight, 0 };
+		if (facts.clues.found & CLUE_LOST || label_of(&reader, &facts, LABEL_ACTIVITY))
+			continue;
+		for (size_t i = reader.first; i < reader.end; i++)
+			wait.new_waits += profile_samples(profile)[i].waits;
+
+		struct goroutine_verdict verdict = goroutine_judge_wait(&judge, &wait);
+		facts.reason = verdict.reason;
+		facts.object = facts.object ?: verdict.object;
+		if (give_verdict(&reader, &facts, verdict.evidence))
 			return -ENOMEM;
 	}
 	profile_compact(profile);
@@ -421,7 +449,8 @@ int activity_label(struct profile *const profiles[KIND_COUNT], struct profile *r
 	}
 	for (enum kind kind = KIND_CPU; !err && kind < KIND_COUNT; kind++)
 		if (profiles[kind] && activity_applies(kind))
-			err = label_profile(&judge, profiles[kind]);
+			err = kind == KIND_GOROUTINES ? label_goroutines(profiles[kind])
+						      : label_profile(&judge, profiles[kind]);
 	return err || !running ? err : label_profile(&judge, running);
 }
 

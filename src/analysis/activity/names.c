@@ -74,8 +74,13 @@ bool name_has_word(const char *name, const char *words)
 	return false;
 }
 
+bool name_tells_of_loop(const char *name)
+{
+	return name_has_word(name, LOOP_WORDS);
+}
+
 bool name_tells_of_stall(const char *name, bool is_sleep)
 {
-	return !name_has_word(name, LOOP_WORDS) &&
+	return !name_tells_of_loop(name) &&
 	       (name_has_word(name, STALL_WORDS) || (is_sleep && name_has_word(name, SLEEP_STALL_WORDS)));
 }

@@ -11,5 +11,8 @@ bool name_matches(const char *name, const char *patterns);
  * "LockAcquire" and "row_lock" have the word "lock"; "block" and "unlock" do not. */
 bool name_has_word(const char *name, const char *words);
 
+/* Whether a function's name says that it waits for work. */
+bool name_tells_of_loop(const char *name);
+
 /* Whether a function's name says that it waits for a lock or a result, or sleeps in the middle of a request. */
 bool name_tells_of_stall(const char *name, bool is_sleep);

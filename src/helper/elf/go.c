@@ -251,6 +251,19 @@ bool go_find_function(const struct go_table *table, uint64_t address, struct go_
 	return true;
 }
 
+bool go_find_by_name(const struct go_table *table, const char *name, uint64_t *ret_start, uint64_t *ret_end)
+{
+	for (uint64_t i = 0; i < table->function_count; i++) {
+		const char *own = string_at(table->parts[PART_NAMES], field(table, record_of(table, i), RECORD_NAME));
+		if (own && strcmp(own, name) == 0) {
+			*ret_start = start_of(table, i);
+			*ret_end = start_of(table, i + 1);
+			return true;
+		}
+	}
+	return false;
+}
+
 bool go_frame_size(const struct go_table *table, const struct go_function *function, uint64_t address,
 		   uint32_t *ret_bytes)
 {

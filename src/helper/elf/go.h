@@ -27,6 +27,9 @@ struct go_function {
 /* False for an address that is not in Go code, as with the C code of a cgo program. */
 bool go_find_function(const struct go_table *table, uint64_t address, struct go_function *ret);
 
+/* By its full name, such as "runtime.main". It looks through them all. */
+bool go_find_by_name(const struct go_table *table, const char *name, uint64_t *ret_start, uint64_t *ret_end);
+
 /* How far the stack pointer at address is below its value on entry to the function. False if unknown. */
 bool go_frame_size(const struct go_table *table, const struct go_function *function, uint64_t address,
 		   uint32_t *ret_bytes);

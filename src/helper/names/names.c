@@ -289,13 +289,25 @@ void names_lookup_unsized(struct names *names, uint64_t start, uint64_t address,
 	ret->count = 1;
 }
 
+/* Every Go name has its package before a dot. */
+static bool find_go_function(struct names *names, const char *name, struct symbol *ret)
+{
+	const struct go_table *table = strchr(name, '.') ? names_go_table(names) : NULL;
+	uint64_t start, end;
+
+	if (!table || !go_find_by_name(table, name, &start, &end) || end < start)
+		return false;
+	*ret = (struct symbol){ .start = start, .size = end - start };
+	return true;
+}
+
 int names_find_symbol(struct names *names, const char *name, uint64_t *ret_address, uint64_t *ret_size)
 {
 	struct symbol symbol;
 	int err = add_symbol_tables(names);
 	if (err)
 		return err;
-	if (!symbols_find(&names->symbols, name, &symbol))
+	if (!symbols_find(&names->symbols, name, &symbol) && !find_go_function(names, name, &symbol))
 		return -ENOENT;
 
 	*ret_address = symbol.start;

@@ -58,7 +58,11 @@ static void write_heading(const struct explanation *explanation, FILE *stream)
 	if (use->threads.count)
 		fprintf(stream, "%s thread%s ", description_format_count((double)use->threads.count).text,
 			use->threads.count == 1 ? "" : "s");
-	fprintf(stream, "%s %s", use->threads.count ? "spent" : "the threads spent", explanation_duration(total).text);
+	if (use->has_goroutines)
+		fputs(use->threads.count ? "and their goroutines " : "the goroutines ", stream);
+	else if (!use->threads.count)
+		fputs("the threads ", stream);
+	fprintf(stream, "spent %s", explanation_duration(total).text);
 	if (description->duration_ns)
 		fprintf(stream, " in a period of %s", units_duration(description->duration_ns).text);
 	fputs("\n  ", stream);

@@ -63,7 +63,8 @@ static bool lacks_counts(const struct explanation *explanation)
 	ARRAY_FOREACH(finding, explanation->idle)
 		if (finding->sum.longest_us)
 			return false;
-	return explanation->us[ACTIVITY_STALLED] || explanation->us[ACTIVITY_IDLE];
+	return explanation->use->kind != KIND_GOROUTINES &&
+	       (explanation->us[ACTIVITY_STALLED] || explanation->us[ACTIVITY_IDLE]);
 }
 
 void explanation_list_limits(const struct explanation *explanation, const struct explanation_options *options,
@@ -90,8 +91,11 @@ void explanation_list_limits(const struct explanation *explanation, const struct
 	if ((double)explanation->doubtful_us > LEAST_TOLD_SHARE * (double)explanation->us[ACTIVITY_STALLED])
 		notes_add(limits, "%s counts as stalled only because nothing shows it idle; --idle-in overrules that.",
 			  explanation_duration(explanation->doubtful_us).text);
-	if ((double)explanation->goroutine_us > LEAST_TOLD_SHARE * idle_us)
-		notes_add(limits, "A goroutine that waits holds no thread, so its wait is not here.");
+	if (!use->has_goroutines && (double)explanation->goroutine_us > LEAST_TOLD_SHARE * idle_us)
+		notes_add(limits,
+			  "Go's waits are missing, since a goroutine that waits holds no thread; add --goroutines.");
+	if (use->kind == KIND_GOROUTINES)
+		notes_add(limits, "Waits of threads, as in system calls, were not recorded; add --offcpu to see them.");
 	if ((double)explanation->event_loop_us > LEAST_TOLD_SHARE * idle_us)
 		notes_add(limits, "A task that waits in an event loop holds no thread, so its wait may count as idle.");
 	if (explanation->unnamed_share >= LEAST_TOLD_SHARE)
@@ -122,7 +126,9 @@ void explanation_list_commands(const struct explanation *explanation, const stru
 	const struct finding *first = first_finding(explanation);
 	bool is_running = first && first->activity == ACTIVITY_RUNNING;
 	bool has_own_file = use->has_cpu_kind || use->kind == KIND_WALL;
-	enum kind kind = is_running && use->has_cpu_kind ? KIND_CPU : use->kind;
+	enum kind kind = is_running && use->has_cpu_kind ? KIND_CPU
+			 : first && first->is_goroutine  ? KIND_GOROUTINES
+							 : use->kind;
 	const char *type = use->description.target_type, *target = use->description.target;
 	bool is_pid = strcmp(type, "pid") == 0 && !target[strspn(target, "0123456789,")];
 
@@ -133,7 +139,7 @@ void explanation_list_commands(const struct explanation *explanation, const stru
 	if (is_running && !has_own_file && !explanation_is_all_idle(explanation))
 		notes_add(commands, "ebprofd --cpu %s%s   # for a picture of the running time", is_pid ? "-p " : "...",
 			  is_pid ? target : "");
-	else if (first && is_ended_by_a_thread(first->reason) && !use->has_wakers)
+	else if (first && !first->is_goroutine && is_ended_by_a_thread(first->reason) && !use->has_wakers)
 		notes_add(commands, "ebprofd --offcpu --wakers %s%s   # who ends these waits", is_pid ? "-p " : "...",
 			  is_pid ? target : "");
 }
