@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 #include <pthread.h>
 #include <string.h>
 
@@ -99,7 +100,8 @@ static void tell_rate(struct disk *disk, const struct window *window, const stru
 	double days = (double)settings->max_bytes / bytes_a_day;
 	bool holds_all = settings->keep_ns && days * STEM_NS_PER_DAY >= (double)settings->keep_ns;
 	log_info("at %s a day, --max-size %s holds %.*f days of whole windows%s",
-		 units_size((uint64_t)bytes_a_day).text, units_size(settings->max_bytes).text, days < 1 ? 2 : 1, days,
+		 units_size((uint64_t)bytes_a_day).text, units_size(settings->max_bytes).text,
+		 days < 1 ? 1 - (int)floor(log10(days)) : 1, days,
 		 holds_all         ? ", which is all of --keep"
 		 : settings->thins ? "; older ones are then thinned"
 				   : "; older ones are then deleted");

@@ -58,7 +58,8 @@ static bool total_suffices(const struct survey *survey, const struct description
 
 	return !profile_filter_narrows(filter) && filter->since_ns <= window->start_ns &&
 	       (!filter->until_ns || filter->until_ns >= window->end_ns) &&
-	       (window->start_ns + slack_ns) / step_ns == (window->end_ns - 1 - slack_ns) / step_ns;
+	       (window->is_thinned ||
+		(window->start_ns + slack_ns) / step_ns == (window->end_ns - 1 - slack_ns) / step_ns);
 }
 
 static bool needs_events(const struct survey *survey)

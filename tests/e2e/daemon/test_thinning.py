@@ -2,10 +2,13 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import time
+from pathlib import Path
 
+import pytest
 from reports import ebprof, top
 from support import wait_until, workload
 
@@ -13,8 +16,8 @@ MINUTES = 150
 MAX_BYTES = 1 << 20
 
 
-def size_of(directory):
-    return sum(max(path.stat().st_size, path.stat().st_blocks * 512) for path in directory.glob("*/*"))
+def size_of(directory, stem=""):
+    return sum(max(path.stat().st_size, path.stat().st_blocks * 512) for path in directory.glob(f"*/{stem}*"))
 
 
 def test_thinning_keeps_totals_through_a_kill_beside_a_reader_and_in_a_copy(ebprofd, spawn, tmp_path):
@@ -58,3 +61,14 @@ def test_thinning_keeps_totals_through_a_kill_beside_a_reader_and_in_a_copy(ebpr
     # As rsync without --delete leaves it.
     shutil.copytree(directory, copy, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".*"))
     assert weights(copy) == expected
+
+
+def test_the_daemon_says_how_long_its_limit_holds(ebprofd, spawn):
+    daemon = ebprofd("-p", spawn("sleep", "600").pid, "--max-size", "100M", "--no-thin")
+    daemon.cut()
+    daemon.cut()
+    windows = sorted(daemon.stop().directory.glob("*/*.json"))[1:]
+    seconds = sum(item["end_ns"] - item["start_ns"] for item in map(json.loads, map(Path.read_text, windows))) / 1e9
+    written = sum(size_of(daemon.directory, window.stem) for window in windows)
+    days = float(re.search(r"holds ([\d.]+) days of whole windows; older ones are then deleted", daemon.log)[1])
+    assert days == pytest.approx((100 << 20) / written * seconds / 86400, rel=0.2)
