@@ -1,6 +1,7 @@
 #include "store/metadata.h"
 
 #include <errno.h>
+#include <stdio_ext.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -44,6 +45,8 @@ int metadata_read(FILE *stream, struct metadata **ret, struct problem *problem)
 {
 	json_error_t error;
 
+	/* jansson reads byte by byte, and locking the stream for each would take a third of the time. */
+	__fsetlocking(stream, FSETLOCKING_BYCALLER);
 	/* jansson takes some failed allocations for bad syntax. */
 	errno = 0;
 	CLEANUP(json_decref) json_t *json = json_loadf(stream, 0, &error);
