@@ -3,8 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
-
-#define NOT_YET (UINT32_MAX - 1)
+#include "events/numbers.h"
 
 /* Copies stacks and labels out of one profile, each frame and label set once. */
 struct copier {
@@ -20,15 +19,6 @@ static void copier_release_cleanup(struct copier *copier)
 	free(copier->frames);
 	free(copier->label_sets);
 	free(copier->stack.items);
-}
-
-static uint32_t *numbers_not_yet(size_t count)
-{
-	uint32_t *numbers = reallocarray(NULL, count + 1, sizeof(*numbers));
-
-	for (size_t i = 0; numbers && i < count; i++)
-		numbers[i] = NOT_YET;
-	return numbers;
 }
 
 static int copier_init(struct copier *copier, struct profile *into, const struct profile *from)

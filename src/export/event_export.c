@@ -3,10 +3,9 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "events/numbers.h"
 #include "events/runs.h"
 #include "export/entry_labels.h"
-
-#define NOT_YET (UINT32_MAX - 1)
 
 struct event_exporter {
 	const struct export_input *input;
@@ -25,15 +24,6 @@ static void event_exporter_release_cleanup(struct event_exporter *exporter)
 	free(exporter->frames);
 	free(exporter->contexts);
 	free(exporter->stack.items);
-}
-
-static uint32_t *numbers_not_yet(size_t count)
-{
-	uint32_t *numbers = reallocarray(NULL, count + 1, sizeof(*numbers));
-
-	for (size_t i = 0; numbers && i < count; i++)
-		numbers[i] = NOT_YET;
-	return numbers;
 }
 
 /* Addresses would make most samples' stacks differ, and the profiles beside the events have them. */
