@@ -48,6 +48,7 @@ export class Pattern {
     /** @type {Step[]} */
     this.steps = [{ next: [] }];
     this.first = this.parseChoice()(0);
+    this.isAnchored = this.needsStart();
     /** @type {Map<string, Progress>} */
     this.progresses = new Map();
     this.stepsTaken = 0;
@@ -108,6 +109,17 @@ export class Pattern {
     };
   }
 
+  /** Whether every way through it begins with ^, so that most texts can be given up after a character or two. */
+  needsStart() {
+    const reached = new Set([this.first]);
+    for (const index of reached) {
+      const { takes, needs, next } = this.steps[index];
+      if (takes || index === 0) return false;
+      if (needs !== "^") next.forEach((step) => reached.add(step));
+    }
+    return true;
+  }
+
   /**
    * @param {number[]} steps
    * @param {string} last
@@ -151,6 +163,7 @@ export class Pattern {
     for (let index = 0; index < text.length; index++) {
       const next = (at.after[text.charCodeAt(index)] ??= this.advance(at, text[index]));
       if (next === true) return true;
+      if (this.isAnchored && next.steps.length === 0) return false;
       at = next;
     }
     return (at.matchesAtEnd ??= this.advance(at, "") === true);
