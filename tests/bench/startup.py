@@ -29,7 +29,7 @@ def main() -> None:
             "offcputime": partial(profilers.offcputime, pid),
         }
         results = bench.compare({name: partial(time_start, start) for name, start in starts.items()})
-    bench.goal(FIGURE, results.median(FIGURE, "ebprofd"), at_most=200)
+    bench.goal(FIGURE, results.median(FIGURE, "ebprofd"), at_most=150)
 
 
 if __name__ == "__main__":

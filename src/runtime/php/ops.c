@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "runtime/php/language.h"
+#include "runtime/php/pcre.h"
 #include "runtime/php/version.h"
 #include "runtime/script/native.h"
 
@@ -126,10 +127,12 @@ static enum unwind_step step(struct runtime_instance *instance, const struct run
 	struct cursor caller = *cursor;
 	struct slots slots;
 
-	if (frame->code.kind != UNWIND_CODE_JIT || !php_language.is_compiled_script(frame))
+	if (frame->code.kind != UNWIND_CODE_JIT)
 		return UNWIND_STEP_DECLINED;
 
 	struct unwind_code body = input->find_code(file->evaluators[0].address + file->body_offset, input->context);
+	if (!php_language.is_compiled_script(frame))
+		return php_pcre_step(instance, input, cursor, body.object, ret);
 	if (!body.object || object_rule(body.object, body.offset, false, &rule) || rule->kind != RULE_STEPS ||
 	    cursor_step(&caller, rule, &slots) || !script_is_return(input, cursor->machine, caller.values[RULE_PC])) {
 		ret->end = UNWIND_END_NO_RULE;

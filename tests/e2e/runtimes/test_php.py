@@ -98,6 +98,15 @@ def test_lines(play):
 
 
 @each_php
+def test_a_compiled_regular_expression_has_its_callers(play):
+    cpu = play("search", seconds=0.3).folded().where("Market\\search (shop.php)_[j]")
+    compiled = cpu.where("[unknown]_[j]")
+    assert compiled.total > 0.5 * cpu.total
+    assert compiled.share("zend_execute", MAIN, "php_pcre_match_impl", re.compile(".*pcre2_jit_match.*")) > 0.9
+    assert compiled.share("[truncated]") < 0.1
+
+
+@each_php
 def test_a_deep_stack_is_whole_or_marked(play):
     cpu = play("deep", seconds=0.3).folded().where("Market\\count_up (shop.php)_[j]")
     whole, cut = rooted(cpu, MAIN), cpu.where("[truncated]", "[missing PHP frames]")

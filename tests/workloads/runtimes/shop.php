@@ -127,6 +127,16 @@ function nested(): void
     $clerk->serve();
 }
 
+function search(): void
+{
+    $text = str_repeat("ab", 2000) . "c";
+    repeat(function () use ($text) {
+        for ($i = 0; $i < 100; $i++) {
+            preg_match("/(ab)+c|b[^a]/", $text);
+        }
+    });
+}
+
 function descend(int $depth): int
 {
     return $depth ? 1 + descend($depth - 1) : count_up(200000);
