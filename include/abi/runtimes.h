@@ -18,6 +18,7 @@
 	DAEMON(RUBY, ruby) WALKER(RUBY, ruby) \
 	DAEMON(PERL, perl) WALKER(PERL, perl) \
 	DAEMON(GO, go) \
+	DAEMON(DOTNET, dotnet) \
 	DAEMON(JITDUMP, jitdump) \
 	DAEMON(PERF_MAP, perf_map)
 /* clang-format on */

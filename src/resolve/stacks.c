@@ -25,6 +25,14 @@ struct lookup {
 	uint32_t *places;
 };
 
+/* Besides anonymous memory, a runtime keeps its code in memory files, or compiles it ahead of time into PE files. Some
+ * names tell that even when the file can no longer be opened. */
+static bool is_runtimes_code(const char *path, int error)
+{
+	return (error == -ENOEXEC && text_starts_with(path, "/memfd:")) ||
+	       (error && (text_ends_with(path, ".dll") || text_starts_with(path, "/memfd:doublemapper")));
+}
+
 static struct unwind_code find_code(uint64_t address, void *context)
 {
 	const struct lookup *lookup = context;
@@ -37,7 +45,7 @@ static struct unwind_code find_code(uint64_t address, void *context)
 		return (struct unwind_code){ .kind = UNWIND_CODE_NONE };
 
 	struct module *module = modules_open(lookup->resolver->namers.modules, lookup->process, mapping);
-	if (!mapping->path[0] || (module && module->error == -ENOEXEC && text_starts_with(mapping->path, "/memfd:")))
+	if (!mapping->path[0] || (module && is_runtimes_code(mapping->path, module->error)))
 		return (struct unwind_code){ .kind = UNWIND_CODE_JIT, .mapping = mapping };
 	return (struct unwind_code){ UNWIND_CODE_FILE, module ? module->object : NULL,
 				     address - mapping->start + mapping->offset, mapping };

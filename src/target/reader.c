@@ -2,6 +2,27 @@
 
 #include <sys/uio.h>
 
+#include "base/cleanup.h"
+
+#define SMALLEST_PAGE_BYTES 4096
+
+size_t target_read_some(struct target_reader *reader, uint64_t address, void *ret, size_t size)
+{
+	while (size && !target_read(reader, address, ret, size)) {
+		size_t in_last_page = (address + size - 1) % SMALLEST_PAGE_BYTES + 1;
+		size -= MIN(size, in_last_page);
+	}
+	return size;
+}
+
+bool target_read_text(struct target_reader *reader, uint64_t address, char *ret, size_t size)
+{
+	size_t length = address ? target_read_some(reader, address, ret, size - 1) : 0;
+
+	ret[length] = '\0';
+	return length;
+}
+
 static bool read_directly(struct target_reader *reader, uint64_t address, void *ret, size_t size)
 {
 	struct iovec here = { ret, size };

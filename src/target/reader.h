@@ -26,6 +26,19 @@ static inline uint64_t target_read_word(struct target_reader *reader, uint64_t a
 	return target_read(reader, address, &word, sizeof(word)) ? word : 0;
 }
 
+/* The same for a number of up to 8 bytes. */
+static inline uint64_t target_read_number(struct target_reader *reader, uint64_t address, size_t size)
+{
+	uint64_t number = 0;
+	return target_read(reader, address, &number, size) ? number : 0;
+}
+
+/* As much as can be read of `size` bytes, whose end may lie past the end of a mapping. Returns how many. */
+size_t target_read_some(struct target_reader *reader, uint64_t address, void *ret, size_t size);
+
+/* A C string, cut to fit. */
+bool target_read_text(struct target_reader *reader, uint64_t address, char *ret, size_t size);
+
 /* Says that these addresses will soon be read, so that they can be fetched together. */
 static inline void target_prefetch(struct target_reader *reader, const uint64_t *addresses, size_t count)
 {

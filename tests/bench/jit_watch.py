@@ -28,9 +28,9 @@ def watch(pid: int, seconds: float, at_high_rate: bool) -> Figures:
         time.sleep(seconds)
         after, spent_s = costs.measure(daemon.pid), time.monotonic() - start_s
         window = daemon.cut()
-    if at_high_rate:
-        waits = window.folded("offcpu").select(lambda stack: any(frame.endswith("_[j]") for frame in stack))
-        return {ON_CPU: clean_percent(window.folded()), OFF_CPU: clean_percent(waits)}
+        if at_high_rate:
+            waits = window.folded("offcpu").select(lambda stack: any(frame.endswith("_[j]") for frame in stack))
+            return {ON_CPU: clean_percent(window.folded()), OFF_CPU: clean_percent(waits)}
     return {CPU: (after.cpu_ns - before.cpu_ns) / 1e7 / spent_s, MEMORY: after.peak_bytes / costs.MB}
 
 

@@ -133,7 +133,7 @@ struct hotspot_blob *hotspot_blob_read(struct target_reader *memory, const struc
 	char name[HOTSPOT_BLOB_NAME_BYTES];
 	struct header header;
 	if (!read_header(memory, &vm->layout, note, &header) ||
-	    !hotspot_read_text(memory, field_of(&header, JVM_BLOB_NAME), name, sizeof(name)))
+	    !target_read_text(memory, field_of(&header, JVM_BLOB_NAME), name, sizeof(name)))
 		return NULL;
 
 	enum hotspot_blob_kind kind = kind_of(name);

@@ -59,8 +59,8 @@ static int read_structs(struct target_reader *memory, uint64_t address, struct t
 	for (size_t i = 0; !err && i < MAX_ENTRIES; i++) {
 		char type[MAX_NAME_BYTES], member[MAX_NAME_BYTES], name[sizeof(type) + sizeof(member) + 1];
 		if (!target_read(memory, address + i * sizeof(entry), &entry, sizeof(entry)) ||
-		    !hotspot_read_text(memory, entry.type_name, type, sizeof(type)) ||
-		    !hotspot_read_text(memory, entry.name, member, sizeof(member)))
+		    !target_read_text(memory, entry.type_name, type, sizeof(type)) ||
+		    !target_read_text(memory, entry.name, member, sizeof(member)))
 			break;
 		if (!entry.is_static && entry.offset > MAX_OFFSET)
 			continue;
@@ -79,7 +79,7 @@ static int read_types(struct target_reader *memory, uint64_t address, struct tab
 	for (size_t i = 0; !err && i < MAX_ENTRIES; i++) {
 		char name[MAX_NAME_BYTES];
 		if (!target_read(memory, address + i * sizeof(entry), &entry, sizeof(entry)) ||
-		    !hotspot_read_text(memory, entry.name, name, sizeof(name)))
+		    !target_read_text(memory, entry.name, name, sizeof(name)))
 			break;
 		if (entry.bytes <= MAX_OFFSET)
 			err = add_entry(entries, name, (struct entry){ .at = entry.bytes });
@@ -96,7 +96,7 @@ static uint8_t bytes_of_type(struct target_reader *memory, uint64_t type_text)
 		      { "u4", 4 },   { "int", 4 }, { "uint32_t", 4 }, { "unsigned int", 4 }, { "const uint", 4 } };
 	char name[MAX_NAME_BYTES];
 
-	hotspot_read_text(memory, type_text, name, sizeof(name));
+	target_read_text(memory, type_text, name, sizeof(name));
 	for (size_t i = 0; i < LENGTH(small); i++)
 		if (strcmp(name, small[i].name) == 0)
 			return small[i].bytes;
@@ -144,7 +144,7 @@ int hotspot_layout_read(struct target_reader *memory, struct hotspot_tables tabl
 uint64_t hotspot_get(struct target_reader *memory, const struct hotspot_layout *layout, uint64_t base,
 		     enum hotspot_field field)
 {
-	return layout->bytes[field] ? HOTSPOT_NUMBER(memory, base + layout->at[field], layout->bytes[field]) : 0;
+	return layout->bytes[field] ? target_read_number(memory, base + layout->at[field], layout->bytes[field]) : 0;
 }
 
 int hotspot_read_flag(struct target_reader *memory, const struct hotspot_layout *layout, const char *name)
@@ -154,11 +154,11 @@ int hotspot_read_flag(struct target_reader *memory, const struct hotspot_layout 
 
 	for (; count--; flag += layout->at[JVM_FLAG_BYTES]) {
 		char text[MAX_NAME_BYTES];
-		bool is_named = hotspot_read_text(memory, hotspot_get(memory, layout, flag, JVM_FLAG_NAME), text,
-						  sizeof(text)) &&
+		bool is_named = target_read_text(memory, hotspot_get(memory, layout, flag, JVM_FLAG_NAME), text,
+						 sizeof(text)) &&
 				strcmp(text, name) == 0;
 		if (is_named)
-			return HOTSPOT_NUMBER(memory, hotspot_get(memory, layout, flag, JVM_FLAG_ADDRESS), 1) != 0;
+			return target_read_number(memory, hotspot_get(memory, layout, flag, JVM_FLAG_ADDRESS), 1) != 0;
 	}
 	return -ENOENT;
 }

@@ -1,31 +1,10 @@
 #include "runtime/hotspot/memory.h"
 
-#include "base/cleanup.h"
-
-#define SMALLEST_PAGE_BYTES 4096
-
 #define PACKED_MAX_BYTES 5
 #define PACKED_BITS_PER_BYTE 6
 #define PACKED_FIRST_HIGH_BYTE 192
 /* From this version on, no byte is zero. */
 #define PACKED_SKIPS_ZERO_VERSION 20
-
-struct reader hotspot_read_some(struct target_reader *memory, uint64_t address, void *buffer, size_t size)
-{
-	while (size && !target_read(memory, address, buffer, size)) {
-		size_t in_last_page = (address + size - 1) % SMALLEST_PAGE_BYTES + 1;
-		size -= MIN(size, in_last_page);
-	}
-	return reader_of(buffer, size);
-}
-
-bool hotspot_read_text(struct target_reader *memory, uint64_t address, char *ret, size_t size)
-{
-	size_t length = address ? hotspot_read_some(memory, address, ret, size - 1).size : 0;
-
-	ret[length] = '\0';
-	return length;
-}
 
 uint32_t hotspot_unpack(struct reader *reader, int version)
 {

@@ -139,8 +139,8 @@ bool hotspot_read_thread_name(struct target_reader *memory, const struct hotspot
 
 	/* Java 8 has an array of UTF-16. Later it is one of bytes, which hold either that or Latin-1. */
 	uint64_t array = hotspot_object_field(memory, objects, string, vm->string_value);
-	size_t unit_bytes = !vm->string_coder || HOTSPOT_NUMBER(memory, string + vm->string_coder, 1) ? 2 : 1;
-	size_t length = HOTSPOT_NUMBER(memory, array + vm->array_length, sizeof(uint32_t));
+	size_t unit_bytes = !vm->string_coder || target_read_number(memory, string + vm->string_coder, 1) ? 2 : 1;
+	size_t length = target_read_number(memory, array + vm->array_length, sizeof(uint32_t));
 	uint8_t bytes[MAX_NAME_UNITS * sizeof(uint16_t)];
 	struct reader units = reader_of(bytes, MIN(vm->string_coder ? length : length * unit_bytes, sizeof(bytes)));
 	if (!array || !units.size || !target_read(memory, array + vm->array_items, bytes, units.size))

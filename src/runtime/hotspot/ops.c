@@ -212,7 +212,7 @@ static int splice_frames(struct runtime_instance *instance, const struct runtime
 	if (!is_of_sample(jvm, sample) || !jvm->stack.frames.count)
 		return 0;
 
-	int result = write_stack(instance, stack, ret);
+	int result = ARRAY_RESERVE(ret->frames, stack->frames.count) ?: write_stack(instance, stack, ret);
 	if (result > 0) {
 		hotspot_learn_names(instance);
 		while (ret->frames.count)

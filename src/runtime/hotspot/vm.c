@@ -100,8 +100,8 @@ static bool read_interpreter(struct target_reader *memory, const struct machine 
 		uint32_t start = codelet - process->code_start;
 		char text[sizeof(ENTRY_DESCRIPTION)];
 
-		hotspot_read_text(memory, hotspot_get(memory, layout, codelet, JVM_CODELET_DESCRIPTION), text,
-				  sizeof(text));
+		target_read_text(memory, hotspot_get(memory, layout, codelet, JVM_CODELET_DESCRIPTION), text,
+				 sizeof(text));
 		if (strcmp(text, ENTRY_DESCRIPTION) == 0 && vm->entry_count < LENGTH(vm->entries))
 			vm->entries[vm->entry_count++] =
 				(struct hotspot_entry){ start, start + find_link(memory, machine, codelet, size),

@@ -1,5 +1,7 @@
 #include "runtime/hotspot/walk.h"
 
+#include <string.h>
+
 #include "runtime/cache.h"
 #include "runtime/hotspot/look.h"
 
@@ -153,7 +155,10 @@ static void look_at(struct hotspot_walk *walk, struct hotspot_position at, bool 
 	const struct hotspot_process *process = &walk->vm->process;
 	uint64_t reach = at_return ? 0 : CALL_STUB_BYTES;
 
-	*ret = (struct look){ .walk = walk, .at = at };
+	/* The choices are most of it, and need no clearing. */
+	memset(ret, 0, offsetof(struct look, choices));
+	ret->walk = walk;
+	ret->at = at;
 	if (at.pc - call_stub_return(process) + reach <= reach + reach / 4)
 		look_at_call_stub(ret, at_return);
 	else if (!hotspot_is_interpreter(process, at.pc))

@@ -2,6 +2,13 @@
 
 #include "base/text.h"
 
+/* On x86-64, a small method that makes a call or two keeps no frame pointer. */
+#ifdef __aarch64__
+#define DOTNET_LINKING JIT_LINKS_CALLERS
+#else
+#define DOTNET_LINKING JIT_LINKS_UNKNOWN
+#endif
+
 static const struct jit_runtime runtimes[] = {
 	{ "java",
 	  { "libjvm.so" },
@@ -12,7 +19,7 @@ static const struct jit_runtime runtimes[] = {
 	  "run Node with --perf-basic-prof --interpreted-frames-native-stack",
 	  .linking = JIT_LINKS_ALL },
 	{ "deno", { "deno" }, "run Deno with --v8-flags=--perf-basic-prof", .linking = JIT_LINKS_ALL },
-	{ ".NET", { "libcoreclr.so" }, "set DOTNET_PerfMapEnabled=1", .linking = JIT_LINKS_CALLERS },
+	{ ".NET", { "libcoreclr.so" }, "set DOTNET_PerfMapEnabled=1", .linking = DOTNET_LINKING },
 	{ "erlang", { "beam.smp" }, .cure = "run Erlang with +JPperf true" },
 	{ "ruby", { "ruby", "libruby" }, .cure = "run Ruby with --yjit-perf" },
 	{ "JIT code", { NULL }, .cure = "have its runtime write /tmp/perf-PID.map" },

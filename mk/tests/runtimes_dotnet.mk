@@ -1,0 +1,22 @@
+# .NET from conda-forge. The oldest release's compiler builds the workload, which every later one runs.
+
+DOTNET_VERSIONS ?= 8 9 10
+DOTNET_SDK = $(RUNTIMES)/dotnet-8/lib/dotnet
+
+$(RUNTIMES)/dotnet-%/lib/dotnet:
+	$(CONDA_CREATE) dotnet-$(if $(filter 8,$*),sdk,runtime)=$*
+
+$(BUILD)/workloads/dotnet/%.dll: tests/workloads/runtimes/%.cs $(DOTNET_SDK)
+	$(call say,CSC,$@)
+	mkdir -p $(@D)
+	cp $(<:.cs=.runtimeconfig.json) $(@D)
+	DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1 $(DOTNET_SDK)/dotnet $(DOTNET_SDK)/sdk/*/Roslyn/bincore/csc.dll -nologo \
+		-optimize -out:$@ $$(printf -- '-r:%s ' $(DOTNET_SDK)/packs/Microsoft.NETCore.App.Ref/*/ref/*/*.dll) $<
+
+.PHONY: test-dotnet
+
+test-dotnet: all $(BUILD)/workloads/dotnet/Brewery.dll $(DOTNET_VERSIONS:%=$(RUNTIMES)/dotnet-%/lib/dotnet)
+	EBPROFD_BUILD=$(abspath $(BUILD)) EBPROFD_DOTNETS='$(abspath $(addsuffix /dotnet,$(filter %/lib/dotnet,$^)))' \
+		$(PYTHON) -m pytest -rs tests/e2e/runtimes/test_dotnet.py
+
+test-runtimes: test-dotnet
