@@ -88,7 +88,7 @@ static uint64_t find_metadata(const struct header *header)
 	const struct hotspot_layout *layout = header->layout;
 
 	if (layout->bytes[JVM_BLOB_MUTABLE_DATA])
-		return field_of(header, JVM_BLOB_MUTABLE_DATA) + field_of(header, JVM_BLOB_RELOCATION_SIZE);
+		return address_of(header, JVM_BLOB_RELOCATION_SIZE, field_of(header, JVM_BLOB_MUTABLE_DATA));
 	return address_of(header, JVM_NMETHOD_METADATA,
 			  layout->bytes[JVM_NMETHOD_IMMUTABLE_DATA] ? address_of(header, JVM_BLOB_DATA, header->blob)
 								    : header->blob);

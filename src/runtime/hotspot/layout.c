@@ -154,10 +154,9 @@ int hotspot_read_flag(struct target_reader *memory, const struct hotspot_layout 
 
 	for (; count--; flag += layout->at[JVM_FLAG_BYTES]) {
 		char text[MAX_NAME_BYTES];
-		bool is_named = target_read_text(memory, hotspot_get(memory, layout, flag, JVM_FLAG_NAME), text,
-						 sizeof(text)) &&
-				strcmp(text, name) == 0;
-		if (is_named)
+		if (!target_read_text(memory, hotspot_get(memory, layout, flag, JVM_FLAG_NAME), text, sizeof(text)))
+			break;
+		if (strcmp(text, name) == 0)
 			return target_read_number(memory, hotspot_get(memory, layout, flag, JVM_FLAG_ADDRESS), 1) != 0;
 	}
 	return -ENOENT;

@@ -99,6 +99,8 @@ static bool read_interpreter(struct target_reader *memory, const struct machine 
 		uint32_t size = hotspot_get(memory, layout, codelet, JVM_CODELET_SIZE);
 		uint32_t start = codelet - process->code_start;
 		char text[sizeof(ENTRY_DESCRIPTION)];
+		if (!size)
+			break;
 
 		target_read_text(memory, hotspot_get(memory, layout, codelet, JVM_CODELET_DESCRIPTION), text,
 				 sizeof(text));
