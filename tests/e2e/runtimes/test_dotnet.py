@@ -67,5 +67,6 @@ def test_code_that_can_be_freed_has_no_name_and_keeps_its_callers(brewery, ebpro
 
     stirring = window.folded().where("[unknown]_[j]", "Acme.Brewery.Stir_[j]").without("[truncated]")
     chain = r"Acme\.Brewery\.Churn;Acme\.Brewery\.Via\d;\[unknown\];Acme\.Brewery\.Stir"
-    assert stirring.total > 20 and all(re.search(chain, ";".join(methods(stack))) for stack in stirring.stacks), stirring
+    assert stirring.total > 20
+    assert all(re.search(chain, ";".join(methods(stack))) for stack in stirring.stacks), stirring
     assert "DOTNET_PerfMapEnabled" in advice(window)
