@@ -38,6 +38,7 @@ CORE = {
     "kinds/test_offcpu.py": ["two_lengths", "every_window", "brief_preemptions"],
     "daemon/test_whole_host.py": ["everyone_is_profiled"],
     "runtimes/test_python.py": ["through_c"],
+    "runtimes/test_hotspot.py": ["woken"],
     "kinds/test_faults.py": ["faults_weigh"],
     "kinds/test_reasons.py": ["cpu_limit"],
     "kinds/test_wakers.py": ["names_the_holder"],

@@ -9,7 +9,7 @@ import pytest
 from jits import WORKLOADS
 from jvms import CLASSES, JAVAS, MISSING, each_java, methods, whole
 from labelled import samples_of
-from support import EBPROF
+from support import EBPROF, IN_GUEST
 
 KERNEL = re.compile(r".*_\[k\]")
 # What getStackTrace() leaves out.
@@ -61,7 +61,8 @@ def assert_no_caller_is_skipped(cpu):
     [],
 ], ids=["interpreter", "c1", "c2", "mixed", "inlined"])
 def test_no_caller_is_skipped_wherever_a_sample_falls(play, flags):
-    cpu = play("calls", 0.6, "--cpu", "-F", 4999, flags=["-Xbatch", *flags]).folded()
+    # An emulated processor cannot keep up with the higher rate.
+    cpu = play("calls", 0.8, "--cpu", "-F", 499 if IN_GUEST else 2999, flags=["-Xbatch", *flags]).folded()
     assert_no_caller_is_skipped(cpu)
     assert whole(cpu).total >= 0.99 * cpu.total, cpu.where("[truncated]")
     assert flags or cpu.weight(re.compile(r"Bakery\.\w+_\[i\]"))
