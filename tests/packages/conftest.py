@@ -2,7 +2,7 @@
 
 import contextlib
 import platform
-import subprocess
+import tarfile
 
 import pytest
 
@@ -26,8 +26,10 @@ def released():
 @pytest.fixture(scope="session")
 def unpacked(released, tmp_path_factory):
     folder = tmp_path_factory.mktemp("unpacked")
-    subprocess.run(["tar", "-xf", released(".tar.gz"), "--strip-components=1", "-C", folder], check=True)
-    return folder
+    with tarfile.open(released(".tar.gz")) as archive:
+        archive.extractall(folder)
+    [top] = folder.iterdir()
+    return top
 
 
 @pytest.fixture
