@@ -10,7 +10,7 @@
 #define MAX_SYMBOLS (4 * 1000 * 1000)
 /* Folding of identical code can give one address thousands of names. */
 #define MAX_ALIASES 256
-#define MAX_SPELLINGS 65536
+#define MAX_SPELLINGS 16384
 #define MAX_UNSIZED_BYTES MIB
 #define VERSION_HIDDEN 0x8000
 #define TABLE_SHIFT 32
@@ -252,39 +252,34 @@ bool symbols_variable_at(const struct symbols *symbols, uint64_t address, struct
 	return best.symbol.name;
 }
 
-/* Where the string table has that name. A name can also be the end of a longer one. */
-struct spellings {
-	ARRAY(size_t) offsets;
-};
-
 static int compare_offsets(const void *left, const void *right)
 {
-	return (*(const size_t *)left > *(const size_t *)right) - (*(const size_t *)left < *(const size_t *)right);
+	return (*(const uint32_t *)left > *(const uint32_t *)right) -
+	       (*(const uint32_t *)left < *(const uint32_t *)right);
 }
 
-static void find_spellings(const struct symbol_table *table, const char *name, struct spellings *ret)
+/* Where the string table has that name, which can also be the end of a longer one. Returns how many places. */
+static size_t find_spellings(const struct symbol_table *table, const char *name, uint32_t ret_offsets[MAX_SPELLINGS])
 {
 	const Elf_Data *strings = elf_getdata(elf_getscn(table->elf, table->strings_index), NULL);
-	const char *start = strings ? strings->d_buf : NULL;
+	const char *start = strings ? strings->d_buf : NULL, *at = start;
+	size_t count = 0;
 
-	for (const char *at = start; at && (at = memmem(at, start + strings->d_size - at, name, strlen(name) + 1));
-	     at++)
-		if (ret->offsets.count == MAX_SPELLINGS || ARRAY_PUSH(ret->offsets, (size_t)(at - start)))
-			return;
+	while (at && count < MAX_SPELLINGS && (at = memmem(at, start + strings->d_size - at, name, strlen(name) + 1)))
+		ret_offsets[count++] = at++ - start;
+	return count;
 }
 
 /* The strings are searched first and the symbols then, each from start to end. Going from each symbol to its name would
  * jump about in a file of which only a little may be in memory at a time. */
 static bool find_in_table(const struct symbol_table *table, const char *name, struct symbol *ret)
 {
-	struct spellings found = { 0 };
-	find_spellings(table, name, &found);
-
-	CLEANUP(free) size_t *offsets = found.offsets.items;
+	uint32_t offsets[MAX_SPELLINGS];
+	size_t count = find_spellings(table, name, offsets);
 	GElf_Sym entry;
-	for (int i = 0; offsets && read_entry(table, i, &entry); i++) {
-		if (is_defined(&entry) && bsearch(&(size_t){ entry.st_name }, offsets, found.offsets.count,
-						  sizeof(*offsets), compare_offsets)) {
+
+	for (int i = 0; count && read_entry(table, i, &entry); i++) {
+		if (is_defined(&entry) && bsearch(&entry.st_name, offsets, count, sizeof(*offsets), compare_offsets)) {
 			*ret = (struct symbol){ .name = elf_strptr(table->elf, table->strings_index, entry.st_name),
 						.start = entry.st_value,
 						.size = entry.st_size };
