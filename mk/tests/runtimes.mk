@@ -40,7 +40,7 @@ test-runtimes: e2e-programs runtimes ## test other releases of each runtime (nee
 	EBPROFD_BUILD=$(abspath $(BUILD)) EBPROFD_PYTHONS='$(abspath $(OTHER_PYTHONS))' \
 		EBPROFD_NODES='$(abspath $(OTHER_NODES))' \
 		EBPROFD_PY_SPY=$(abspath $(RUNTIMES))/py-spy/bin/py-spy EBPROFD_GO=$(abspath $(RUNTIMES))/go/bin/go \
-		$(PYTHON) -m pytest -rs $(addprefix tests/e2e/runtimes/test_,python.py python_layouts.py node.py go.py)
+		$(PYTHON) -m pytest -rs $(addprefix tests/e2e/runtimes/test_,python.py python_layouts.py node.py go.py goroutines.py)
 
 $(RUNTIMES)/php-%/bin/php:
 	$(CONDA_CREATE) php=$*

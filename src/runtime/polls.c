@@ -3,9 +3,9 @@
 #include "base/clock.h"
 #include "runtime/registry.h"
 
-/* After a first 300 ms, the polls of all processes together may take 0.5% of a core. */
+/* After a first 150 ms, the polls of all processes together may take 0.5% of a core. */
 #define POLL_COST 200
-#define POLL_CREDIT_NS (300 * NS_PER_MS * POLL_COST)
+#define POLL_CREDIT_NS (150 * NS_PER_MS * POLL_COST)
 
 void runtime_plan_poll(struct runtime_instance *instance, uint64_t mean_interval_ns, uint64_t spent_ns)
 {

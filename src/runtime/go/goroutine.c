@@ -12,6 +12,8 @@
 /* Added to a status while the collector scans the stack. */
 #define STATUS_SCANNING 0x1000
 
+#define LIVELY_LOOKS 40
+
 /* Only the runtime's own goroutines wait for these, and Go's profile leaves them out too. */
 static const char *const own_reasons[] = {
 	"[GC worker (idle)]", "[GC sweep wait]", "[GC scavenge wait]",       "[force gc (idle)]",
@@ -78,7 +80,7 @@ void go_goroutine_read(struct target_reader *memory, const struct go_layout *lay
 	read_fields(memory, layout, before.address, fields);
 	memo->wait = (fields[GO_ID] << CHAR_BIT | fields[GO_TURNS]) << 1 | 1;
 	memo->state = hash_bytes(fields, sizeof(fields)) | 1;
-	memo->is_steady = memo->state == before.state;
+	memo->liveliness = before.state && memo->state != before.state ? LIVELY_LOOKS : MAX(before.liveliness, 1) - 1;
 	*goroutine = (struct go_goroutine){
 		*memo,
 		.is_new_wait = before.wait && before.wait != memo->wait,
@@ -90,7 +92,7 @@ void go_goroutine_read(struct target_reader *memory, const struct go_layout *lay
 		.link = fields[GO_LINK],
 	};
 
-	if (memo->is_steady && before.is_steady)
+	if (memo->state == before.state)
 		goroutine->finding = GO_UNCHANGED;
 	else if (is_waiting(layout, fields) && read_stack(memory, layout, fields, goroutine, stacks))
 		goroutine->finding = GO_WAITING;

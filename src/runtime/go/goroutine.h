@@ -15,9 +15,8 @@ struct go_memo {
 	/* Which wait it is in, and a hash of all that was read of it but its stack. */
 	uint32_t wait;
 	uint32_t state;
-	/* It was the same at the last two looks. Its count of turns can come round to the same by chance, but hardly
-	 * twice, so its stack is no longer read. */
-	bool is_steady;
+	/* For how many more looks it counts as one that has moved lately. */
+	uint8_t liveliness;
 };
 
 enum go_finding {

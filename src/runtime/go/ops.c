@@ -14,8 +14,9 @@
 /* Of more goroutines than this, only every few are followed, and each stands for those between. */
 #define MAX_FOLLOWED 65536
 #define MOVING_PER_POLL 256
-#define OTHERS_PER_POLL 256
-#define MAX_PER_JOB 1024
+#define OTHERS_PER_POLL 768
+#define MAX_PER_JOB (MOVING_PER_POLL + OTHERS_PER_POLL)
+#define MAX_JOBS (MAX_FOLLOWED / MAX_PER_JOB)
 #define MAX_JOB_STACK_BYTES MIB
 
 struct slot {
@@ -33,8 +34,9 @@ struct go {
 	/* One for each `stride` of Go's list, which only grows, and in which a goroutine that ends is used again. */
 	ARRAY(struct slot) slots;
 	uint64_t stride;
-	/* Those before this have been seen. */
+	/* Those before these have been seen once, and twice. */
 	size_t seen;
+	size_t settled;
 	size_t next_moving;
 	size_t next_other;
 	struct go_sites sites;
@@ -48,8 +50,9 @@ struct job {
 	/* As read by the job. Its count is 0 if that failed. */
 	struct go_slice list;
 	go_stack_bytes stacks;
-	/* The job lowers it if it runs out of room. */
+	/* How many were chosen, and how many were read before the job ran out of room. */
 	size_t count;
+	size_t done;
 	size_t slots[MAX_PER_JOB];
 	struct go_goroutine goroutines[MAX_PER_JOB];
 };
@@ -109,7 +112,7 @@ static int run_job(void *data)
 				&memory.reader, job->list.items + job->slots[done] * job->stride * sizeof(uint64_t));
 		go_goroutine_read(&memory.reader, &job->layout, &job->goroutines[done], &job->stacks);
 	}
-	job->count = done;
+	job->done = done;
 	job->spent_ns += clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
 	return 0;
 }
@@ -120,11 +123,11 @@ static void choose(const struct go *go, struct job *job, size_t slot)
 	job->goroutines[job->count++].memo = go->slots.items[slot].memo;
 }
 
-static void choose_in_turn(const struct go *go, struct job *job, bool is_steady, size_t count, size_t *next)
+static void choose_in_turn(const struct go *go, struct job *job, bool is_moving, size_t count, size_t *next)
 {
-	for (size_t tried = 0; tried < go->seen && count; tried++) {
-		*next = (*next + 1) % go->seen;
-		if (go->slots.items[*next].memo.is_steady == is_steady) {
+	for (size_t tried = 0; tried < go->settled && count; tried++) {
+		*next = (*next + 1) % go->settled;
+		if ((go->slots.items[*next].memo.liveliness > 0) == is_moving) {
 			choose(go, job, *next);
 			count--;
 		}
@@ -134,7 +137,7 @@ static void choose_in_turn(const struct go *go, struct job *job, bool is_steady,
 static void forget_goroutines(struct go *go)
 {
 	go_sites_release(&go->sites);
-	go->slots.count = go->seen = 0;
+	go->slots.count = go->seen = go->settled = 0;
 }
 
 static int follow_list(struct go *go, uint64_t count)
@@ -170,7 +173,7 @@ static int look(const struct go_unwinder *unwinder, struct job **owner)
 	if (err)
 		return err;
 
-	for (size_t i = 0; i < job->count; i++) {
+	for (size_t i = 0; i < job->done; i++) {
 		const struct go_goroutine *goroutine = &job->goroutines[i];
 		struct slot *slot = &go->slots.items[job->slots[i]];
 
@@ -201,15 +204,19 @@ static uint64_t poll_goroutines(struct runtime_instance *instance)
 	memset(job, 0, offsetof(struct job, slots));
 	job->tid = (pid_t)instance->process->pid;
 	job->layout = go->layout;
-	choose_in_turn(go, job, false, MOVING_PER_POLL, &go->next_moving);
-	choose_in_turn(go, job, true, OTHERS_PER_POLL, &go->next_other);
+	choose_in_turn(go, job, true, MOVING_PER_POLL, &go->next_moving);
+	choose_in_turn(go, job, false, OTHERS_PER_POLL, &go->next_other);
 
-	/* New ones are all looked at now, since they count nowhere until then. */
 	int err = look(&unwinder, &job);
-	for (size_t left = MAX_FOLLOWED / MAX_PER_JOB; !err && left && go->seen < go->slots.count; left--) {
-		while (job->count < MAX_PER_JOB && go->seen + job->count < go->slots.count)
-			choose(go, job, go->seen + job->count);
+
+	/* New ones count nowhere until they are seen, and a second look tells which of them move. */
+	size_t seen_before = go->seen;
+	for (size_t next = go->settled, left = MAX_JOBS; !err && left && next < go->slots.count; left--) {
+		while (job->count < MAX_PER_JOB && next + job->count < go->slots.count)
+			choose(go, job, next + job->count);
 		err = look(&unwinder, &job);
+		next = err ? next : MIN(next + job->done, go->seen);
+		go->settled = MIN(next, seen_before);
 	}
 	/* What can no longer be read must not go on counting. */
 	if (err == -EFAULT)

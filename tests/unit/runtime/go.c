@@ -61,24 +61,25 @@ TEST(a_stack_that_changed_while_it_was_read_is_not_used)
 	assert_int_equal(look(&process, &(struct go_goroutine){ 0 }), GO_NOT_WAITING);
 }
 
-TEST(a_sleeper_is_read_twice_and_then_left_alone_until_it_moves)
+TEST(a_sleeper_is_read_once_and_then_left_alone_until_it_moves)
 {
 	struct process process = waiting();
 	struct go_goroutine goroutine = { 0 };
 
 	for (int round = 0; round < 10; round++) {
 		process.fields[GO_STATUS] ^= 0x1000;
-		assert_int_equal(look(&process, &goroutine), round < 2 ? GO_WAITING : GO_UNCHANGED);
+		assert_int_equal(look(&process, &goroutine), round < 1 ? GO_WAITING : GO_UNCHANGED);
 		assert_false(goroutine.is_new_wait);
 	}
-	assert_int_equal(process.stack_reads, 2);
+	assert_int_equal(process.stack_reads, 1);
+	assert_int_equal(goroutine.memo.liveliness, 0);
 
 	process.fields[GO_SP] += 8;
 	assert_int_equal(look(&process, &goroutine), GO_WAITING);
 	assert_false(goroutine.is_new_wait);
 	process.fields[GO_TURNS]++;
 	assert_int_equal(look(&process, &goroutine), GO_WAITING);
-	assert_true(goroutine.is_new_wait);
+	assert_true(goroutine.is_new_wait && goroutine.memo.liveliness);
 }
 
 TEST(only_the_programs_goroutines_that_have_no_thread_are_waiting)
@@ -113,7 +114,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_stack_that_changed_while_it_was_read_is_not_used),
-		cmocka_unit_test(a_sleeper_is_read_twice_and_then_left_alone_until_it_moves),
+		cmocka_unit_test(a_sleeper_is_read_once_and_then_left_alone_until_it_moves),
 		cmocka_unit_test(only_the_programs_goroutines_that_have_no_thread_are_waiting),
 		cmocka_unit_test(references_are_found_before_and_after_the_code),
 	};

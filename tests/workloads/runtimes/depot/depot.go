@@ -117,7 +117,7 @@ var moreScenes = map[string]func(peer string){}
 // A service with something slow in it, beside the usual crowd that has nothing to do.
 func serve(scene, peer string) {
 	jobs := make(chan int)
-	start(2000, receiver)
+	start(10000, receiver)
 	start(50, func() {
 		for range jobs {
 		}
