@@ -62,7 +62,7 @@ def assert_no_caller_is_skipped(cpu):
 ], ids=["interpreter", "c1", "c2", "mixed", "inlined"])
 def test_no_caller_is_skipped_wherever_a_sample_falls(play, flags):
     # An emulated processor cannot keep up with the higher rate.
-    cpu = play("calls", 0.8, "--cpu", "-F", 499 if IN_GUEST else 2999, flags=["-Xbatch", *flags]).folded()
+    cpu = play("calls", 0.4, "--cpu", "-F", 499 if IN_GUEST else 2999, flags=["-Xbatch", *flags]).folded()
     assert_no_caller_is_skipped(cpu)
     assert whole(cpu).total >= 0.99 * cpu.total, cpu.where("[truncated]")
     assert flags or cpu.weight(re.compile(r"Bakery\.\w+_\[i\]"))

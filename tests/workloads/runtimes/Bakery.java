@@ -89,8 +89,13 @@ public class Bakery {
 	static void calls() throws Exception {
 		for (int round = 0; round < 30; round++)
 			mix();
+		java.lang.management.ThreadMXBean clock = java.lang.management.ManagementFactory.getThreadMXBean();
+		long nanoseconds = (long) (seconds * 1e9);
+		seconds /= 8;
 		cue();
-		repeat(Bakery::mix);
+		// By this thread's own clock, which stands still while it waits for the compiler or for a CPU.
+		for (long end = clock.getCurrentThreadCpuTime() + nanoseconds; clock.getCurrentThreadCpuTime() < end;)
+			repeat(Bakery::mix);
 	}
 
 	// Waits under hot code, a lambda, reflection and a class's initializer, after reporting its own view of that stack.
