@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from profiles import Folded
-from support import EBPROF, ROOT, wait_until
+from support import EBPROF, ROOT, stat_fields, wait_until
 
 SCRIPTS = ROOT / "tests/workloads/runtimes"
 KERNEL = re.compile(r".*_\[k\]")
@@ -31,7 +31,7 @@ def play_scene(shop, ebprofd, *options):
 
 
 def wait_until_asleep(pid):
-    wait_until(lambda: Path(f"/proc/{pid}/stat").read_text().split()[2] == "S", "the script to wait")
+    wait_until(lambda: stat_fields(pid)[0] == "S", "the script to wait")
 
 
 def script_frames(stack):

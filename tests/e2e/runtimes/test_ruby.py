@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from scripts import (KERNEL, NATIVE, SCRIPTS, assert_layout, each, fetch, first_finding, functions, line_with, lines_of,
                      main_reason, play_scene, rooted, script_frames, wait_until_asleep)
-from support import free_port, wait_for_port
+from support import free_port, stat_fields, wait_for_port, wait_until
 from warehouse import warehouse
 
 SHOP = SCRIPTS / "shop.rb"
@@ -153,9 +153,12 @@ def test_no_name_is_wrong_while_code_is_freed_and_the_heap_compacted(play):
 
 @each_ruby
 def test_lines(ruby, spawn, ebprofd):
-    shop = spawn(ruby, "--disable-gems", SHOP, "business", 60).ready()
+    """They are read from the process, which must therefore outlive the daemon."""
+    shop = spawn(ruby, "--disable-gems", SHOP, "business", 600).ready()
+    daemon = ebprofd("-F", 999, "-p", shop.pid, "--lines")
     shop.send()
-    cpu = ebprofd("-F", 999, "-p", shop.pid, "--lines", "--duration", "0.5s").finish().folded()
+    wait_until(lambda: int(stat_fields(shop.pid)[11]) >= 40, "0.4 s of CPU time")
+    cpu = daemon.stop().folded()
     prefix = "Object#" * (release(ruby) >= (3, 3))
     calls = {line_with(SHOP, text) for text in ["  shop.sell", "  shop.audit"]}
     assert calls <= lines_of(cpu, prefix + "trade") <= set(range(min(calls) - 2, max(calls) + 6)), cpu
