@@ -143,7 +143,10 @@ class Page:
         return read_frames(self.driver.execute_script("return new XMLSerializer().serializeToString(document)"))
 
     def click_in_svg(self, name):
-        self.driver.find_element(By.XPATH, f"//*[@id='frames']/*[starts-with(*[1], '{name}\n')]").click()
+        """A frame by its name, or a button by its #id. Firefox's driver cannot click an SVG group by itself."""
+        path = f"//*[@id='{name[1:]}']" if name[0] == "#" else f"//*[@id='frames']/*[starts-with(*[1], '{name}\n')]"
+        box = self.run("return arguments[0].getBoundingClientRect().toJSON()", self.driver.find_element(By.XPATH, path))
+        self.mouse((box["x"] + box["width"] / 2, box["y"] + box["height"] / 2), press=True)
 
     def complaints(self):
         return [entry for entry in self.driver.get_log("browser") if EXPECTED_MESSAGE not in entry["message"]]

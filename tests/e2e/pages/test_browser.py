@@ -56,13 +56,13 @@ def test_the_svg_zooms_searches_and_turns(page, tmp_path):
     assert frames[("shop", "main", "serve", "render", "escape")].width == pytest.approx(WIDTH * 300 / 400.15)
     assert max(frames, key=len)[-1] == "deep8" and page.find("svg").size["height"] > height
 
-    page.find("#search").click()
+    page.click_in_svg("#search")
     page.driver.switch_to.alert.send_keys("parse|escape")
     page.driver.switch_to.alert.accept()
     page.await_text("#matched", "Matched 50.0%, 500")
 
     for button in "#reset", "#reverse", "#icicle":
-        page.find(button).click()
+        page.click_in_svg(button)
     frames = page.svg_frames()
     assert frames[()].y == 0 and frames[("escape",)].width == pytest.approx(WIDTH * 0.45, abs=1)
 
@@ -176,7 +176,7 @@ def test_the_diff_page_shows_both_sides(page, tmp_path):
     assert page.frame(0.1, 1) == "Before 100 (50.0%) · After 0 (0.0%) · Change −100 (gone) · Self −100 (gone) · gone"
     assert page.name(0.4, 1) == "new"
     page.click("Before")
-    assert page.name(0.4, 1) == "gone"
+    assert page.name(0.41, 1) == "gone"
     page.click("Table")
     assert page.rows() == [["+100", "+100", "0", "100", "new"], ["+100", "+100", "100", "200", "slow"],
                            ["−100", "−100", "100", "0", "gone"]]
@@ -286,7 +286,7 @@ def test_the_svg_colours_as_the_file_does_and_hides_idle_time(page, waits):
     picture = waits("svg")
     still, live = read_frames(picture.read_bytes()), page.open(picture).svg_frames()
     assert {path: frame.fill for path, frame in live.items()} == {path: frame.fill for path, frame in still.items()}
-    page.find("#hide-idle").click()
+    page.click_in_svg("#hide-idle")
     assert page.svg_frames()[("shop", "main", "serve", "audit")].width == pytest.approx(WIDTH * 300 / 4520)
 
 
