@@ -110,7 +110,7 @@ TEST(a_record_of_no_size_ends_the_reading)
 	struct jitdump_parser parser = { 0 };
 
 	put_header(&dump, 0);
-	CLEANUP(perf_map_free) struct perf_map *map = parse(&dump, sizeof(dump.bytes), &parser);
+	CLEANUP(perf_map_free) UNUSED struct perf_map *map = parse(&dump, sizeof(dump.bytes), &parser);
 	assert_true(parser.is_damaged);
 }
 

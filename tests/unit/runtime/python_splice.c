@@ -21,7 +21,7 @@ static void check(enum python_style style, const char *native, const char *pytho
 			struct python_frame_item frame;
 			struct python_call_item call;
 		} items[32];
-	} record = { .stack = { strlen(python) * PYTHON_ITEM_ALIGNMENT, end } };
+	} record = { .stack = { .item_bytes = strlen(python) * PYTHON_ITEM_ALIGNMENT, .end = end } };
 
 	for (size_t i = 0; python[i]; i++) {
 		uint64_t address = STACK_BASE + (uint64_t)(python[i] - '0') * FRAME_BYTES + sizeof(address);

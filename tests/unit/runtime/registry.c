@@ -99,7 +99,7 @@ static struct runtime_stack stack_at(size_t process, uint64_t address)
 
 TEST(one_key_gives_its_inlined_frames_and_is_named_once)
 {
-	CLEANUP(runtime_stack_release) struct runtime_stack first = stack_at(0, 1);
+	CLEANUP(runtime_stack_release) UNUSED struct runtime_stack first = stack_at(0, 1);
 	CLEANUP(runtime_stack_release) struct runtime_stack again = stack_at(0, 1);
 	assert_int_equal(seen.named, 1);
 
@@ -114,7 +114,7 @@ TEST(one_key_gives_its_inlined_frames_and_is_named_once)
 	assert_int_equal(names->frames[1].line, 3);
 	assert_int_equal(names->frames[1].type, FRAME_INLINED);
 
-	CLEANUP(runtime_stack_release) struct runtime_stack of_another = stack_at(1, 1);
+	CLEANUP(runtime_stack_release) UNUSED struct runtime_stack of_another = stack_at(1, 1);
 	CLEANUP(runtime_stack_release) struct runtime_stack nameless = stack_at(1, NAMELESS_ADDRESS);
 	assert_int_equal(seen.named, 3);
 	assert_true(runtime_frame_is_native(&nameless.frames.items[0]));
