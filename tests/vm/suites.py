@@ -40,7 +40,6 @@ CORE = {
     "runtimes/test_python.py": ["through_c"],
     "runtimes/test_hotspot.py": ["woken"],
     "kinds/test_faults.py": ["faults_weigh"],
-    "kinds/test_reasons.py": ["cpu_limit"],
     "kinds/test_wakers.py": ["names_the_holder"],
     "daemon/test_lifecycles.py": ["short_processes"],
     "stacks/test_unwind_places.py": ["deep_recursion", "signal_handler", "never_returns", "vdso", "plt_stub",
@@ -48,6 +47,7 @@ CORE = {
     "stacks/test_unwind_programs.py": ["reach_the_root and (redis or xz or perl)"],
 }
 STACKS = {
+    "kinds/test_reasons.py": ["cpu_limit"],
     "daemon/test_lifecycles.py": ["20_ms", "gcc", "after_an_exec and auto", "reused_pid"],
     "daemon/test_changing_files.py": ["truncated_after", "changed_on_disk and replaced-before",
                                       "containers_file and overlay-long"],
