@@ -39,9 +39,10 @@ def empty(unpacked, tmp_path_factory):
     root = tmp_path_factory.mktemp("empty")
     make_mount_points(root)
     shutil.copytree(unpacked / "bin", root / BIN[1:])
-    lines = 20_000 if IN_GUEST else 200_000
+    # With its one emulated CPU, a guest cannot unwind at a high rate.
+    lines, rate = (40_000, 299) if IN_GUEST else (200_000, 4999)
     (root / "many.folded").write_text("".join(f"main;caller{i % 997};leaf{i} 1\n" for i in range(lines)))
-    run(root, f"{BIN}/ebprofd", "-o", "/profiles", "-F", 4999, "--", f"{BIN}/ebprof", "top", "/many.folded")
+    run(root, f"{BIN}/ebprofd", "-o", "/profiles", "-F", rate, "--", f"{BIN}/ebprof", "top", "/many.folded")
     return root
 
 
@@ -56,7 +57,7 @@ def certificate(empty):
 def test_in_an_empty_root_stacks_are_whole_and_named(empty):
     [window] = read_windows(empty / "profiles")
     cpu = window.folded()
-    assert cpu.total > 100 and cpu.share("_start", "main") > 0.9, cpu
+    assert cpu.total > 100 and cpu.share("_start", "main") > 0.9, (window.kinds["cpu"], cpu)
     assert window.kinds["cpu"]["whole_share"] > 0.95 and window.kinds["cpu"]["named_share"] > 0.95, cpu
 
 
