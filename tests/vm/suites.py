@@ -39,6 +39,8 @@ CORE = {
     "daemon/test_whole_host.py": ["everyone_is_profiled"],
     "runtimes/test_python.py": ["through_c"],
     "runtimes/test_hotspot.py": ["woken"],
+    "runtimes/test_node.py": ["through_c"],
+    "runtimes/test_goroutines.py": ["own_dump"],
     "kinds/test_faults.py": ["faults_weigh"],
     "kinds/test_wakers.py": ["names_the_holder"],
     "daemon/test_lifecycles.py": ["short_processes"],
