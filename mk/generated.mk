@@ -30,12 +30,13 @@ $(BUILD)/bpf/%.o: $(BUILD)/bpf/%.unlinked.o
 
 GENERATED_HEADERS += $(BUILD)/generated/walker_objects.inc
 
+# A walker is unpacked only when its runtime is seen.
 $(BUILD)/generated/walker_objects.inc: $(WALKERS:%=$(BUILD)/bpf/walkers/%.o)
 	mkdir -p $(@D)
 	for name in $(WALKERS); do \
-		echo "static const unsigned char $${name}_object[] __attribute__((aligned(8))) = {"; \
-		od -An -v -tu1 $(BUILD)/bpf/walkers/$$name.o | sed 's/[0-9][0-9]*/&,/g'; \
-		echo '};'; \
+		echo "static const unsigned char $${name}_packed[] = {"; \
+		gzip -9 -n <$(BUILD)/bpf/walkers/$$name.o | od -An -v -tu1 | sed 's/[0-9][0-9]*/&,/g'; \
+		echo "}; enum { $${name}_bytes = $$(wc -c <$(BUILD)/bpf/walkers/$$name.o) };"; \
 	done >$@
 
 $(SKELETON): $(BUILD)/bpf/ebprofd.o

@@ -1,4 +1,5 @@
 /* Loads a runtime's walker into the running programs; see abi/walkers.h. */
+#include <libdeflate.h>
 #include <string.h>
 
 #include "abi/walkers.h"
@@ -7,12 +8,13 @@
 
 #include "walker_objects.inc"
 
-#define OBJECT_ROW(ID, name) [RUNTIME_##ID] = { #name, name##_object, sizeof(name##_object) },
+#define OBJECT_ROW(ID, name) [RUNTIME_##ID] = { #name, name##_packed, sizeof(name##_packed), name##_bytes },
 #define HOOK_ROW(hook, slot) { "on_" #hook, "walk_" #hook, #hook "_walkers", slot },
 
 static const struct {
 	const char *name;
-	const void *bytes;
+	const void *packed;
+	size_t packed_size;
 	size_t size;
 } objects[RUNTIME_COUNT] = { RUNTIMES_WITH_WALKER(OBJECT_ROW) };
 
@@ -134,6 +136,19 @@ static int fill_tables(struct programs *programs, const struct bpf_object *objec
 	return err;
 }
 
+/* The caller frees it. NULL without memory. */
+static void *unpack(enum runtime_id runtime)
+{
+	struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+	CLEANUP(free) void *bytes = malloc(objects[runtime].size);
+	bool is_done = inflater && bytes &&
+		       !libdeflate_gzip_decompress(inflater, objects[runtime].packed, objects[runtime].packed_size,
+						   bytes, objects[runtime].size, NULL);
+
+	libdeflate_free_decompressor(inflater);
+	return is_done ? TAKE(bytes) : NULL;
+}
+
 int programs_load_walker(struct programs *programs, enum runtime_id runtime, struct problem *problem)
 {
 	if (!objects[runtime].size || runtime == BUILT_IN_RUNTIME ||
@@ -147,8 +162,9 @@ int programs_load_walker(struct programs *programs, enum runtime_id runtime, str
 
 	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = objects[runtime].name,
 		    .btf_custom_path = programs->excerpt_path[0] ? programs->excerpt_path : NULL);
+	CLEANUP(free) void *bytes = unpack(runtime);
 	CLEANUP(bpf_object__close)
-	struct bpf_object *object = bpf_object__open_mem(objects[runtime].bytes, objects[runtime].size, &options);
+	struct bpf_object *object = bpf_object__open_mem(bytes, objects[runtime].size, &options);
 
 	int err = object ? choose_programs(programs, object) : -errno;
 	if (!err)

@@ -8,7 +8,9 @@
 #define MAX_MEMORY_THINNING 1000.0
 /* A step shrinks again once its stacks take less than this part of their budget. */
 #define AIM 0.7
-#define MEMORY_ALARM 0.85
+#define MEMORY_ALARM 0.9
+/* Memory that is short for any other reason than a full window is hardly helped by fewer stacks. */
+#define MAX_THINNING_WHEN_SHORT 4.0
 #define RELAXATION 0.8
 #define LEAST_BURST_STACKS 256
 #define BURSTS_IN_BUDGET 4
@@ -76,12 +78,14 @@ static bool keep_memory_budget(struct governor *governor, const struct pipeline_
 	double used_bytes = (double)(usage_rss_bytes() + status->helper_rss_bytes + programs_map_bytes(programs)) -
 			    (double)governor->plan->programs.settings.ring_bytes;
 	bool is_short = used_bytes > (double)governor->options->max_memory_bytes * MEMORY_ALARM;
-	bool is_pressed = is_short || TAKE_OR(governor->has_filled_window, false);
+	bool has_filled_window = TAKE_OR(governor->has_filled_window, false),
+	     is_pressed = is_short || has_filled_window;
+	double most = has_filled_window ? MAX_MEMORY_THINNING
+					: MAX(governor->memory_thinning * RELAXATION, MAX_THINNING_WHEN_SHORT);
 
 	governor->was_over_memory |= is_pressed;
 	governor->has_passed_memory |= used_bytes > (double)governor->options->max_memory_bytes;
-	governor->memory_thinning =
-		MIN(MAX(governor->memory_thinning * (is_pressed ? 2 : RELAXATION), 1), MAX_MEMORY_THINNING);
+	governor->memory_thinning = MIN(MAX(governor->memory_thinning * (is_pressed ? 2 : RELAXATION), 1), most);
 	return is_short;
 }
 

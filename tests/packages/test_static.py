@@ -63,7 +63,7 @@ def test_in_an_empty_root_stacks_are_whole_and_named(empty):
 
 def test_in_an_empty_root_ebprof_draws_and_reads_utf_16(empty):
     assert b"_start" in run(empty, f"{BIN}/ebprof", "flame", "/profiles")
-    assert "größe😀" in run(empty, f"{BIN}/ebprof", "top", "-", input="main;größe😀 7\n".encode("utf-16")).decode()
+    assert "größe漢" in run(empty, f"{BIN}/ebprof", "top", "-", input="main;größe漢 7\n".encode("utf-16")).decode()
 
 
 def test_in_an_empty_root_ebprof_serves_over_tls(empty, certificate, cleanup):

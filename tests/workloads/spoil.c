@@ -18,8 +18,9 @@ FRAME void go_deep(int left)
 
 	if (left)
 		go_deep(left - 1);
-	for (; !left; nap(20 * MS))
-		spin(20000);
+	else
+		for (;; nap(20 * MS))
+			spin(20000);
 	room[0] = 0;
 	(void)room;
 }

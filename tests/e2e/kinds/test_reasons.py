@@ -145,7 +145,7 @@ def test_a_process_has_only_so_many_objects_and_a_rare_long_wait_keeps_its_own(e
         import json, os, select
         print("ready", flush=True)
         input()
-        for timeout in [0.001] * 300 + [0.1]:
+        for timeout in [0.003] * 300 + [0.1]:
             ends = os.pipe()
             select.select(ends[:1], [], [], timeout)
             inode = os.fstat(ends[0]).st_ino
