@@ -31,7 +31,7 @@ $(BUILD)/bpf/%.o: $(BUILD)/bpf/%.unlinked.o
 GENERATED_HEADERS += $(BUILD)/generated/walker_objects.inc
 
 # A walker is unpacked only when its runtime is seen.
-$(BUILD)/generated/walker_objects.inc: $(WALKERS:%=$(BUILD)/bpf/walkers/%.o)
+$(BUILD)/generated/walker_objects.inc: $(WALKERS:%=$(BUILD)/bpf/walkers/%.o) mk/generated.mk
 	mkdir -p $(@D)
 	for name in $(WALKERS); do \
 		echo "static const unsigned char $${name}_packed[] = {"; \

@@ -18,11 +18,8 @@ FRAME void go_deep(int left)
 
 	if (left)
 		go_deep(left - 1);
-	else
-		for (;; nap(20 * MS))
-			spin(20000);
-	room[0] = 0;
-	(void)room;
+	for (room[0] = !left; room[0]; nap(20 * MS))
+		spin(20000);
 }
 
 FRAME void *run_deep(void *context)

@@ -9,6 +9,7 @@ MIB = 1 << 20
 
 
 @pytest.mark.guest
+@pytest.mark.alone
 def test_faults_weigh_what_became_resident_whatever_the_page_size(ebprofd, spawn):
     program = spawn(workload("touch")).ready()
     daemon = ebprofd("--faults", "-p", program.pid)
@@ -22,6 +23,7 @@ def test_faults_weigh_what_became_resident_whatever_the_page_size(ebprofd, spawn
 
 
 @pytest.mark.guest
+@pytest.mark.alone
 @pytest.mark.parametrize("how", ["moved", "rival"])
 def test_faults_weigh_their_own_pages_when_they_are_interrupted(ebprofd, spawn, how):
     program = spawn(workload("jostled"), how).ready()
@@ -35,6 +37,7 @@ def test_faults_weigh_their_own_pages_when_they_are_interrupted(ebprofd, spawn, 
 
 
 @pytest.mark.guest
+@pytest.mark.alone
 def test_faults_weigh_a_huge_page_in_full_after_a_free(ebprofd, spawn):
     program = spawn(workload("freeing")).ready()
     daemon = ebprofd("--faults", "-p", program.pid)
