@@ -172,6 +172,8 @@ static void record(struct session *session)
 			recorder_cut_by(recorder, session->end_ns);
 		if (recorder->cut_ns && now_ns >= recorder->cut_ns) {
 			bool is_last = session->end_ns && recorder->cut_ns + NS_PER_US > session->end_ns;
+			if (is_last && !session->stop_signal)
+				pipeline_take_time(recorder->pipeline);
 			close_window(session);
 			if (is_last)
 				return;

@@ -7,6 +7,7 @@
 /* How long after its cut a window waits for slow processes. Each later state still gets a little time of its own, for
  * the sake of the other processes. With four states that wait, a window is less than two seconds late. */
 #define PATIENCE_NS (1100 * NS_PER_MS)
+#define LAST_PATIENCE_NS (5 * NS_PER_SECOND)
 #define STATE_PATIENCE_NS (250 * NS_PER_MS)
 /* Waits that are too brief to be counted can still add up. */
 #define LONGEST_STATE_NS (10 * NS_PER_SECOND)
@@ -92,7 +93,8 @@ static bool has_waited_enough(const struct closer *closer)
 	uint64_t in_all_ns = MIN(now_ns - closer->request.dump.end_ns, spent_ns - closer->request.spent_ns);
 	uint64_t in_state_ns = MIN(now_ns - closer->state_start_ns, spent_ns - closer->state_spent_ns);
 
-	return (in_all_ns >= PATIENCE_NS && in_state_ns >= STATE_PATIENCE_NS) ||
+	return (in_all_ns >= (closer->is_unhurried ? LAST_PATIENCE_NS : PATIENCE_NS) &&
+		in_state_ns >= STATE_PATIENCE_NS) ||
 	       now_ns - closer->state_start_ns >= LONGEST_STATE_NS;
 }
 

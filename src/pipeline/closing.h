@@ -40,6 +40,9 @@ struct closer {
 	bool (*take_in_all)(void *context);
 	void *context;
 
+	/* See pipeline_take_time(). Any thread may set it. */
+	atomic_bool is_unhurried;
+
 	enum closing_state state;
 	struct close_request request;
 	struct record_buffer *dump_buffer;

@@ -311,3 +311,8 @@ void pipeline_shed(struct pipeline *pipeline)
 {
 	pipeline->is_asked_to_shed = true;
 }
+
+void pipeline_take_time(struct pipeline *pipeline)
+{
+	pipeline->closer.is_unhurried = true;
+}

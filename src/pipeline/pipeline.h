@@ -58,3 +58,6 @@ struct pipeline_status pipeline_status(struct pipeline *pipeline);
 
 /* Asks it to give back the memory of its caches. */
 void pipeline_shed(struct pipeline *pipeline);
+
+/* For the last window of a run that ends by itself. Nothing waits behind it, so slow processes get longer. */
+void pipeline_take_time(struct pipeline *pipeline);

@@ -50,7 +50,8 @@ def test_deep_recursion_is_whole(record, depth):
 
 
 def test_recursion_that_can_fill_the_ring_is_whole_or_marked(record):
-    _, stacks = record("recursion", 5000)
+    # An emulated CPU cannot unwind all of these in a process's share of the window, and the nap comes last.
+    _, stacks = record("recursion", 5000, nap_is_whole=not IN_GUEST)
     [chain] = callers(stacks.without(TRUNCATED))
     assert chain[chain.index("main"):] == ("main", "recursion", *["recurse"] * 5000)
     assert {frame for chain in callers(stacks.where(TRUNCATED)) for frame in chain[1:]} <= {"recurse", *chain}

@@ -45,9 +45,11 @@ class Oven {
 }
 
 const pantry = { shelf: {} };
-pantry.shelf.search = function () {
-	return /(a|b)*c/.test("ab".repeat(300));
+pantry.shelf.search = function (length = 300) {
+	return /(a|b)*c/.test("ab".repeat(length));
 };
+// V8 interprets a pattern the first time, which on an emulated CPU would take a whole test.
+pantry.shelf.search(1);
 
 function weigh(left, right) {
 	return knead(300) % 2 ? left - right : right - left;
