@@ -64,12 +64,18 @@ static __always_inline bool stack_copy_plan(struct scratch *scratch, struct task
 	return wants_chain;
 }
 
+/* The last quarter of the ring is kept for stacks that are not deep. */
+static __always_inline bool is_ring_crowded(void)
+{
+	return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > settings.ring_bytes / 4 * 3;
+}
+
 static __always_inline bool may_copy_part(void)
 {
 	struct processor *processor = this_processor();
 	__u64 second = bpf_ktime_get_ns() / NS_PER_SECOND;
 
-	if (!processor || bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > settings.ring_bytes / 4 * 3)
+	if (!processor || is_ring_crowded())
 		return false;
 	if (processor->copy_second != second) {
 		processor->copy_second = second;
@@ -149,6 +155,10 @@ __noinline int stack_copy(__u32 slot)
 	scratch->record.flags |= STACK_COPIED;
 	copy_code(&scratch->record);
 	scratch->copy_next = scratch->record.stack_address;
+	if (scratch->copy_end - scratch->copy_next > 2 * STACK_PART_BYTES && is_ring_crowded()) {
+		stack_copy_page(slot);
+		return 0;
+	}
 	/* A long runtime's part leaves room for fewer pages; the parts take the rest. */
 	for (int page = 0; page < PAGES_PER_PART && scratch->used <= SCRATCH_DATA_BYTES - PAGE_BYTES; page++)
 		if (!stack_copy_page(slot))

@@ -27,7 +27,7 @@
 #define COPY_BYTES_PER_SECOND (256 * MIB)
 #define LEDGER_BYTES_PER_SHARE (64 * MIB)
 /* Of --max-memory, this much goes to code, libraries and the maps of fixed size, in the daemon and its helper. */
-#define FIXED_BYTES (16 * MIB)
+#define FIXED_BYTES (20 * MIB)
 /* The parts of the rest that each of these may take. A window is held about five times over while it is written. */
 #define RING_SHARE 16
 #define MAPS_SHARE 16

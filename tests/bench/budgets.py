@@ -37,7 +37,7 @@ def family(pid: int) -> list[int]:
 
 
 def held_bytes(pid: int) -> int:
-    """The resident memory of the daemon and its helpers."""
+    """The resident memory of the daemon and its helpers. Libraries count in each, and the ring twice."""
     total = 0
     for member in family(pid):
         with contextlib.suppress(OSError, KeyError):

@@ -35,7 +35,7 @@ def flood(folder: Path, rate: float, seconds: float, unwinders: int) -> Figures:
 def highest_rate(folder: Path, seconds: float, unwinders: int) -> Figures:
     """It has fallen behind once a tenth of the run's stacks are waiting."""
     kept = 0
-    for rate in range(90_000, 1_000_000, 30_000):
+    for rate in range(80_000, 1_000_000, 10_000):
         if flood(folder, rate, seconds, unwinders)["largest backlog s"] > seconds / 10:
             break
         kept = rate
@@ -52,7 +52,7 @@ def main() -> None:
         bench.goal("lost %", max(results.values(LOST, "--unwinders 1")), at_most=0)
         bench.goal("cores", results.median(CORES, "--unwinders 1"), at_most=1)
         bench.compare({f"--unwinders {count}": partial(highest_rate, folder, 3, count) for count in (1, 2)},
-                      "the highest rate that it keeps up with, in steps of 30,000")
+                      "the highest rate that it keeps up with, in steps of 10,000")
 
 
 if __name__ == "__main__":
