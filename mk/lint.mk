@@ -62,6 +62,6 @@ $(NODE_TOOLS)/eslint.config.mjs: $(addprefix tests/lint/,eslint.config.mjs packa
 
 compile_commands.json: | $(GENERATED_HEADERS) ## describe the build to clangd and other tools
 	$(PYTHON) tests/lint/compile_commands.py $(SOURCES) $(UNIT_SOURCES) $(FUZZ_SOURCES) \
-		-- cc $(ALL_CPPFLAGS) -Itests/unit $(ALL_CFLAGS) >$@
+		-- cc $(ALL_CPPFLAGS) -Itests/unit -Itests/fuzz $(ALL_CFLAGS) >$@
 
 -include $(SOURCES:%=$(LINT)/%.tidy.d)

@@ -1,17 +1,20 @@
-# Each tests/fuzz/NAME.c is one libFuzzer target. It starts from the files in tests/fuzz/seeds/NAME, if there are any.
+# Each tests/fuzz/FOLDER/NAME.c is one libFuzzer target. It starts from the files in tests/fuzz/seeds/NAME, if any.
 # The targets need clang and their own flags, so they are built by a second make into a folder of their own.
 
-FUZZ_SOURCES := $(wildcard tests/fuzz/*.c)
-FUZZ ?= $(FUZZ_SOURCES:tests/fuzz/%.c=%)
+FUZZ_SOURCES := $(wildcard tests/fuzz/*/*.c)
+FUZZ ?= $(basename $(notdir $(FUZZ_SOURCES)))
 FUZZ_SECONDS ?= 300
 FUZZ_RUNS ?= 20000
 FUZZ_BUILD := build/fuzz
 FUZZ_SETTINGS = BUILD=$(FUZZ_BUILD) SANITIZE=1 CC='$(CLANG)' CFLAGS='-O1 -gline-tables-only -fsanitize=fuzzer-no-link'
 
-$(BUILD)/fuzzers/%: $(BUILD)/obj/tests/fuzz/%.o $(ARCHIVE)
+$(foreach source,$(FUZZ_SOURCES),$(eval $(BUILD)/fuzzers/$(basename $(notdir $(source))): $(BUILD)/obj/$(source:.c=.o)))
+$(BUILD)/obj/tests/fuzz/%.o: ALL_CPPFLAGS += -Itests/fuzz
+
+$(BUILD)/fuzzers/%: $(ARCHIVE)
 	$(call say,LINK,$@)
 	mkdir -p $(@D)
-	$(CC) $(ALL_LDFLAGS) -fsanitize=fuzzer $^ $(EBPROFD_LIBS) $(EBPROF_LIBS) $(LDLIBS) -o $@
+	$(CC) $(ALL_LDFLAGS) -fsanitize=fuzzer $(filter %.o,$^) $(ARCHIVE) $(EBPROFD_LIBS) $(EBPROF_LIBS) $(LDLIBS) -o $@
 
 .PHONY: fuzzers fuzz test-fuzz
 

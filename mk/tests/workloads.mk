@@ -1,10 +1,12 @@
-# Programs whose profile is known beforehand. tests/workloads/NAME.c becomes $(BUILD)/workloads/NAME, built as
-# distributions build, without frame pointers; NAME-fp has them. They are never sanitized: that would add frames.
+# Programs whose profile is known beforehand. NAME.c in one of these folders becomes $(BUILD)/workloads/NAME,
+# built as distributions build, without frame pointers; NAME-fp has them. They are never sanitized: that would add
+# frames.
 
-WORKLOAD_SOURCES := $(wildcard tests/workloads/*.c)
-WORKLOAD_HEADERS := $(wildcard tests/workloads/*.h)
+WORKLOAD_FOLDERS := tests/workloads $(addprefix tests/workloads/,memory stress waiting)
+WORKLOAD_SOURCES := $(wildcard $(WORKLOAD_FOLDERS:%=%/*.c))
+WORKLOAD_HEADERS := $(wildcard $(WORKLOAD_FOLDERS:%=%/*.h))
 TWINS := $(addprefix $(BUILD)/workloads/,alpha omega)
-WORKLOADS := $(WORKLOAD_SOURCES:tests/workloads/%.c=$(BUILD)/workloads/%) $(TWINS) $(TWINS:%=%.so) \
+WORKLOADS := $(patsubst %.c,$(BUILD)/workloads/%,$(notdir $(WORKLOAD_SOURCES))) $(TWINS) $(TWINS:%=%.so) \
 	$(addprefix $(BUILD)/workloads/,split-fp hiccups-fp paths-fp turncoat-fp)
 WORKLOAD_FLAGS = -std=gnu11 -D_GNU_SOURCE -O2 -g -pthread -fno-optimize-sibling-calls -fasynchronous-unwind-tables \
 	$(filter-out -Wmissing-prototypes,$(WARNINGS)) $(LDFLAGS)
@@ -13,14 +15,18 @@ WITH_FRAME_POINTERS := -fno-omit-frame-pointer -mno-omit-leaf-frame-pointer
 define build_workload
 	$(call say,CC,$@)
 	mkdir -p $(@D)
-	$(CC) $(WORKLOAD_FLAGS) $(1) $< -o $@
+	$(CC) $(WORKLOAD_FLAGS) -Itests/workloads $(1) $< -o $@
 endef
 
-$(BUILD)/workloads/%: tests/workloads/%.c $(WORKLOAD_HEADERS)
-	$(call build_workload,-fomit-frame-pointer)
+define workload_rules
+$$(BUILD)/workloads/%: $(1)/%.c $$(WORKLOAD_HEADERS)
+	$$(call build_workload,-fomit-frame-pointer)
 
-$(BUILD)/workloads/%-fp: tests/workloads/%.c $(WORKLOAD_HEADERS)
-	$(call build_workload,$(WITH_FRAME_POINTERS))
+$$(BUILD)/workloads/%-fp: $(1)/%.c $$(WORKLOAD_HEADERS)
+	$$(call build_workload,$$(WITH_FRAME_POINTERS))
+endef
+
+$(foreach folder,$(WORKLOAD_FOLDERS),$(eval $(call workload_rules,$(folder))))
 
 $(TWINS): tests/workloads/twins/twin.c $(WORKLOAD_HEADERS)
 	$(call build_workload,-fomit-frame-pointer -fno-pie -no-pie -DWORK=$(@F)_work)

@@ -84,7 +84,7 @@ def loads(folder: Path) -> dict[str, list[list[object]]]:
         "60,000 mappings": [[workload("crowd"), 60_000, 0]],
         "2,000 forks of 1,500 mappings": [[workload("crowd"), 1_500, 2_000]],
         "compilers, Node and Java": [
-            again_and_again("clang", "-O2", "-D_GNU_SOURCE", "-c", ROOT / "tests/workloads/waits.c"),
+            again_and_again("clang", "-O2", "-D_GNU_SOURCE", "-c", ROOT / "tests/workloads/split.c"),
             again_and_again("javac", "A.java"), ["node", "-e", "for (;;) JSON.stringify(process.versions)"]],
     }
     return found | ({"rustc": [again_and_again("rustc", "-O", "a.rs")]} if shutil.which("rustc") else {})

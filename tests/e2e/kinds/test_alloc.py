@@ -47,7 +47,7 @@ def with_allocator(request, spawn, compile_c):
             return spawn(workload(name), *arguments, **(jemalloc() if request.param == "jemalloc" else {})).ready()
         how = {"compiler": "musl-gcc"} if request.param == "musl" else {}
         flags = ["-fno-optimize-sibling-calls", *(["-static"] if request.param == "static" else [])]
-        return spawn(compile_c(name, ROOT / f"tests/workloads/{name}.c", *flags, **how), *arguments).ready()
+        return spawn(compile_c(name, ROOT / f"tests/workloads/memory/{name}.c", *flags, **how), *arguments).ready()
 
     return start
 
