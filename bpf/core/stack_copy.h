@@ -64,6 +64,8 @@ static __always_inline bool stack_copy_plan(struct scratch *scratch, struct task
 	return wants_chain;
 }
 
+#define LEAF_ONLY_BYTES (2 * RED_ZONE_BYTES)
+
 /* The last quarter of the ring is kept for stacks that are not deep. */
 static __always_inline bool is_ring_crowded(void)
 {
@@ -156,7 +158,10 @@ __noinline int stack_copy(__u32 slot)
 	copy_code(&scratch->record);
 	scratch->copy_next = scratch->record.stack_address;
 	if (scratch->copy_end - scratch->copy_next > 2 * STACK_PART_BYTES && is_ring_crowded()) {
+		__u64 end = scratch->copy_end;
+		scratch->copy_end = scratch->copy_next + LEAF_ONLY_BYTES;
 		stack_copy_page(slot);
+		scratch->copy_end = end;
 		return 0;
 	}
 	/* A long runtime's part leaves room for fewer pages; the parts take the rest. */

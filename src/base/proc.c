@@ -54,8 +54,9 @@ static void read_line(const char *line, struct proc_status *status)
 {
 	const char *last = strrchr(line, '\t');
 
-	if (!last++)
+	if (!last)
 		return;
+	last++;
 	if (text_starts_with(line, "State:"))
 		status->state = *last;
 	else if (text_starts_with(line, "Tgid:"))

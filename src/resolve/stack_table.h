@@ -141,7 +141,7 @@ int stack_table_name_rest(struct stack_table *stacks);
 static inline struct stack stack_table_place_names(const struct stack_table *stacks, uint32_t place)
 {
 	const struct place_names *names = &stacks->place_names.items[place];
-	return (struct stack){ stacks->name_lists.items + names->first, names->count };
+	return (struct stack){ names->count ? stacks->name_lists.items + names->first : NULL, names->count };
 }
 
 size_t stack_table_bytes(const struct stack_table *stacks);
