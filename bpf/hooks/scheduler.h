@@ -140,7 +140,7 @@ static __always_inline void report_wait(void *context, const struct wait *wait, 
 
 /* A thread that has had many short waits in a window needs fewer stacks for the rest of it. Its stride doubles, up to
  * eight steps, whenever that keeps the stride within one part in SAMPLES_PER_STRIDE of the time sampled so far. */
-#define SAMPLES_PER_STRIDE 64
+#define SAMPLES_PER_STRIDE 1024
 #define MAX_STRIDE_DOUBLINGS 3
 
 static __always_inline __u64 stride_of(const struct thread *thread, __u64 step_ns)

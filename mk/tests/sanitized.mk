@@ -4,7 +4,7 @@
 TSAN_BUILD := build/tsan
 TSAN_SETTINGS = BUILD=$(TSAN_BUILD) SANITIZE=thread CC='$(CLANG)' CFLAGS='-O1 -gline-tables-only'
 # The tests that have this mark go through every thread and every kind, and do not mind a slow daemon.
-RUN_SANITIZED = $(RUN_E2E) --suite $(1) -- --daemon $(2)/ebprofd --numprocesses $(TEST_JOBS) -m sanitized tests/e2e
+RUN_SANITIZED = $(RUN_E2E) --suite $(1) -- --daemon=$(2)/ebprofd --numprocesses $(TEST_JOBS) -m sanitized tests/e2e
 
 .PHONY: asan-programs tsan-programs test-sanitized test-asan test-tsan
 
