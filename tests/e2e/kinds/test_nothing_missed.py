@@ -108,8 +108,11 @@ def test_a_sleep_stays_a_sleep_when_its_wake_up_is_not_seen(ebprofd, spawn, with
 
     dozes, wakers = daemon.folded("offcpu").where("doze"), daemon.folded("wakers").where("doze")
     slack_us = 0.02 * truth["asked_us"]
-    assert dozes.weight("[sleeping]") == pytest.approx(truth["asked_us"], abs=slack_us), dozes
-    assert dozes.weight("[runnable]") == pytest.approx(truth["overslept_us"], abs=slack_us), dozes
+    # Some kernels now and then skip the hook on a switch. With no resume hook, that whole wait is reported as lost.
+    missed_us = sum(window.kinds["offcpu"]["lost"].get("hook_missed", 0) for window in daemon.windows())
+    assert missed_us <= (0.2 * truth["asked_us"] if hook == "none" else slack_us)
+    for state, true_us in ("[sleeping]", truth["asked_us"]), ("[runnable]", truth["overslept_us"]):
+        assert true_us - missed_us - slack_us <= dozes.weight(state) <= true_us + slack_us, dozes
     assert wakers.total == dozes.total - dozes.weight("[runnable]"), wakers
     woken = wakers.without("[still waiting]")
     assert woken.share("--", "[unknown]" if withheld == "on_waking" else "[timer]") >= 0.9, wakers
