@@ -46,7 +46,7 @@ def planted_causes(folder, report):
 
 def main_causes(samples):
     """For each thread, the cause of most of its blocked time."""
-    threads = {thread for thread, in samples.by("thread")} - {"causes"}
+    threads = {thread for thread, in samples.by("thread")} - {"causes", None}
     return {thread: samples.where(thread=thread).by(*CAUSE).most_common(1)[0][0] for thread in threads}
 
 
@@ -72,10 +72,13 @@ def test_each_wait_has_its_cause_while_it_lasts_and_when_it_has_ended(ebprofd, s
         # A path that a call was given is in the thread's own memory.
         assert ended.where(thread="open fifo", reason="pipe").waits >= report["rounds"]
         del planted["open fifo"]
+    # With no resume hook, a wait whose switch the kernel did not report is lost.
+    has_lost = route == "parked" and any(window.kinds["offcpu"]["lost"].get("hook_missed") for window in during)
     for thread, cause in planted.items():
         own = ended.where(thread=thread, **{key: value for key, value in zip(CAUSE, cause) if value})
         # The first wait began, and was counted, in the window before. The last is still going on.
-        assert own.waits == report["rounds"] - (thread in undecided), (thread, ended.where(thread=thread).by(*CAUSE))
+        missing = report["rounds"] - (thread in undecided) - own.waits
+        assert 0 <= missing <= 2 * has_lost, (thread, ended.where(thread=thread).by(*CAUSE))
         assert main_causes(ended)[thread] == cause
     assert set(samples_of(during).where(state="runnable").by(*CAUSE)) == {("cpu", None, None)}
     if route == "counted":

@@ -34,6 +34,8 @@ struct waiter {
 	pid_t child;
 	atomic_int tid;
 	atomic_int begun;
+	/* As `begun`, once that wait's child has its name. Until then the thread sleeps on a pipe. */
+	atomic_int named;
 };
 
 static struct waiter waiters[MAX_WAITERS];
@@ -186,6 +188,7 @@ static void await_child(struct waiter *waiter)
 	await_turn(named[0]);
 	close(named[0]);
 	close(named[1]);
+	waiter->named = waiter->begun;
 	waitpid(waiter->child, NULL, 0);
 }
 
@@ -229,9 +232,11 @@ static bool is_asleep(int tid)
 
 static void await_sleep(const struct waiter *waiter, int round)
 {
+	const atomic_int *begun = waiter->wait == await_child ? &waiter->named : &waiter->begun;
+
 	/* Twice, since it may sleep briefly on its way to the real wait. */
 	for (int seen = 0; seen < 2; nap(200 * US))
-		seen = waiter->begun > round && is_asleep(waiter->tid) ? seen + 1 : 0;
+		seen = *begun > round && is_asleep(waiter->tid) ? seen + 1 : 0;
 }
 
 static void add(const char *name, void (*wait)(struct waiter *), void (*wake)(struct waiter *), int fd, int other_fd,
