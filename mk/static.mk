@@ -18,7 +18,7 @@ $(STATIC)/libraries-%/built: $(STATIC)/libraries-%/versions packaging/static/lib
 	touch $@
 
 static_make = $(MAKE) --no-print-directory BUILD=$(STATIC)/$(1) CC='$(call static_cc,$(1))' AR=llvm-ar \
-	CFLAGS='-O2 -fstack-protector-strong -D_FORTIFY_SOURCE=2 -DSTATIC_BUILD' \
+	CFLAGS='-O2 -fstack-protector-strong -D_FORTIFY_SOURCE=2' \
 	LDFLAGS='-static-pie -Wl,--build-id=sha1,-z,now,--wrap=getaddrinfo' \
 	LDLIBS='-lcurl -lhost-names $(STATIC_TLS_LIBS) -lbz2 -lz'
 

@@ -219,5 +219,8 @@ def test_wide_text_keeps_characters_of_every_length(encoding):
     text = "main;a\xe9\u07ff\u0800\u20ac\U00010000\U0001f600 7\n"
     wide = f"\ufeff{text}".encode(encoding)
     assert text in ebprof("convert", "-", stdin=wide).stdout
-    for damaged in wide[:-1], "\ufeffa\ud800b 1\n".encode(encoding, "surrogatepass"):
+    long = f"{'x😀' * 1500} 1\n"
+    assert ebprof("convert", "-", stdin=f"\ufeff{long}".encode(encoding)).stdout == long
+    halves = [f"\ufeffa{half}".encode(encoding, "surrogatepass") for half in ("\ud800b 1\n", "\udc00 1\n", "\ud800")]
+    for damaged in wide[:-1], *halves, *[wide + b"\x11" * 4] * ("32" in encoding):
         assert "UTF" in refusal("top", "-", stdin=damaged)
