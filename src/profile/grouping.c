@@ -40,10 +40,25 @@ const char *grouping_label(const struct profile *profile, uint32_t labels, const
 	return description_host(profile_description(profile));
 }
 
-size_t grouping_frames(const struct grouping *grouping, const struct profile *profile, uint32_t labels,
+bool grouping_is_lost(const struct profile *profile, uint32_t stack)
+{
+	struct stack found = profile_stack(profile, stack);
+
+	return found.depth == 1 && strcmp(profile_frame(profile, found.frames[0]).name, "[lost]") == 0;
+}
+
+static bool shows_host(const struct grouping *grouping, const struct profile *profile, uint32_t labels)
+{
+	for (size_t i = 0; i < grouping->count; i++)
+		if (strcmp(grouping->levels[i].key, label_names[LABEL_HOST]) == 0)
+			return grouping_label(profile, labels, label_names[LABEL_HOST]);
+	return false;
+}
+
+size_t grouping_frames(const struct grouping *grouping, const struct profile *profile, uint32_t labels, bool is_lost,
 		       struct frame ret[GROUPING_MAX_KEYS])
 {
-	if (labels == PROFILE_NO_LABELS)
+	if (is_lost ? !shows_host(grouping, profile, labels) : labels == PROFILE_NO_LABELS)
 		return 0;
 	for (size_t i = 0; i < grouping->count; i++) {
 		const char *value = grouping_label(profile, labels, grouping->levels[i].key);

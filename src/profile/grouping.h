@@ -22,6 +22,10 @@ void grouping_mark_applied(struct description *description);
 /* As profile_label(), but `host` falls back on the description. */
 const char *grouping_label(const struct profile *profile, uint32_t labels, const char *key);
 
-/* Returns how many frames there are: none for a sample without labels. A missing label reads "[no container]". */
-size_t grouping_frames(const struct grouping *grouping, const struct profile *profile, uint32_t labels,
+/* Whether the stack is the one that holds lost weight. Of its labels, only the host is known. */
+bool grouping_is_lost(const struct profile *profile, uint32_t stack);
+
+/* Returns how many frames there are: none for a sample without labels, and none for lost weight unless one of them
+ * would be its host. A missing label reads "[no container]". */
+size_t grouping_frames(const struct grouping *grouping, const struct profile *profile, uint32_t labels, bool is_lost,
 		       struct frame ret[GROUPING_MAX_KEYS]);

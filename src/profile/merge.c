@@ -18,6 +18,7 @@ struct copy {
 	bool focused;
 	bool unwanted;
 	bool hidden;
+	uint8_t group_count;
 };
 
 struct merger {
@@ -28,8 +29,9 @@ struct merger {
 	struct matcher matcher;
 	struct grouping grouping;
 	struct copy *frames;
+	/* Two for each label set, as lost weight is labelled and grouped in its own way. See labels_index(). */
 	struct copy *label_sets;
-	/* grouping.count for each label set. */
+	/* grouping.count for each of those. */
 	uint32_t *group_frames;
 	ARRAY(uint32_t) stack;
 	ARRAY(char) text;
@@ -91,10 +93,17 @@ static int judge_frame(struct merger *merger, const struct frame *frame, struct 
 	return 0;
 }
 
-static int judge_labels(struct merger *merger, uint32_t labels, struct copy *copy)
+static size_t labels_index(const struct merger *merger, const struct sample *sample)
 {
+	return 2 * (size_t)sample->labels + grouping_is_lost(merger->from, sample->stack);
+}
+
+static int judge_labels(struct merger *merger, size_t index)
+{
+	struct copy *copy = &merger->label_sets[index];
+	uint32_t labels = index / 2;
 	struct frame frames[GROUPING_MAX_KEYS];
-	size_t count = grouping_frames(&merger->grouping, merger->from, labels, frames);
+	size_t count = grouping_frames(&merger->grouping, merger->from, labels, index % 2, frames);
 	const char *activity = profile_label(merger->from, labels, label_names[LABEL_ACTIVITY]);
 	int err = 0;
 
@@ -151,12 +160,12 @@ static const char *host_to_add(const struct profile *from, const struct profile_
 	return filter->labels_host && !filter->flatten ? description_host(profile_description(from)) : NULL;
 }
 
-static int judge_sample(struct merger *merger, const struct sample *sample, bool *ret_wanted)
+static int judge_sample(struct merger *merger, const struct sample *sample, size_t index, bool *ret_wanted)
 {
-	struct copy *labels = &merger->label_sets[sample->labels];
+	struct copy *labels = &merger->label_sets[index];
 	struct stack stack = profile_stack(merger->from, sample->stack);
 
-	if (!labels->judged && judge_labels(merger, sample->labels, labels))
+	if (!labels->judged && judge_labels(merger, index))
 		return -ENOMEM;
 
 	bool focused = labels->focused || !merger->filter->focus, unwanted = labels->unwanted;
@@ -194,24 +203,28 @@ static int copy_verdict(struct merger *merger, uint32_t id, uint32_t *ret_id)
 	return profile_add_labels(merger->into, labels, LENGTH(labels), ret_id);
 }
 
-static int copy_labels(struct merger *merger, uint32_t id)
+static int copy_labels(struct merger *merger, size_t index)
 {
-	struct copy *copy = &merger->label_sets[id];
+	struct copy *copy = &merger->label_sets[index];
+	uint32_t id = index / 2;
+	bool is_lost = index % 2;
 	int err = 0;
 
 	if (copy->copied)
 		return 0;
 	if (merger->filter->flatten) {
 		struct frame frames[GROUPING_MAX_KEYS];
-		size_t count = grouping_frames(&merger->grouping, merger->from, id, frames);
+		size_t count = copy->group_count =
+			grouping_frames(&merger->grouping, merger->from, id, is_lost, frames);
 		for (size_t i = 0; i < count && !err; i++)
-			err = copy_frame(merger, &frames[i], &merger->group_frames[id * count + i]);
+			err = copy_frame(merger, &frames[i], &merger->group_frames[index * count + i]);
 		if (!err && merger->filter->keeps_verdicts)
 			err = copy_verdict(merger, id, &copy->id);
 	} else {
 		struct label labels[PROFILE_MAX_LABELS];
 		size_t count = profile_labels(merger->from, id, labels);
-		if (count && count < PROFILE_MAX_LABELS && !profile_label(merger->from, id, label_names[LABEL_HOST]))
+		if ((count || is_lost) && count < PROFILE_MAX_LABELS &&
+		    !profile_label(merger->from, id, label_names[LABEL_HOST]))
 			labels[count++] =
 				(struct label){ label_names[LABEL_HOST], host_to_add(merger->from, merger->filter) };
 		if (merger->filter->relabel)
@@ -222,17 +235,17 @@ static int copy_labels(struct merger *merger, uint32_t id)
 	return err;
 }
 
-static int copy_stack(struct merger *merger, const struct sample *sample, uint32_t *ret_id)
+static int copy_stack(struct merger *merger, const struct sample *sample, size_t index, uint32_t *ret_id)
 {
 	struct stack stack = profile_stack(merger->from, sample->stack);
-	size_t depth = merger->filter->flatten && sample->labels != PROFILE_NO_LABELS ? merger->grouping.count : 0;
+	size_t depth = merger->label_sets[index].group_count;
 
 	if (ARRAY_RESERVE(merger->stack, depth + stack.depth + 1))
 		return -ENOMEM;
 	uint32_t *frames = merger->stack.items;
 	size_t groups = depth;
 	for (size_t i = 0; i < depth; i++)
-		frames[i] = merger->group_frames[sample->labels * depth + i];
+		frames[i] = merger->group_frames[index * depth + i];
 	for (size_t i = 0; i < stack.depth; i++) {
 		struct copy *copy = &merger->frames[stack.frames[i]];
 		if (copy->hidden)
@@ -287,13 +300,14 @@ static int copy_samples(struct merger *merger, long double factor)
 
 		int err = 0;
 		if (!previous || previous->stack != sample->stack || previous->labels != sample->labels) {
+			size_t index = labels_index(merger, sample);
 			previous = sample;
-			err = judge_sample(merger, sample, &wanted);
+			err = judge_sample(merger, sample, index, &wanted);
 			if (!err && wanted)
-				err = copy_labels(merger, sample->labels);
+				err = copy_labels(merger, index);
 			if (!err && wanted)
-				err = copy_stack(merger, sample, &copy.stack);
-			copy.labels = merger->label_sets[sample->labels].id;
+				err = copy_stack(merger, sample, index, &copy.stack);
+			copy.labels = merger->label_sets[index].id;
 		}
 		if (!err && wanted && merger->measures_quality)
 			err = quality_add(&merger->quality, merger->from, sample->stack, weight);
@@ -349,7 +363,7 @@ static int merge(struct merger *merger, struct description part, struct problem 
 {
 	struct description *description = profile_edit_description(merger->into), earlier = *description;
 	const struct profile_filter *filter = merger->filter;
-	size_t label_sets = profile_label_set_count(merger->from);
+	size_t label_sets = 2 * (size_t)profile_label_set_count(merger->from);
 
 	merger->lines = part.lines;
 	merger->measures_quality =

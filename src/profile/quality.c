@@ -39,7 +39,7 @@ int quality_add(struct quality *quality, const struct profile *profile, uint32_t
 		uint8_t *fact = &quality->frame_facts[stack.frames[i]];
 		if (!*fact)
 			*fact = fact_of(profile_frame(profile, stack.frames[i]));
-		/* Lost weight has no labels, and so no frames that were made from them. */
+		/* Lost weight usually has no frames that were made from labels. */
 		counts[*fact] += i >= profile_description(profile)->label_frames || *fact == FACT_LOST;
 	}
 

@@ -53,7 +53,8 @@ def write_window(directory: Path, start: int, end: int, lost: dict[str, int] | N
     figures = {}
     for kind, samples in kinds.items():
         unit = "samples" if kind == "cpu" else "microseconds"
-        lines = "".join(f"{labels['process']};{stack} {weight}\n" for _, labels, stack, weight in samples)
+        lines = "".join((f"{labels['process']};" if labels else "") + f"{stack} {weight}\n"
+                        for _, labels, stack, weight in samples)
         stem.with_name(f"{stem.name}.{kind}.folded").write_text(lines)
         stem.with_name(f"{stem.name}.{kind}.pb.gz").write_bytes(pprof(samples, kind, unit, start, end, host))
         figures[kind] = {"unit": unit, "total": sum(sample[-1] for sample in samples), "lost": lost or {},

@@ -71,6 +71,21 @@ def test_hosts_are_told_apart(fleet, tmp_path):
     assert json.loads(ebprof("explain", fleet, "--where", "host=web-1", "--json").stdout)["time"]["running_us"] == 12e6
 
 
+def test_lost_weight_stays_with_its_host(tmp_path):
+    for host, lost in ("web-1", 3), ("web-2", 5):
+        write_window(tmp_path / "fleet" / host, NOON, NOON + 60, host=host,
+                     cpu=[(NOON, {"process": "app"}, "serve", 10), (NOON, {}, "[lost]", lost)])
+    ebprof("convert", tmp_path / "fleet", "-o", tmp_path / "all.pb.gz")
+    for source in tmp_path / "fleet", tmp_path / "all.pb.gz":
+        def lines(*arguments):
+            return set(ebprof("convert", source, *arguments).stdout.splitlines())
+
+        assert lines() == lines("--group-by", "process") == {"app;serve 20", "[lost] 8"}
+        assert lines("--group-by", "host") == {"web-1;serve 10", "web-1;[lost] 3", "web-2;serve 10", "web-2;[lost] 5"}
+        assert lines("--group-by", "host,process", "--where", "host=web-2") == {
+            "web-2;app;serve 10", "web-2;[no process];[lost] 5"}
+
+
 def test_one_host_against_the_average_of_the_rest(fleet):
     for inputs in [fleet], sorted(fleet.iterdir()):
         assert change_of("serve", *inputs, "--against", "host=web-3") == ("100 ms/s", "100 ms/s")
