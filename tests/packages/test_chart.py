@@ -42,6 +42,13 @@ def test_the_alerts_follow_stale_minutes_and_pass_promtool(tmp_path):
     assert "age_seconds > 1200" in rules
 
 
+def test_push_takes_either_protocol():
+    for settings, protocol in ([], "pyroscope"), (["push.protocol=otlp"], "otlp"):
+        command = containers(render("push.url=http://collector:4318", *settings))["push"]["command"]
+        assert {"--url=http://collector:4318", f"--protocol={protocol}"} <= set(command)
+    assert "pyroscope or otlp" in template("push.url=http://collector:4318", "push.protocol=grpc").stderr
+
+
 def test_seccomp_is_lifted_only_where_it_would_refuse_bpf():
     assert set(render()) == {"ConfigMap", "DaemonSet"}
     assert "seccompProfile" not in containers(render())["ebprofd"]["securityContext"]

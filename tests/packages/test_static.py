@@ -63,7 +63,8 @@ def test_in_an_empty_root_stacks_are_whole_and_named(empty):
 
 def test_in_an_empty_root_ebprof_draws_and_reads_utf_16(empty):
     assert b"_start" in run(empty, f"{BIN}/ebprof", "flame", "/profiles")
-    assert "größe漢" in run(empty, f"{BIN}/ebprof", "top", "-", input="main;größe漢 7\n".encode("utf-16")).decode()
+    text = "main;größe漢😀 7\n"
+    assert run(empty, f"{BIN}/ebprof", "convert", "-", input=text.encode("utf-16")).decode() == text
 
 
 def test_in_an_empty_root_ebprof_serves_over_tls(empty, certificate, cleanup):
@@ -116,6 +117,21 @@ def test_on_debian_11_its_own_programs_are_whole_and_named(debian_11):
     cpu = Folded.parse(run(debian_11, f"{BIN}/ebprofd", "-f", "-F", 999, "--", "xz", "-k", "/archive/bin/ebprofd"))
     assert cpu.total > 100 and cpu.share("__libc_start_main", "lzma_code") > 0.9, cpu
     assert cpu.share("[truncated]") < 0.02, cpu
+
+
+def test_on_debian_11_a_recording_is_drawn_and_served(debian_11, cleanup):
+    run(debian_11, f"{BIN}/ebprofd", "-o", "/profiles", "-F", 999, "--", "xz", "-k", "/archive/bin/ebprof")
+    for name in "/flame.svg", "/flame.html":
+        run(debian_11, f"{BIN}/ebprof", "flame", "/profiles", "-o", name)
+        assert b"lzma_code" in (debian_11 / name[1:]).read_bytes()
+
+    port = free_port()
+    cleanup.enter_context(Process(*inside(debian_11, f"{BIN}/ebprof", "serve", "/profiles", "--listen", port)))
+    wait_for_port(port)
+    fetch = urllib.request.build_opener(urllib.request.ProxyHandler({})).open
+    [window] = read_windows(debian_11 / "profiles")
+    assert Folded.parse(fetch(f"http://127.0.0.1:{port}/profile.folded").read()).total == window.folded().total > 100
+    assert b"lzma_code" in fetch(f"http://127.0.0.1:{port}/api/flame").read()
 
 
 def test_on_debian_11_a_command_is_probed_from_its_first_allocation(debian_11):

@@ -29,6 +29,7 @@ class Job:
     timeout_s: int = 1200
     # Any other files, which appear in build/vm/extra.
     extra: list[Path] = field(default_factory=list)
+    kernel_arguments: str = ""
 
 
 def is_native(architecture: str) -> bool:
@@ -70,6 +71,7 @@ def run(job: Job, out: Path, console: TextIO = sys.stdout) -> int:
     kernel = images.kernel(job.kernel, architecture) / "vmlinuz"
     root = images.root_disk(architecture, job.systemd)
     init = "systemd.unit=guest.service systemd.show_status=0" if job.systemd else "init=/usr/sbin/guest.sh"
+    arguments = f"{init} {job.kernel_arguments}"
     shutil.rmtree(out, ignore_errors=True)
     out.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="ebprofd-vm-") as scratch:
@@ -77,7 +79,7 @@ def run(job: Job, out: Path, console: TextIO = sys.stdout) -> int:
         pack(job, folder)
         images.make_disk(folder, disk, JOB_DISK_SIZE)
         try:
-            subprocess.run(qemu.boot_command(job.machine, kernel, init, root, disk), stdin=subprocess.DEVNULL,
+            subprocess.run(qemu.boot_command(job.machine, kernel, arguments, root, disk), stdin=subprocess.DEVNULL,
                            stdout=console, stderr=console, timeout=job.timeout_s)
         except subprocess.TimeoutExpired:
             print(f"the guest was still running after {job.timeout_s} s", file=console)

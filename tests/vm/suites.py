@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import guests
@@ -116,8 +117,9 @@ def static_job(version: str, architecture: str) -> Job:
 
 
 def package_jobs() -> dict[str, Job]:
+    packages = [*BUILD.glob("ebprofd_*.deb"), *BUILD.glob("release/*x86_64.tar.gz")]
     return {
-        "service": systemd_job("6.1", "service", list(BUILD.glob("ebprofd_*.deb"))),
+        "service": replace(systemd_job("6.1", "service", packages), kernel_arguments="ipv6.disable=1"),
         "podman": systemd_job("6.12", "podman", []),
         "static-amd64": static_job("6.1", "amd64"),
         "static-arm64": static_job("6.12", "arm64"),

@@ -6,6 +6,10 @@
 {{- if and $push.tokenSecret $push.basicAuthSecret }}
 {{- fail "push.tokenSecret and push.basicAuthSecret are both set; keep one" }}
 {{- end -}}
+{{- $protocol := $push.protocol | default "pyroscope" -}}
+{{- if not (has $protocol (list "pyroscope" "otlp")) }}
+{{- fail (printf "push.protocol is %q; it must be pyroscope or otlp" (toString $protocol)) }}
+{{- end -}}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -133,7 +137,7 @@ spec:
             - push
             - {{ $profiles }}
             - {{ printf "--url=%s" $push.url | quote }}
-            - {{ printf "--protocol=%s" ($push.protocol | default "pyroscope") | quote }}
+            - {{ printf "--protocol=%s" $protocol | quote }}
             - --state=/var/lib/ebprofd/push/cursor
             {{- with $push.tenant }}
             - {{ printf "--tenant=%s" (toJson . | trimAll "\"") | quote }}

@@ -1,8 +1,11 @@
-"""The Debian package through its life under systemd. The tests run in order, each on what the last one left."""
+"""The Debian package through its life under systemd, and then the static programs' installer.
+
+The tests run in order, each on what the last one left. The kernel was booted without IPv6."""
 
 import os
 import re
 import signal
+import socket
 import urllib.request
 from pathlib import Path
 
@@ -204,3 +207,32 @@ def test_removing_stops_everything_and_keeps_the_windows_until_a_purge():
 
     sh("dpkg --purge ebprofd")
     assert not DIRECTORY.exists() and not CONFIG.exists()
+
+
+@pytest.mark.parametrize("prefix", ["/usr/local", "/opt/ebprofd"])
+def test_the_installer_sets_up_upgrades_and_removes_the_services(prefix):
+    install = f"/tmp/archive/install --prefix {prefix}"
+    sh(f"""rm -rf /tmp/archive {CONFIG.parent} {DIRECTORY} {DROP_IN.parent}; userdel ebprofd; systemctl reset-failed
+           mkdir /tmp/archive; tar -xf {EXTRA}/ebprofd-*.tar.gz --strip-components 1 -C /tmp/archive; {install}""")
+    assert show("ActiveState") == "inactive"
+
+    sh("systemctl enable --now ebprofd ebprof-serve")
+    pids = {unit: show("MainPID", unit) for unit in ("ebprofd", "ebprof-serve")}
+    assert os.readlink(f"/proc/{pids['ebprofd']}/exe") == f"{prefix}/bin/ebprofd"
+    assert sh(f"ps -o user= -p {pids['ebprofd']}") == "ebprofd"
+    assert sees_whole_named_stacks()
+
+    with pytest.raises(OSError, match="not supported"):
+        socket.socket(socket.AF_INET6)
+    before = stored()
+    sh(f"echo SERVE_OPTIONS=--listen [::]:6480 --no-auth >>{CONFIG.parent}/ebprof.env; {install}")
+    for unit, pid in pids.items():
+        assert show("MainPID", unit) not in ("0", pid), unit
+    assert show("ActiveState", "ebprof-push") == "inactive"
+    assert b"busy_inner" in until(lambda: fetch("/profile.folded"), "serve")
+    assert "0.0.0.0:6480" in sh("journalctl --unit ebprof-serve")
+
+    sh(f"{install} --uninstall")
+    assert not succeeds("pgrep ^ebprof") and show("LoadState") == "not-found"
+    assert not sh(f"find {prefix} /etc/systemd/system -name 'ebprof*' ! -type d")
+    assert before.items() < stored().items() and CONFIG.exists()
