@@ -163,10 +163,14 @@ static enum unwind_end step_generated(struct walk *walk, struct cursor *cursor)
 	enum unwind_step step =
 		input->step ? input->step(cursor, walk_frame(walk), walk->at_return, &caller, input->step_context)
 			    : UNWIND_STEP_DECLINED;
-	if (step != UNWIND_STEP_DECLINED)
+	if (step == UNWIND_STEP_TAKEN || step == UNWIND_STEP_ENDS)
 		return step == UNWIND_STEP_TAKEN ? take_hook_step(walk, cursor, &caller) : caller.end;
 
-	enum unwind_end end = generated_find_rule(walk, cursor, &rule);
+	enum unwind_end end = WALK_ON;
+	if (step == UNWIND_STEP_HAS_FRAME)
+		machine_frame_pointer_rule(walk->machine, &rule);
+	else
+		end = generated_find_rule(walk, cursor, &rule);
 	if (end != WALK_ON)
 		return end;
 

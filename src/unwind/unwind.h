@@ -27,7 +27,8 @@ struct unwind_stack {
 enum unwind_step {
 	UNWIND_STEP_DECLINED, /* the code is not known to the hook, and the frame pointer is tried */
 	UNWIND_STEP_TAKEN,
-	UNWIND_STEP_ENDS, /* the frame is the root, or its caller cannot be found */
+	UNWIND_STEP_HAS_FRAME, /* the frame pointer is known to be this code's own, and is followed */
+	UNWIND_STEP_ENDS,      /* the frame is the root, or its caller cannot be found */
 };
 
 struct unwind_caller {

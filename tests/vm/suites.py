@@ -40,6 +40,7 @@ CORE = {
     "daemon/test_whole_host.py": ["everyone_is_profiled"],
     "runtimes/test_python.py": ["through_c"],
     "runtimes/test_hotspot.py": ["woken"],
+    "runtimes/test_node.py": ["through_c"],
     "runtimes/test_goroutines.py": ["own_dump"],
     "kinds/test_faults.py": ["faults_weigh"],
     "kinds/test_wakers.py": ["names_the_holder"],
@@ -49,7 +50,6 @@ CORE = {
     "stacks/test_unwind_programs.py": ["reach_the_root and (redis or xz or perl)"],
 }
 STACKS = {
-    "runtimes/test_node.py": ["through_c"],
     "kinds/test_reasons.py": ["cpu_limit"],
     "daemon/test_lifecycles.py": ["20_ms", "gcc", "after_an_exec and auto", "reused_pid"],
     "daemon/test_changing_files.py": ["truncated_after", "changed_on_disk and replaced-before",
