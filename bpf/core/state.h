@@ -209,6 +209,8 @@ static __always_inline __u64 microseconds_between(__u64 from_ns, __u64 to_ns)
 /* The reader is woken by fill level, not for each record. */
 static __always_inline __u64 ring_flags(bool is_urgent)
 {
+	if (is_urgent)
+		controls.urgent_count++;
 	if (is_urgent || bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > settings.ring_bytes / 8)
 		return BPF_RB_FORCE_WAKEUP;
 	return BPF_RB_NO_WAKEUP;

@@ -97,4 +97,7 @@ struct controls {
 	__u32 has_children_left_out;
 	/* find_threads leaves here the PID of some target that is not exiting. */
 	__u32 living_pid;
+	/* Changes with each record that could not wait, such as a program's first stack. */
+	__u32 urgent_count;
+	__u32 unused;
 };

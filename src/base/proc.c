@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/text.h"
 
 #define PATH_BYTES 128
@@ -92,4 +93,14 @@ int proc_read_status(struct proc_status *ret, int directory_fd, const char *path
 		return -EBADMSG;
 	*ret = status;
 	return 0;
+}
+
+uint64_t proc_resident_bytes(uint32_t pid)
+{
+	char path[PATH_BYTES], text[LINE_BYTES];
+
+	snprintf(path, sizeof(path), "/proc/%u/statm", pid);
+	if (file_read_start(path, text, sizeof(text)) < 0)
+		return 0;
+	return strtoull(text + strcspn(text, " "), NULL, 10) * sysconf(_SC_PAGESIZE);
 }

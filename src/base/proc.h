@@ -1,4 +1,5 @@
-/* A task's `stat` and `status` files under /proc. The paths are as for openat(). Errors are negative errnos. */
+/* A task's `stat`, `statm` and `status` files under /proc. The paths are as for openat(). Errors are negative errnos.
+ */
 #pragma once
 
 #include <fcntl.h>
@@ -27,3 +28,6 @@ struct proc_status {
 
 int proc_read_stat(struct proc_stat *ret, int directory_fd, const char *path_format, ...) PRINTF(3);
 int proc_read_status(struct proc_status *ret, int directory_fd, const char *path_format, ...) PRINTF(3);
+
+/* 0 if it cannot be read. */
+uint64_t proc_resident_bytes(uint32_t pid);

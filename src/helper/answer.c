@@ -200,19 +200,6 @@ static struct stretch find_stretch(const struct outline *outline, uint64_t block
 	return (struct stretch){ 0 };
 }
 
-static void put_call_ends(const struct image *image, struct stretch stretch, struct wire_buffer *reply)
-{
-	struct code code = image_code(image, stretch.block_address + stretch.start);
-	struct wire_block block = { 0 };
-
-	for (size_t position = stretch.start; position < stretch.end && code.after; position++) {
-		code = (struct code){ code.bytes + 1, code.before + 1, code.after - 1, code.address + 1 };
-		if (image->machine->follows_call(code))
-			block.call_ends[position / 8] |= 1 << position % 8;
-	}
-	wire_put(reply, &block, sizeof(block));
-}
-
 static int answer_block(struct open_file *file, struct question *question, struct wire_buffer *reply)
 {
 	struct stretch stretch = { 0 };
@@ -220,7 +207,6 @@ static int answer_block(struct open_file *file, struct question *question, struc
 
 	if (file->image.machine)
 		stretch = find_stretch(&file->image.outline, question->request.argument);
-	put_call_ends(&file->image, stretch, reply);
 
 	for (size_t start = stretch.start, end; start < stretch.end; start = end) {
 		uint64_t address = stretch.block_address + start, end_address;

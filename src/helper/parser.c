@@ -13,7 +13,7 @@
 /* With no budget, the heap may have this much beside the DWARF. */
 #define HEAP_ALLOWANCE_BYTES (512 * MIB)
 /* The pages of files get a quarter of the budget, up to this. */
-#define MAX_PAGE_BYTES (8 * MIB)
+#define MAX_PAGE_BYTES (16 * MIB)
 /* Measuring the heap takes longer than most requests do. */
 #define REQUESTS_BETWEEN_CHECKS 32
 #define AMPLE_ROOM_BYTES (128 * MIB)

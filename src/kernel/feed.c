@@ -10,13 +10,15 @@
 #include "kernel/internal.h"
 #include "kernel/records.h"
 
-#define POLL_MS 100
+#define POLL_NS (100 * NS_PER_MS)
 /* A wake-up costs as much as dozens of stacks. So the pauses grow, as a part of the youngest program's age. */
-#define CALM_POLL_MS 1000
+#define CALM_POLL_NS NS_PER_SECOND
 #define PAUSES_PER_AGE 4
 /* While targets are starting programs, whose files must be opened before they end. */
-#define EVENTFUL_POLL_MS 10
-#define FULL_POLL_MS 10
+#define EVENTFUL_POLL_NS (10 * NS_PER_MS)
+#define FULL_POLL_NS (10 * NS_PER_MS)
+/* Fewer than this wait for the end of the pause. */
+#define MANY_CHANGES 1024
 #define MAX_READY_EVENTS 16
 
 struct feed {
@@ -24,6 +26,7 @@ struct feed {
 	int stop_fd;
 	struct ring_buffer *ring;
 	struct sideband *sideband;
+	const volatile struct controls *controls;
 	size_t ring_bytes;
 	size_t max_queued_bytes;
 	bool is_prompt;
@@ -64,47 +67,64 @@ static bool drain_ring(struct feed *feed, size_t limit_bytes)
 }
 
 /* Changes come from the whole machine, and a target's only just after BPF has woken us for its first stack. */
-static int next_pause_ms(const struct feed *feed, uint64_t woken_ns, bool has_changes)
+static uint64_t next_pause_ns(const struct feed *feed, uint64_t calm_ns, bool has_changes)
 {
-	uint64_t calm_ms = (clock_monotonic_ns() - woken_ns) / NS_PER_MS;
+	if (calm_ns < POLL_NS)
+		return has_changes ? EVENTFUL_POLL_NS : POLL_NS;
+	return feed->is_prompt ? POLL_NS : MIN(MAX(calm_ns / PAUSES_PER_AGE, POLL_NS), CALM_POLL_NS);
+}
 
-	if (calm_ms < POLL_MS)
-		return has_changes ? EVENTFUL_POLL_MS : POLL_MS;
-	return feed->is_prompt ? POLL_MS : (int)MIN(MAX(calm_ms / PAUSES_PER_AGE, POLL_MS), CALM_POLL_MS);
+/* Until the time, or until the ring or perf's buffers need emptying. Returns whether it was only the latter. */
+static bool await_records(const struct feed *feed, uint64_t until_ns)
+{
+	struct epoll_event ready[MAX_READY_EVENTS];
+	uint64_t now_ns = clock_monotonic_ns(), pause_ns = until_ns - MIN(until_ns, now_ns);
+	int count = epoll_wait(feed->epoll_fd, ready, MAX_READY_EVENTS, (int)howmany(pause_ns, NS_PER_MS));
+
+	for (int i = 0; i < count; i++)
+		if (ready[i].data.ptr == feed)
+			return false;
+	return count > 0 && clock_monotonic_ns() < until_ns;
 }
 
 static void *drain(void *argument)
 {
 	struct feed *feed = argument;
-	struct epoll_event ready[MAX_READY_EVENTS];
-	int pause_ms = POLL_MS;
-	uint64_t woken_ns = clock_monotonic_ns();
+	uint64_t eventful_ns = clock_monotonic_ns(), until_ns = eventful_ns + POLL_NS;
+	uint32_t urgent_count = 0;
 
 	for (bool is_stopping = false, is_full = false; !is_stopping;) {
 		/* A full ring wakes its reader with every record. */
 		if (is_full)
-			usleep(FULL_POLL_MS * (NS_PER_MS / NS_PER_US));
-		if (is_full || epoll_wait(feed->epoll_fd, ready, MAX_READY_EVENTS, pause_ms))
-			woken_ns = clock_monotonic_ns();
-		bool has_changes = sideband_drain(feed->sideband);
+			usleep(FULL_POLL_NS / NS_PER_US);
+		bool may_wait = !is_full && await_records(feed, until_ns);
+		size_t change_count = sideband_drain(feed->sideband);
+		if (may_wait && change_count < MANY_CHANGES)
+			continue;
 
 		pthread_mutex_lock(&feed->lock);
 		is_full = !drain_ring(feed, feed->max_queued_bytes);
-		feed->has_changes |= has_changes;
-		bool has_news = feed->queued.bytes.count || has_changes;
+		feed->has_changes |= change_count > 0;
+		bool has_news = feed->queued.bytes.count || change_count;
 		feed->is_announced |= has_news;
 		is_stopping = feed->is_stopping;
 		pthread_mutex_unlock(&feed->lock);
-		pause_ms = next_pause_ms(feed, woken_ns, has_changes);
 		if (has_news)
 			pthread_cond_signal(&feed->has_news);
+
+		uint64_t now_ns = clock_monotonic_ns();
+		uint32_t latest = feed->controls->urgent_count;
+		if (TAKE_OR(urgent_count, latest) != latest)
+			eventful_ns = now_ns;
+		until_ns = now_ns + next_pause_ns(feed, now_ns - eventful_ns, change_count);
 	}
 	return NULL;
 }
 
 static int watch(struct feed *feed, int fd)
 {
-	return epoll_ctl(feed->epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){ .events = EPOLLIN | EPOLLET });
+	return epoll_ctl(feed->epoll_fd, EPOLL_CTL_ADD, fd,
+			 &(struct epoll_event){ .events = EPOLLIN | EPOLLET, .data.ptr = feed });
 }
 
 int feed_new(struct programs *programs, size_t max_queued_bytes, bool is_prompt, struct feed **ret,
@@ -117,6 +137,7 @@ int feed_new(struct programs *programs, size_t max_queued_bytes, bool is_prompt,
 	int ring_fd = bpf_map__fd(programs->skeleton->maps.ring);
 	pthread_mutex_init(&feed->lock, NULL);
 	pthread_cond_init(&feed->has_news, NULL);
+	feed->controls = programs_controls(programs);
 	feed->ring_bytes = programs->plan.settings.ring_bytes;
 	feed->max_queued_bytes = max_queued_bytes;
 	feed->is_prompt = is_prompt;

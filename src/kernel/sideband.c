@@ -290,13 +290,13 @@ static void drain_all(struct sideband *sideband)
 			drain_buffer(sideband, &sideband->buffers[cpu]);
 }
 
-bool sideband_drain(struct sideband *sideband)
+size_t sideband_drain(struct sideband *sideband)
 {
 	pthread_mutex_lock(&sideband->lock);
 	drain_all(sideband);
-	bool has_changes = sideband->waiting.changes.count;
+	size_t count = sideband->waiting.changes.count;
 	pthread_mutex_unlock(&sideband->lock);
-	return has_changes;
+	return count;
 }
 
 static int compare_times(const void *left, const void *right)

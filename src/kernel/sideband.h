@@ -10,8 +10,8 @@ struct sideband;
 int sideband_new(int epoll_fd, struct sideband **ret, struct problem *problem);
 void sideband_free(struct sideband *sideband);
 
-/* Empties the kernel's buffers into bounded memory. Returns whether any change is waiting. */
-bool sideband_drain(struct sideband *sideband);
+/* Empties the kernel's buffers into bounded memory. Returns how many changes are waiting. */
+size_t sideband_drain(struct sideband *sideband);
 
 /* Calls back with every change up to now. Only one thread may do this. */
 void sideband_deliver(struct sideband *sideband, void (*apply)(const struct change *change, void *context),

@@ -21,6 +21,18 @@ void rule_cache_release(struct object *object);
 /* Evicts the entries of all files that have been unused longest, until they take no more than this. */
 void rule_cache_evict(struct objects *objects, size_t max_bytes);
 
+struct name_cache {
+	/* Each distinct answer about a place, as the helper sent it. */
+	struct intern answers;
+	struct table by_offset;
+};
+
+/* Empty if the place is not known. The bytes are valid until the next addition to any file's cache. */
+struct reader name_cache_find(const struct object *object, uint64_t offset);
+void name_cache_add(struct object *object, uint64_t offset, const void *answer, size_t size);
+void name_cache_clear(struct object *object);
+void name_cache_clear_all(struct objects *objects);
+
 struct objects {
 	struct objects_options options;
 	uint64_t last_id;
@@ -28,6 +40,7 @@ struct objects {
 	/* Of the caches' blocks and answers; and a count of those ever added, which dates their uses. */
 	size_t cache_bytes;
 	uint64_t cache_time;
+	size_t name_bytes;
 	bool is_frozen;
 	/* What the last object_lookup() returned. */
 	struct places places;
@@ -51,6 +64,7 @@ struct object {
 	int failure;
 	unsigned notes;
 	struct rule_cache cache;
+	struct name_cache names;
 	struct outline outline;
 };
 

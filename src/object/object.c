@@ -1,13 +1,12 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/file.h"
+#include "base/proc.h"
 #include "object/handle.h"
 
 #define DEFAULT_DEADLINE_NS NS_PER_SECOND
 #define UNHURRIED_DEADLINE_NS (60 * NS_PER_SECOND)
 #define DEFAULT_RULE_BYTES (8 * MIB)
-#define STATM_BYTES 128
 #define MAX_SPLIT_FILES_AT_ONCE 1024
 
 static _Thread_local bool has_missed;
@@ -59,6 +58,7 @@ void objects_free(struct objects *objects)
 void objects_shed(struct objects *objects)
 {
 	rule_cache_evict(objects, 0);
+	name_cache_clear_all(objects);
 	parsers_stop(&objects->parsers);
 }
 
@@ -77,27 +77,17 @@ bool objects_take_miss(void)
 	return TAKE_OR(has_missed, false);
 }
 
-static uint64_t resident_bytes(pid_t pid)
-{
-	char path[STATM_BYTES], text[STATM_BYTES];
-
-	snprintf(path, sizeof(path), "/proc/%d/statm", pid);
-	if (!pid || file_read_start(path, text, sizeof(text)) < 0)
-		return 0;
-	return strtoull(text + strcspn(text, " "), NULL, 10) * sysconf(_SC_PAGESIZE);
-}
-
 struct objects_usage objects_usage(struct objects *objects)
 {
 	struct objects_usage usage = {
-		.helper_rss_bytes = resident_bytes(keeper_pid(objects->parsers.settings.keeper)),
+		.helper_rss_bytes = proc_resident_bytes(keeper_pid(objects->parsers.settings.keeper)),
 		.cache_bytes = objects->cache_bytes,
 	};
 
 	for (size_t i = 0; i < objects->parsers.count; i++) {
 		struct channel *channel = &objects->parsers.slots[i].channel;
 		usage.helper_cpu_ns += channel_cpu_ns(channel);
-		usage.helper_rss_bytes += resident_bytes(channel->parser);
+		usage.helper_rss_bytes += proc_resident_bytes(channel->parser);
 		usage.requests += channel->request_count;
 		usage.restarts += MAX(channel->generation, 1) - 1;
 	}
@@ -248,7 +238,8 @@ int object_open_member(struct objects *objects, int fd, uint64_t offset, const c
 				   .seat.id = ++objects->last_id,
 				   .name = strdup(name),
 				   .fd = fd,
-				   .member_offset = offset };
+				   .member_offset = offset,
+				   .names.by_offset = TABLE_OF(uint64_t, uint32_t) };
 	for (size_t role = 0; role < NAMES_ROLE_COUNT; role++)
 		object->debug_fds[role] = -1;
 	rule_cache_init(object);
@@ -275,6 +266,7 @@ void object_free(struct object *object)
 
 	parsers_leave(&object->objects->parsers, &object->seat);
 	rule_cache_release(object);
+	name_cache_clear(object);
 	release_fds(object);
 	free(object->name);
 	free(object);
@@ -371,6 +363,7 @@ int object_attach_debug(struct object *object, const char *path, const struct de
 {
 	int result = 0;
 
+	name_cache_clear(object);
 	for (enum names_role role = 0; role < NAMES_ROLE_COUNT && result >= 0; role++)
 		result = attach_role(object, role, path, opener, &object->debug_fds[role]);
 	return MIN(result, 0);

@@ -113,11 +113,12 @@ struct object_frame {
 struct object_place {
 	size_t frame_count;                /* 0: the code has no name */
 	const struct object_frame *frames; /* innermost first */
+	size_t first_frame;                /* where they are in the array of all */
 	uint64_t address;                  /* of the offset itself */
 	uint64_t function_address;         /* of its function's start, or else `address` again */
 };
 
-/* Names any number of offsets, in few round trips. Pass a return address minus one. Nothing is cached here.
+/* Names any number of offsets, in few round trips. Pass a return address minus one.
  * The places, one for each offset, are valid until the next object_lookup() on any object, so
  * this is for a program with one thread. */
 int object_lookup(struct object *object, const uint64_t *offsets, size_t count, const struct object_place **ret_places);

@@ -22,8 +22,9 @@ struct parsers {
 		const struct parser_seat *user;
 		uint64_t taken_ns;
 		bool was_quick;
-		/* Its request_count when it last gave back free memory. */
+		/* When it last gave back free memory: its request_count, and the time. */
 		uint64_t trimmed_at;
+		uint64_t trimmed_ns;
 		struct channel channel;
 	} slots[MAX_PARSERS];
 	/* The longest waiting first. */

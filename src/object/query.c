@@ -26,61 +26,108 @@ static int take_frame(struct places *places, struct reader *reply)
 			  (struct object_frame){ function, *file ? file : NULL, frame.line, frame.inlined });
 }
 
-static int take_place(struct object *object, struct places *places, uint64_t offset, struct reader *reply)
+/* The place's frames are added at the end of places->frames, and point into the reply. */
+static int take_place(struct object *object, struct places *places, uint64_t offset, struct reader *reply,
+		      struct object_place *ret)
 {
 	struct wire_place sent;
 
 	if (!wire_take(reply, &sent, sizeof(sent)) || sent.frame_count > NAMES_MAX_FRAMES)
 		return -EPROTO;
-	for (size_t i = 0; i < sent.frame_count; i++) {
-		int err = take_frame(places, reply);
-		if (err)
-			return err;
-	}
 
-	struct object_place place = { .frame_count = sent.frame_count, .address = offset };
-	object_address_of(object, offset, &place.address);
-	place.function_address = sent.function_address ? sent.function_address : place.address;
-	return ARRAY_PUSH(places->places, place);
+	*ret = (struct object_place){ .first_frame = places->frames.count,
+				      .frame_count = sent.frame_count,
+				      .address = offset };
+	object_address_of(object, offset, &ret->address);
+	ret->function_address = sent.function_address ? sent.function_address : ret->address;
+
+	int err = 0;
+	for (size_t i = 0; !err && i < sent.frame_count; i++)
+		err = take_frame(places, reply);
+	return err;
 }
 
-/* Adds a place for at least the first offset. */
-static int look_up_some(struct object *object, struct places *places, const uint64_t *offsets, size_t count)
+/* Turns it into a reader of a copy that lasts as long as the places do. */
+static int keep_reply(struct places *places, struct reader *reply)
 {
-	struct call call = { .request.type = WIRE_LOOKUP, .bytes = offsets, .size = count * sizeof(*offsets) };
+	size_t size = reader_left(reply);
+	void *copy = ARRAY_RESERVE(places->replies, 1) ? NULL : malloc(size + 1);
+	if (!copy)
+		return -ENOMEM;
+
+	places->replies.items[places->replies.count++] = copy;
+	wire_take(reply, copy, size);
+	*reply = reader_of(copy, size);
+	return 0;
+}
+
+/* Offsets that the helper must be asked about, each with the index of its place. */
+struct questions {
+	size_t count;
+	uint64_t offsets[WIRE_MAX_OFFSETS];
+	size_t indexes[WIRE_MAX_OFFSETS];
+};
+
+/* Gets at least the first answer, and removes the questions that were answered. */
+static int ask_some(struct object *object, struct places *places, struct questions *questions)
+{
+	struct call call = { .request.type = WIRE_LOOKUP,
+			     .bytes = questions->offsets,
+			     .size = questions->count * sizeof(*questions->offsets) };
 
 	int notes = object_ask(object, &call);
 	if (notes < 0)
 		return notes;
 	object->notes |= notes;
 
-	size_t size = reader_left(&call.reply);
-	void *copy = ARRAY_RESERVE(places->replies, 1) ? NULL : malloc(size + 1);
-	if (!copy)
-		return -ENOMEM;
-	places->replies.items[places->replies.count++] = copy;
-	wire_take(&call.reply, copy, size);
+	/* With these, a later answer may have more. */
+	bool is_final = !(notes & (NAMES_NOTE_DWARF_TOO_SLOW | NAMES_NOTE_WANTS_SPLIT_FILE));
+	struct reader *reply = &call.reply;
+	size_t done = 0;
+	int err = keep_reply(places, reply);
+	for (; !err && done < questions->count && (!done || reader_left(reply)); done++) {
+		size_t start = reply->position;
+		err = take_place(object, places, questions->offsets[done], reply,
+				 &places->places.items[questions->indexes[done]]);
+		if (!err && is_final)
+			name_cache_add(object, questions->offsets[done], reply->bytes + start, reply->position - start);
+	}
 
-	struct reader reply = reader_of(copy, size);
-	int err = 0;
-	for (size_t i = 0; i < count && !err && (i == 0 || reader_left(&reply)); i++)
-		err = take_place(object, places, offsets[i], &reply);
+	questions->count -= done;
+	memmove(questions->offsets, questions->offsets + done, questions->count * sizeof(*questions->offsets));
+	memmove(questions->indexes, questions->indexes + done, questions->count * sizeof(*questions->indexes));
 	return err == -EPROTO ? object_fail(object, err) : err;
 }
 
 int object_lookup_own(struct object *object, const uint64_t *offsets, size_t count, struct places *places)
 {
-	for (size_t done; (done = places->places.count) < count;) {
-		int err = look_up_some(object, places, offsets + done, MIN(count - done, WIRE_MAX_OFFSETS));
-		if (err)
-			return err;
-	}
+	CLEANUP(free) struct questions *questions = malloc(sizeof(*questions));
+	if (object->failure)
+		return object->failure;
+	if (!questions || ARRAY_RESERVE(places->places, count))
+		return -ENOMEM;
 
-	size_t first_frame = 0;
-	ARRAY_FOREACH(place, places->places) {
-		place->frames = place->frame_count ? places->frames.items + first_frame : NULL;
-		first_frame += place->frame_count;
+	int err = 0;
+	questions->count = 0;
+	for (size_t i = 0; !err && i < count; i++) {
+		struct reader known = name_cache_find(object, offsets[i]);
+		if (known.size) {
+			err = keep_reply(places, &known)
+				      ?: take_place(object, places, offsets[i], &known, &places->places.items[i]);
+			continue;
+		}
+		questions->offsets[questions->count] = offsets[i];
+		questions->indexes[questions->count++] = i;
+		err = questions->count == WIRE_MAX_OFFSETS ? ask_some(object, places, questions) : 0;
 	}
+	while (!err && questions->count)
+		err = ask_some(object, places, questions);
+	if (err)
+		return err;
+
+	places->places.count = count;
+	ARRAY_FOREACH(place, places->places)
+		place->frames = place->frame_count ? places->frames.items + place->first_frame : NULL;
 	return 0;
 }
 

@@ -1,5 +1,5 @@
-/* A round trip to the helper costs more than a few dozen rules do, so the rules of .eh_frame come by the block of code.
- * Those from other sources come one address at a time. */
+/* A program has few return addresses, so each one's rule is asked for by itself. A sample may stop at any instruction,
+ * so where samples keep coming, the rules of .eh_frame are asked for by the block of code. */
 
 #include <elf.h>
 
@@ -13,16 +13,17 @@ enum topic {
 	TOPIC_INSTRUCTION,
 	TOPIC_RETURN,
 	TOPIC_START,
-};
-
-struct answer_key {
-	uint64_t topic;
-	uint64_t offset;
+	/* An instruction in the block at this offset has been asked about. */
+	TOPIC_BLOCK,
+	TOPIC_COUNT,
 };
 
 struct answer {
 	uint64_t used_at;
-	uint32_t value;
+	union {
+		const struct rule *rule;
+		bool is_start;
+	};
 };
 
 struct row {
@@ -33,7 +34,6 @@ struct row {
 
 struct block {
 	uint64_t used_at;
-	struct wire_block calls;
 	ARRAY(struct row) rows;
 };
 
@@ -43,7 +43,7 @@ struct eviction {
 };
 
 /* A table is about half empty. */
-#define ANSWER_BYTES (2 * (sizeof(struct answer_key) + sizeof(struct answer)))
+#define ANSWER_BYTES (2 * (sizeof(uint64_t) + sizeof(struct answer)))
 
 static size_t block_bytes(const struct block *block)
 {
@@ -98,7 +98,7 @@ void rule_cache_evict(struct objects *objects, size_t max_bytes)
 void rule_cache_init(struct object *object)
 {
 	object->cache.blocks = TABLE_OF(uint64_t, struct block);
-	object->cache.answers = TABLE_OF(struct answer_key, struct answer);
+	object->cache.answers = TABLE_OF(uint64_t, struct answer);
 
 	object->link = &object->objects->first;
 	object->next = *object->link;
@@ -154,7 +154,6 @@ static int fetch_block(struct object *object, uint64_t offset, struct block **re
 		return err;
 
 	struct block block = { .used_at = make_room(object->objects) };
-	wire_take(&call.reply, &block.calls, sizeof(block.calls));
 	err = 0;
 	for (struct wire_row row; !err && wire_take(&call.reply, &row, sizeof(row));) {
 		uint32_t rule = 0;
@@ -174,12 +173,8 @@ static int fetch_block(struct object *object, uint64_t offset, struct block **re
 	return slot ? 0 : err ?: -ENOMEM;
 }
 
-static const struct rule *find_in_block(const struct rule_cache *cache, const struct block *block, size_t position,
-					bool is_return)
+static const struct rule *find_in_block(const struct rule_cache *cache, const struct block *block, size_t position)
 {
-	if (is_return && !(block->calls.call_ends[position / 8] & 1 << position % 8))
-		return NULL;
-
 	for (size_t low = 0, high = block->rows.count; low < high;) {
 		size_t middle = low + (high - low) / 2;
 		const struct row *row = &block->rows.items[middle];
@@ -193,48 +188,50 @@ static const struct rule *find_in_block(const struct rule_cache *cache, const st
 	return NULL;
 }
 
-static bool recall(const struct object *object, const struct answer_key *key, uint32_t *ret_value)
+/* Valid until the next blocking call. NULL if it is not known. */
+static const struct answer *recall(const struct object *object, enum topic topic, uint64_t offset)
 {
-	struct answer *answer = table_find(&object->cache.answers, key);
+	struct answer *answer = table_find(&object->cache.answers, &(uint64_t){ offset * TOPIC_COUNT + topic });
 
-	if (!answer)
-		return false;
-	mark_used(object, &answer->used_at);
-	*ret_value = answer->value;
-	return true;
+	if (answer)
+		mark_used(object, &answer->used_at);
+	return answer;
 }
 
-static int remember(struct object *object, const struct answer_key *key, uint32_t value)
+static int remember(struct object *object, enum topic topic, uint64_t offset, struct answer answer)
 {
-	uint64_t now = make_room(object->objects);
 	bool is_new = false;
 
-	struct answer *slot = table_insert(&object->cache.answers, key, &is_new);
+	answer.used_at = make_room(object->objects);
+	struct answer *slot =
+		table_insert(&object->cache.answers, &(uint64_t){ offset * TOPIC_COUNT + topic }, &is_new);
 	if (!slot)
 		return -ENOMEM;
-	*slot = (struct answer){ now, value };
+	*slot = answer;
 	object->objects->cache_bytes += is_new ? ANSWER_BYTES : 0;
 	return 0;
 }
 
 static int find_by_address(struct object *object, uint64_t offset, bool is_return, const struct rule **ret)
 {
-	struct answer_key key = { is_return ? TOPIC_RETURN : TOPIC_INSTRUCTION, offset };
-	uint32_t rule = 0;
-
-	if (!recall(object, &key, &rule)) {
-		struct call call = { .request = { .type = WIRE_RULE, .argument = offset },
-				     .bytes = &is_return,
-				     .size = sizeof(is_return) };
-		int err = object_ask(object, &call);
-		if (err >= 0)
-			err = take_rule(object, &call.reply, reader_left(&call.reply), &rule)
-				      ?: remember(object, &key, rule);
-		if (err)
-			return err;
+	enum topic topic = is_return ? TOPIC_RETURN : TOPIC_INSTRUCTION;
+	const struct answer *known = recall(object, topic, offset);
+	if (known) {
+		*ret = known->rule;
+		return 0;
 	}
-	*ret = intern_get(&object->cache.rules, rule);
-	return 0;
+
+	struct call call = { .request = { .type = WIRE_RULE, .argument = offset },
+			     .bytes = &is_return,
+			     .size = sizeof(is_return) };
+	uint32_t id = 0;
+	int err = object_ask(object, &call);
+	if (err >= 0)
+		err = take_rule(object, &call.reply, reader_left(&call.reply), &id);
+	if (err)
+		return err;
+	*ret = intern_get(&object->cache.rules, id);
+	return remember(object, topic, offset, (struct answer){ .rule = *ret });
 }
 
 int object_rule(struct object *object, uint64_t offset, bool is_return, const struct rule **ret)
@@ -244,32 +241,36 @@ int object_rule(struct object *object, uint64_t offset, bool is_return, const st
 	uint64_t start = offset - position;
 
 	/* Go has no .eh_frame, and on arm64 it is sure to be right only at calls. */
-	if (object->outline.facts.is_go || (!is_return && object->outline.facts.machine == EM_AARCH64))
+	if (is_return || object->outline.facts.is_go || object->outline.facts.machine == EM_AARCH64)
 		return find_by_address(object, offset, is_return, ret);
 
 	struct block *block = table_find(&cache->blocks, &start);
+	if (!block && recall(object, TOPIC_INSTRUCTION, offset))
+		return find_by_address(object, offset, false, ret);
+	if (!block && !recall(object, TOPIC_BLOCK, start))
+		return find_by_address(object, offset, false, ret)
+			       ?: remember(object, TOPIC_BLOCK, start, (struct answer){ 0 });
+
 	int err = block ? 0 : fetch_block(object, start, &block);
 	if (err)
 		return err;
 
 	mark_used(object, &block->used_at);
-	const struct rule *rule = find_in_block(cache, block, position, is_return);
+	const struct rule *rule = find_in_block(cache, block, position);
 	if (!rule)
-		return find_by_address(object, offset, is_return, ret);
+		return find_by_address(object, offset, false, ret);
 	*ret = rule;
 	return 0;
 }
 
 bool object_is_start(struct object *object, uint64_t offset)
 {
-	struct answer_key key = { TOPIC_START, offset };
-	uint32_t known;
-
-	if (recall(object, &key, &known))
-		return known;
+	const struct answer *known = recall(object, TOPIC_START, offset);
+	if (known)
+		return known->is_start;
 
 	int status = object_ask(object, &(struct call){ .request = { .type = WIRE_IS_START, .argument = offset } });
 	if (status >= 0)
-		remember(object, &key, status);
+		remember(object, TOPIC_START, offset, (struct answer){ .is_start = status });
 	return status > 0;
 }

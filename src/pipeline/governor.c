@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/clock.h"
-#include "pipeline/usage.h"
+#include "base/proc.h"
 
 #define MAX_MEMORY_THINNING 1000.0
 /* A step shrinks again once its stacks take less than this part of their budget. */
@@ -56,7 +56,7 @@ static void adjust_step(struct governor *governor, enum stack_source source, dou
 static const struct spending *read_spending(struct governor *governor, const struct pipeline_status *status)
 {
 	governor->spent.time_ns = clock_monotonic_ns();
-	governor->spent.cpu_ns = usage_cpu_ns() + status->helper_cpu_ns;
+	governor->spent.cpu_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) + status->helper_cpu_ns;
 	governor->spent.changes = status->change_count;
 	return &governor->spent;
 }
@@ -75,8 +75,9 @@ static bool keep_memory_budget(struct governor *governor, const struct pipeline_
 			       struct programs *programs)
 {
 	/* The ring is mapped twice, and so is in the resident size twice as well as among the maps. */
-	double used_bytes = (double)(usage_rss_bytes() + status->helper_rss_bytes + programs_map_bytes(programs)) -
-			    (double)governor->plan->programs.settings.ring_bytes;
+	double used_bytes =
+		(double)(proc_resident_bytes(getpid()) + status->helper_rss_bytes + programs_map_bytes(programs)) -
+		(double)governor->plan->programs.settings.ring_bytes;
 	bool is_short = used_bytes > (double)governor->options->max_memory_bytes * MEMORY_ALARM;
 	bool has_filled_window = TAKE_OR(governor->has_filled_window, false),
 	     is_pressed = is_short || has_filled_window;

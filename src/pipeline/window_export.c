@@ -2,9 +2,10 @@
 
 #include <malloc.h>
 
+#include "base/clock.h"
+#include "base/proc.h"
 #include "base/reserve.h"
 #include "export/export.h"
-#include "pipeline/usage.h"
 
 /* Measured once on x86-64: a BPF program cannot time the breakpoint trap that started it. */
 #define UPROBE_COST_NS 1200
@@ -50,11 +51,11 @@ static void add_own_cost(struct window_exporter *exporter, struct metadata *meta
 {
 	struct resolver *resolver = exporter->resolver;
 	struct objects_usage helper = objects_usage(resolver->objects);
-	uint64_t cpu_ns = usage_cpu_ns() + helper.helper_cpu_ns;
+	uint64_t cpu_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) + helper.helper_cpu_ns;
 
 	metadata->has_daemon = true;
 	metadata->daemon.cpu_ns = cpu_ns - MIN(exporter->cpu_ns, cpu_ns);
-	metadata->daemon.rss_bytes = usage_rss_bytes() + helper.helper_rss_bytes;
+	metadata->daemon.rss_bytes = proc_resident_bytes(getpid()) + helper.helper_rss_bytes;
 	metadata->daemon.map_bytes = programs_map_bytes(resolver->programs);
 	exporter->cpu_ns = cpu_ns;
 }

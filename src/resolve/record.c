@@ -192,6 +192,5 @@ struct trace resolver_trace_kernel(struct resolver *resolver, struct stack_table
 	    lock_names_place(resolver->lock_names, &view->record->origin, NULL, stacks, &trace.lock))
 		return TRACE_LOST;
 	resolver_label_trace(resolver, stacks, view, NULL, &trace);
-	resolver_label_trace(resolver, stacks, view, NULL, &trace);
 	return trace;
 }

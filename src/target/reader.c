@@ -1,5 +1,6 @@
 #include "target/reader.h"
 
+#include <string.h>
 #include <sys/uio.h>
 
 #include "base/cleanup.h"
@@ -34,4 +35,38 @@ static bool read_directly(struct target_reader *reader, uint64_t address, void *
 struct direct_reader direct_reader_of(pid_t tid)
 {
 	return (struct direct_reader){ { .read = read_directly }, tid };
+}
+
+static bool read_by_pages(struct target_reader *reader, uint64_t address, void *ret, size_t size)
+{
+	struct paged_reader *paged = (struct paged_reader *)reader;
+	size_t at = address % PAGED_READER_PAGE_BYTES;
+
+	if (size > PAGED_READER_PAGE_BYTES - at)
+		return target_read(&paged->direct.reader, address, ret, size);
+
+	uint64_t number = address / PAGED_READER_PAGE_BYTES + 1, slot = number % PAGED_READER_PAGES;
+	if (paged->numbers[slot] != number) {
+		bool is_read =
+			target_read(&paged->direct.reader, address - at, paged->pages[slot], PAGED_READER_PAGE_BYTES);
+		paged->numbers[slot] = is_read ? number : 0;
+		if (!is_read)
+			return false;
+	}
+	memcpy(ret, paged->pages[slot] + at, size);
+	return true;
+}
+
+static void forget_pages(struct target_reader *reader)
+{
+	struct paged_reader *paged = (struct paged_reader *)reader;
+
+	memset(paged->numbers, 0, sizeof(paged->numbers));
+}
+
+void paged_reader_init(struct paged_reader *paged, pid_t tid)
+{
+	paged->reader = (struct target_reader){ .read = read_by_pages, .forget = forget_pages };
+	paged->direct = direct_reader_of(tid);
+	forget_pages(&paged->reader);
 }

@@ -12,6 +12,8 @@ struct target_reader {
 	bool (*read)(struct target_reader *reader, uint64_t address, void *ret, size_t size);
 	/* May be NULL. */
 	void (*prefetch)(struct target_reader *reader, const uint64_t *addresses, size_t count);
+	/* May be NULL. */
+	void (*forget)(struct target_reader *reader);
 };
 
 static inline bool target_read(struct target_reader *reader, uint64_t address, void *ret, size_t size)
@@ -46,6 +48,13 @@ static inline void target_prefetch(struct target_reader *reader, const uint64_t 
 		reader->prefetch(reader, addresses, count);
 }
 
+/* For a check that must show that what was read before still holds: later reads see the memory as it is then. */
+static inline void target_forget(struct target_reader *reader)
+{
+	if (reader->forget)
+		reader->forget(reader);
+}
+
 /* Makes a system call for each read. That can block, so it is only for a worker; others use target/page_cache.h. */
 struct direct_reader {
 	struct target_reader reader;
@@ -53,3 +62,17 @@ struct direct_reader {
 };
 
 struct direct_reader direct_reader_of(pid_t tid);
+
+#define PAGED_READER_PAGE_BYTES 1024
+#define PAGED_READER_PAGES 61
+
+/* The same, but it reads a little around each address and keeps that, since a call costs far more than its bytes. */
+struct paged_reader {
+	struct target_reader reader;
+	struct direct_reader direct;
+	/* From 1. */
+	uint64_t numbers[PAGED_READER_PAGES];
+	uint8_t pages[PAGED_READER_PAGES][PAGED_READER_PAGE_BYTES];
+};
+
+void paged_reader_init(struct paged_reader *paged, pid_t tid);

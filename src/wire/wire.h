@@ -35,7 +35,7 @@ enum wire_type {         /* argument, bytes -> reply */
 	WIRE_SYMBOL,     /* name -> struct object_symbol */
 	WIRE_VARIABLE,   /* address -> its start, its name */
 	WIRE_READ,       /* address, size -> bytes */
-	WIRE_BLOCK,      /* offset -> struct wire_block, then struct wire_row and a rule for each row that fits */
+	WIRE_BLOCK,      /* offset -> struct wire_row and a rule for each row that fits */
 	WIRE_RULE,       /* offset, is_return -> rule */
 	WIRE_IS_START,   /* offset -> the status 1 or 0 */
 	WIRE_TRIM,       /* gives free memory back to the kernel */
@@ -63,10 +63,6 @@ struct wire_place {
 struct wire_frame {
 	uint32_t line;
 	uint32_t inlined;
-};
-
-struct wire_block {
-	uint8_t call_ends[WIRE_BLOCK_BYTES / 8]; /* a bit for each byte that may be the last of a call */
 };
 
 struct wire_row {

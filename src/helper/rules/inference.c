@@ -18,6 +18,8 @@ struct inference {
 	struct fde_range function; /* the one with a table that may be entered; its calls are not followed */
 	ARRAY(struct execution) pending;
 	struct table visited;
+	/* Known to have no table. */
+	struct fde_range gap;
 };
 
 static void inference_release_cleanup(struct inference *inference)
@@ -55,17 +57,28 @@ static enum progress jump(const struct inference *inference, struct execution *e
 										      : PROGRESS_ONWARD;
 }
 
+static bool is_in_other_function(struct inference *inference, uint64_t address)
+{
+	struct fde_range next = { UINT64_MAX, UINT64_MAX };
+
+	if (address >= inference->gap.start && address < inference->gap.end)
+		return false;
+	if (fde_index_from(inference->fdes, address, &next) && next.start <= address)
+		return next.end != inference->function.end;
+	inference->gap = (struct fde_range){ address, next.start };
+	return false;
+}
+
 static enum progress advance(struct inference *inference, struct execution *execution)
 {
 	struct instruction instruction;
-	struct fde_range range;
 	bool is_new = false;
 
 	if (inference->visited.count >= (inference->function.end ? MAX_EDGE_INSTRUCTIONS : MAX_INSTRUCTIONS) ||
 	    !table_insert(&inference->visited, &execution->address, &is_new) || !is_new)
 		return PROGRESS_LOST;
 	/* Code with a table is another function's, reached past a call that never returns. */
-	if (fde_index_at(inference->fdes, execution->address, &range) && range.end != inference->function.end)
+	if (is_in_other_function(inference, execution->address))
 		return PROGRESS_LOST;
 	if (!image_decode(inference->fdes->image, execution->address, &instruction) ||
 	    (inference->function.end && instruction.flow == FLOW_CALL))

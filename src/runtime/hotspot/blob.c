@@ -56,6 +56,8 @@ bool hotspot_blob_is_live(struct target_reader *memory, const struct hotspot_vm 
 			  uint64_t method)
 {
 	struct header header;
+
+	target_forget(memory);
 	return method && read_header(memory, &vm->layout, note, &header) &&
 	       (uint64_t)field_of(&header, JVM_NMETHOD_METHOD) == method;
 }

@@ -49,7 +49,8 @@ static struct requests *requests_new(int (*run)(struct hotspot_job *job, struct 
 	struct requests *requests = malloc(sizeof(*requests));
 
 	if (requests)
-		*requests = (struct requests){ .job = { .run = run, .release = release_requests } };
+		*requests =
+			(struct requests){ .job = { .run = run, .release = release_requests, .keeps_pages = true } };
 	return requests;
 }
 
@@ -153,6 +154,8 @@ struct noted_walk hotspot_walk_of(struct runtime_instance *instance, const struc
 static bool is_same_method(struct target_reader *memory, const struct hotspot_vm *vm, const struct hotspot_note *note)
 {
 	struct hotspot_note now;
+
+	target_forget(memory);
 	return hotspot_note_method(memory, &vm->process, note->address, &now) && memcmp(&now, note, sizeof(now)) == 0;
 }
 

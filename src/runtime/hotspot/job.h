@@ -9,7 +9,7 @@ struct hotspot_job {
 	int (*run)(struct hotspot_job *job, struct target_reader *memory);
 	/* May be NULL. Frees what the job points to. */
 	void (*release)(struct hotspot_job *job);
-	/* Each page is read once. Not for a job whose last read must show that the earlier ones were still good. */
+	/* Each page is read once. Such a job calls target_forget() before it checks that what it read still holds. */
 	bool keeps_pages;
 
 	/* These are set by hotspot_job_run(). */

@@ -21,16 +21,25 @@ void jit_frames_tidy_name(UNUSED struct runtime_instance *instance, UNUSED const
 	runtime_namer_add(namer, name.function, name.file, 0);
 }
 
+static bool is_unnamed(const struct runtime_frame *frame)
+{
+	return runtime_frame_is_native(frame) && frame->native->code.kind == UNWIND_CODE_JIT;
+}
+
 int jit_frames_name_all(struct runtime_instance *instance, jit_name_finder *find, const struct runtime_sample *sample,
 			const struct runtime_stack *stack, struct runtime_stack *ret)
 {
-	bool has_names = false;
+	bool has_work = false, has_names = false;
+
+	ARRAY_FOREACH(frame, stack->frames)
+		has_work |= is_unnamed(frame);
+	if (!has_work)
+		return 0;
 
 	ARRAY_FOREACH(frame, stack->frames) {
-		bool is_jit = runtime_frame_is_native(frame) && frame->native->code.kind == UNWIND_CODE_JIT;
-		const char *name =
-			is_jit ? find(instance, frame->native->address, sample->first_ns, sample->time_ns, false)
-			       : NULL;
+		const char *name = is_unnamed(frame) ? find(instance, frame->native->address, sample->first_ns,
+							    sample->time_ns, false)
+						     : NULL;
 
 		if (name ? add_name(ret, instance, frame->native, name) : runtime_stack_add_copy(ret, frame))
 			return -ENOMEM;

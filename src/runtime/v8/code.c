@@ -278,5 +278,6 @@ enum v8_code_kind v8_code_read(struct v8_reader *reader, const struct v8_code_la
 		kind = !layout->stream_type && kind_of(layout, &code) == KIND_REGEXP
 			       ? V8_CODE_REGEXP
 			       : read_optimized(reader, layout, &code, address);
+	target_forget(reader->memory);
 	return v8_reader_hash_code(reader, address.pc) == address.hash ? kind : V8_CODE_GONE;
 }

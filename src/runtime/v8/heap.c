@@ -30,7 +30,7 @@ struct job {
 	uint32_t tid;
 	uint64_t spent_ns;
 	struct v8_code_layout code;
-	struct direct_reader memory;
+	pid_t pid;
 	struct v8_reader reader;
 
 	struct v8_script_item script;
@@ -63,8 +63,8 @@ static struct job *job_new(const struct runtime_instance *instance, uint32_t tid
 
 	job->tid = tid;
 	job->code = v8->file.code;
-	job->memory = direct_reader_of((pid_t)instance->process->pid);
-	v8_reader_init(&job->reader, &job->memory.reader, &v8->file.layout, max_reads);
+	job->pid = (pid_t)instance->process->pid;
+	v8_reader_init(&job->reader, NULL, &v8->file.layout, max_reads);
 	return job;
 }
 
@@ -72,7 +72,12 @@ static int run_timed(void *data)
 {
 	struct job *job = data;
 	uint64_t start_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+	CLEANUP(free) struct paged_reader *memory = malloc(sizeof(*memory));
+	if (!memory)
+		return -ENOMEM;
 
+	paged_reader_init(memory, job->pid);
+	job->reader.memory = &memory->reader;
 	int err = job->run(job);
 	job->spent_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
 	return err;

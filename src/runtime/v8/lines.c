@@ -61,10 +61,13 @@ int v8_lines_read(struct v8_reader *reader, const struct v8_script_item *script,
 	if (!string)
 		return -ESTALE;
 	if (!v8_reader_find_characters(reader, string, &source) ||
-	    (size_t)source.length * source.character_bytes > V8_MAX_SOURCE_BYTES)
+	    (size_t)source.length * source.character_bytes > V8_MAX_SOURCE_BYTES) {
+		target_forget(reader->memory);
 		return find_source(reader, script) == string ? -ENOTSUP : -ESTALE;
+	}
 
 	int err = scan(reader, &source, ret);
+	target_forget(reader->memory);
 	bool has_stayed = v8_reader_find_characters(reader, find_source(reader, script), &afterwards) &&
 			  afterwards.characters == source.characters;
 	return has_stayed ? err : -ESTALE;
