@@ -18,7 +18,7 @@
 	DAEMON(RUBY, ruby) WALKER(RUBY, ruby) \
 	DAEMON(PERL, perl) WALKER(PERL, perl) \
 	DAEMON(GO, go) \
-	DAEMON(DOTNET, dotnet) \
+	DAEMON(DOTNET, dotnet) WALKER(DOTNET, dotnet) \
 	DAEMON(JITDUMP, jitdump) \
 	DAEMON(PERF_MAP, perf_map)
 /* clang-format on */

@@ -11,7 +11,7 @@ $(BUILD)/workloads/dotnet/%.dll: tests/workloads/runtimes/%.cs $(DOTNET_SDK)
 	mkdir -p $(@D)
 	cp $(<:.cs=.runtimeconfig.json) $(@D)
 	DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1 $(DOTNET_SDK)/dotnet $(DOTNET_SDK)/sdk/*/Roslyn/bincore/csc.dll -nologo \
-		-optimize -out:$@ $$(printf -- '-r:%s ' $(DOTNET_SDK)/packs/Microsoft.NETCore.App.Ref/*/ref/*/*.dll) $<
+		-optimize -out:$@ $$(printf -- '-r:%s ' $(DOTNET_SDK)/packs/Microsoft.*.App.Ref/*/ref/*/*.dll) $<
 
 .PHONY: test-dotnet
 

@@ -1,11 +1,10 @@
 #include "runtime/dotnet/method.h"
 
+#include "runtime/dotnet/layout.h"
+
 #define WORD sizeof(uint64_t)
 /* A method's row is split between itself and its chunk, in this many bits each. */
 #define ROW_PART_BITS 12
-#define METHOD_KIND_MASK 0x7
-#define METHOD_IS_DYNAMIC 7
-#define DYNAMIC_METHOD_NAME 32
 
 #define CLASS_ROW_SHIFT 8
 #define OLD_CLASS_ROW_SHIFT 16
@@ -15,13 +14,6 @@
 
 #define ASSEMBLY_IMAGE 8
 #define LAYOUT_IS_MAPPED 0x1
-
-struct method {
-	uint16_t row_low;
-	uint8_t words_into_chunk;
-	uint8_t others[3];
-	uint16_t flags;
-};
 
 /* The methods of a class lie after a few of these. */
 struct chunk {
@@ -71,16 +63,16 @@ static uint64_t find_old_module(struct target_reader *memory, uint64_t address, 
 bool dotnet_method_name(struct target_reader *memory, const struct dotnet_version *version, uint64_t method,
 			char ret[DOTNET_NAME_BYTES])
 {
-	struct method head;
+	struct dotnet_method head;
 	struct chunk chunk;
 	struct class class;
 	struct layout layout;
 
 	if (!target_read(memory, method, &head, sizeof(head)))
 		return false;
-	/* Those that cannot be freed are the runtime's own, such as IL_STUB_PInvoke. */
-	if ((head.flags & METHOD_KIND_MASK) == METHOD_IS_DYNAMIC)
-		return target_read_text(memory, target_read_word(memory, method + DYNAMIC_METHOD_NAME), ret,
+	/* These have no class. Some are the runtime's own, such as IL_STUB_PInvoke. */
+	if ((head.flags & DOTNET_METHOD_KIND_MASK) == DOTNET_METHOD_IS_DYNAMIC)
+		return target_read_text(memory, target_read_word(memory, method + DOTNET_DYNAMIC_METHOD_NAME), ret,
 					DOTNET_NAME_BYTES);
 	if (!target_read(memory, method - head.words_into_chunk * WORD - sizeof(chunk), &chunk, sizeof(chunk)) ||
 	    !target_read(memory, chunk.class, &class, sizeof(class)))

@@ -12,12 +12,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct wrapped_memory memory = wrapped_memory_of(data, size);
 	char name[DOTNET_NAME_BYTES];
+	uint64_t range;
 	if (size < 4)
 		return 0;
 
 	struct dotnet_runtime runtime = { { .has_module_slot = data[0] & 1, .has_start_pointers = data[0] & 2 },
 					  data[1] };
-	struct dotnet_function function = dotnet_find_function(&memory.reader, &runtime, data[2]);
+	struct dotnet_function function = dotnet_find_function(&memory.reader, &runtime, data[2], &range);
 	if (data[2] < function.start || data[2] >= function.end)
 		abort();
 	memory.reads_left = WRAPPED_READS;
