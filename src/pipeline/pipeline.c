@@ -94,6 +94,8 @@ static uint64_t step(void *context)
 	uint64_t now_ns = clock_monotonic_ns();
 
 	record_queue_charge(&pipeline->queue);
+	if (now_ns >= runtimes_next_due_ns(pipeline->resolver->runtimes) && !record_queue_is_full(&pipeline->queue))
+		intake_take_all(&pipeline->intake);
 	intake_take(&pipeline->intake);
 	if (now_ns >= pipeline->next_chores_ns) {
 		do_chores(pipeline, now_ns);

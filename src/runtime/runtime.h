@@ -100,6 +100,7 @@ struct runtime_ops {
 	enum wait_reason (*reason_of_futex)(struct runtime_instance *instance, uint64_t address);
 	enum wait_reason (*reason_of_frames)(const struct frame *frames, size_t count);
 
+	/* When it is due, the samples that are waiting in the ring are fetched too. */
 	void (*tick)(struct runtime_instance *instance);
 
 	/* As runtimes_visit_waits(): it must not block, and may come while tick() is blocked. A runtime that has it is

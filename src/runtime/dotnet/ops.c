@@ -1,6 +1,7 @@
 /* .NET's CoreCLR: its frames are on the native stack, and it describes each one's prologue. */
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "runtime/dotnet/places.h"
 #include "runtime/dotnet/step.h"
@@ -8,6 +9,11 @@
 #define WORD sizeof(uint64_t)
 #define MAX_PUSHED_WORDS 2
 #define MAX_EPILOGUE_BYTES 32
+/* Code cannot be read once its process has ended. So while a young one keeps running new code, its samples are
+ * fetched this often. What an older one loses at its end is a small share. */
+#define HURRY_INTERVAL_NS (10 * NS_PER_MS)
+#define HURRY_NS (250 * NS_PER_MS)
+#define YOUNG_NS (30 * NS_PER_SECOND)
 
 static int recognize(struct object *object, struct problem *problem, void *ret_file)
 {
@@ -23,6 +29,7 @@ static int attach(struct runtime_instance *instance, const void *file, uint64_t 
 	*places =
 		(struct dotnet_places){ *(const struct dotnet_runtime *)file, .ranges = TABLE_OF(uint64_t, uint64_t) };
 	places->runtime.table += bias;
+	places->attached_ns = clock_monotonic_ns();
 
 	struct dotnet_settings settings = { places->runtime.version.has_start_pointers };
 	runtime_publish(instance, places->runtime.table, &settings, sizeof(settings));
@@ -96,6 +103,15 @@ static enum unwind_step step(struct runtime_instance *instance, const struct run
 						      : UNWIND_STEP_DECLINED;
 }
 
+static void hurry(struct runtime_instance *instance)
+{
+	const struct dotnet_places *places = instance->state;
+	uint64_t now_ns = clock_monotonic_ns();
+
+	if (!instance->tick_ns && now_ns - places->learnt_ns < HURRY_NS && now_ns - places->attached_ns < YOUNG_NS)
+		instance->tick_ns = now_ns + HURRY_INTERVAL_NS;
+}
+
 static void give_name(UNUSED struct runtime_instance *instance, UNUSED const struct runtime_key *key, const void *name,
 		      struct runtime_namer *namer)
 {
@@ -129,6 +145,7 @@ static int name_frames(struct runtime_instance *instance, const struct runtime_s
 		if (err == -ENOENT ? runtime_stack_add_copy(ret, frame) : err)
 			return -ENOMEM;
 	}
+	hurry(instance);
 	return has_names;
 }
 
@@ -176,6 +193,7 @@ const struct runtime_ops dotnet_runtime = {
 	.name = give_name,
 	.advise = advise,
 	.reason_of_frames = reason_of_frames,
+	.tick = hurry,
 	.bytes = known_bytes,
 	.shed = forget,
 };

@@ -9,6 +9,8 @@
 #define MAX_KNOWN_BYTES (8 * MIB)
 /* For one sample. */
 #define MAX_LOOKUPS 512
+/* Where the runtime keeps all code that it makes, unless W^X is turned off. */
+#define OWN_CODE_PATH "/memfd:doublemapper"
 
 struct dotnet_known {
 	struct dotnet_function function;
@@ -25,6 +27,10 @@ struct lookup {
 	struct dotnet_function function;
 	char name[DOTNET_NAME_BYTES];
 };
+
+/* The runtime's code that is in none of its ranges, such as its copy of the write barrier. It is not kept, since some
+ * of it is freed. */
+static const struct dotnet_function helper = { .kind = DOTNET_CODE_STUB };
 
 void dotnet_places_forget(struct dotnet_places *places)
 {
@@ -105,7 +111,7 @@ static int run_lookup(void *data)
 	/* The process may have ended halfway. */
 	if (!target_read_word(&memory.reader, lookup->runtime.table))
 		return -ESRCH;
-	return lookup->function.kind == DOTNET_CODE_UNKNOWN ? -ENOENT : 0;
+	return lookup->function.kind != DOTNET_CODE_UNKNOWN ? 0 : lookup->range ? -ESTALE : -ENOENT;
 }
 
 static int look_up(struct runtime_instance *instance, const struct runtime_sample *sample, uint64_t address,
@@ -135,6 +141,7 @@ static int look_up(struct runtime_instance *instance, const struct runtime_sampl
 	if (err)
 		return err;
 
+	places->learnt_ns = clock_monotonic_ns();
 	*ret = keep(places, lookup);
 	return *ret ? 0 : -ENOMEM;
 }
@@ -168,13 +175,18 @@ int dotnet_places_find(struct runtime_instance *instance, const struct runtime_s
 
 	const struct dotnet_known *known = recall(instance->state, address);
 	int err = known ? 0 : look_up(instance, sample, address, &known);
+	bool is_vouched = sample->sleeper_tid || (record && record->is_complete);
+	if (err == -ENOENT && is_vouched && text_starts_with(mapping->path, OWN_CODE_PATH)) {
+		*ret = (struct dotnet_place){ &helper, "" };
+		return 0;
+	}
 	if (err)
 		return err;
 
 	/* Code that stays may have taken the place of a heap that was freed since the sample. It has not if the walker
 	 * found no such heap there, if it was there before, or if a file was: precompiled code is never collectible.
 	 * And nothing is freed while it is on the stack of a thread that still sleeps. */
-	bool was_permanent = (record && record->is_complete) || known->since_ns <= sample->first_ns ||
+	bool was_permanent = is_vouched || known->since_ns <= sample->first_ns ||
 			     text_ends_with(mapping->path, ".dll");
 	*ret = (struct dotnet_place){ &known->function, known->name };
 	return sample->sleeper_tid || (was_permanent && !known->function.is_freeable) ? 0 : -ESTALE;

@@ -18,6 +18,9 @@ struct dotnet_places {
 	/* For each heap or image that stays, by its start: when it was first seen. */
 	struct table ranges;
 	size_t bytes;
+	/* When the process was first seen, and when it was last read for new code. */
+	uint64_t attached_ns;
+	uint64_t learnt_ns;
 	/* Of the latest sample. */
 	uint64_t sample_ns;
 	size_t lookups;
