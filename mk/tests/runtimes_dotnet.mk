@@ -1,10 +1,10 @@
-# .NET from conda-forge. The oldest release's compiler builds the workload, which every later one runs.
+# .NET from conda-forge. The oldest release's compiler builds the workloads, which every later one runs.
 
 DOTNET_VERSIONS ?= 8 9 10
 DOTNET_SDK = $(RUNTIMES)/dotnet-8/lib/dotnet
 
 $(RUNTIMES)/dotnet-%/lib/dotnet:
-	$(CONDA_CREATE) dotnet-$(if $(filter 8,$*),sdk,runtime)=$*
+	$(CONDA_CREATE) dotnet-aspnetcore=$* $(if $(filter 8,$*),dotnet-sdk=$*)
 
 $(BUILD)/workloads/dotnet/%.dll: tests/workloads/runtimes/%.cs $(DOTNET_SDK)
 	$(call say,CSC,$@)
@@ -13,9 +13,11 @@ $(BUILD)/workloads/dotnet/%.dll: tests/workloads/runtimes/%.cs $(DOTNET_SDK)
 	DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1 $(DOTNET_SDK)/dotnet $(DOTNET_SDK)/sdk/*/Roslyn/bincore/csc.dll -nologo \
 		-optimize -out:$@ $$(printf -- '-r:%s ' $(DOTNET_SDK)/packs/Microsoft.*.App.Ref/*/ref/*/*.dll) $<
 
-.PHONY: test-dotnet
+.PHONY: dotnet-programs test-dotnet
 
-test-dotnet: all $(BUILD)/workloads/dotnet/Brewery.dll $(DOTNET_VERSIONS:%=$(RUNTIMES)/dotnet-%/lib/dotnet)
+dotnet-programs: $(patsubst tests/workloads/runtimes/%.cs,$(BUILD)/workloads/dotnet/%.dll,$(wildcard tests/workloads/runtimes/*.cs))
+
+test-dotnet: all dotnet-programs $(DOTNET_VERSIONS:%=$(RUNTIMES)/dotnet-%/lib/dotnet) ## of those, only .NET
 	EBPROFD_BUILD=$(abspath $(BUILD)) EBPROFD_DOTNETS='$(abspath $(addsuffix /dotnet,$(filter %/lib/dotnet,$^)))' \
 		$(PYTHON) -m pytest -rs tests/e2e/runtimes/test_dotnet.py
 

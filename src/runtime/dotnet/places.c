@@ -186,8 +186,7 @@ int dotnet_places_find(struct runtime_instance *instance, const struct runtime_s
 	/* Code that stays may have taken the place of a heap that was freed since the sample. It has not if the walker
 	 * found no such heap there, if it was there before, or if a file was: precompiled code is never collectible.
 	 * And nothing is freed while it is on the stack of a thread that still sleeps. */
-	bool was_permanent = is_vouched || known->since_ns <= sample->first_ns ||
-			     text_ends_with(mapping->path, ".dll");
+	bool was_permanent = is_vouched || known->since_ns <= sample->first_ns || text_ends_with(mapping->path, ".dll");
 	*ret = (struct dotnet_place){ &known->function, known->name };
 	return sample->sleeper_tid || (was_permanent && !known->function.is_freeable) ? 0 : -ESTALE;
 }

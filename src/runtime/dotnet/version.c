@@ -4,6 +4,7 @@
 #include <string.h>
 
 #define VERSION_MARK "@(#)Version "
+#define ADVICE " (DOTNET_PerfMapEnabled=1 would name its methods)"
 #define VERSION_BYTES 32
 /* The mark is among the variables that lie before the table. */
 #define MAX_SEARCHED_BYTES (512 * KIB)
@@ -37,7 +38,7 @@ int dotnet_recognize(struct object *object, struct problem *problem, struct dotn
 	if (object_find_symbol(object, "g_dacTable", &table))
 		return -ENOENT;
 	if (object_facts(object)->machine != EM_X86_64)
-		return problem_set(problem, -ENOTSUP, ".NET's frames are read only on x86-64");
+		return problem_set(problem, -ENOTSUP, ".NET's frames are read only on x86-64" ADVICE);
 
 	unsigned long major = find_major(object, table.address);
 	for (size_t i = 0; i < LENGTH(versions); i++) {
@@ -46,6 +47,6 @@ int dotnet_recognize(struct object *object, struct problem *problem, struct dotn
 			return 0;
 		}
 	}
-	return problem_set(problem, -ENOTSUP, "this .NET is not one of %u to %u", versions[0].major,
+	return problem_set(problem, -ENOTSUP, "this .NET is not one of %u to %u" ADVICE, versions[0].major,
 			   versions[LENGTH(versions) - 1].major);
 }

@@ -2,11 +2,14 @@
 
 import os
 import re
+import shutil
 from pathlib import Path
 
 import pytest
-from jits import advice
-from support import BUILD
+from jits import advice, profile
+from scripts import fetch, first_finding
+from support import BUILD, free_port
+from warehouse import warehouse
 
 HOSTS = os.environ.get("EBPROFD_DOTNETS", "").split()
 __test__ = bool(HOSTS)
@@ -23,10 +26,15 @@ def whole(folded):
 
 
 @pytest.fixture(params=HOSTS, ids=lambda path: Path(path).parents[2].name)
-def brewery(request, spawn):
+def host(request):
+    return Path(request.param)
+
+
+@pytest.fixture
+def brewery(host, spawn):
     def start(scene, seconds, **settings):
         env = {f"DOTNET_{name}": str(value) for name, value in ({"EnableDiagnostics": 0} | settings).items()}
-        return spawn(request.param, BUILD / "workloads/dotnet/Brewery.dll", scene, seconds, env=env).ready()
+        return spawn(host, BUILD / "workloads/dotnet/Brewery.dll", scene, seconds, env=env).ready()
 
     return start
 
@@ -59,14 +67,71 @@ def test_a_sleeping_thread_has_the_frames_that_dotnet_gives(brewery, ebprofd):
     assert whole(waits).share("coreclr_execute_assembly", "System.Console.ReadLine_[j]", KERNEL) == 1, waits
 
 
-def test_code_that_can_be_freed_has_no_name_and_keeps_its_callers(brewery, ebprofd):
-    process = brewery("churn", 1)
-    daemon = ebprofd("--cpu", "-F", 999, "-p", process.pid)
-    process.go()
-    window, = daemon.stop().windows()
+def made_frames(folded):
+    """For each stack that runs through a method that was made: the way that it was called, and its name."""
+    def tail(stack):
+        names = methods(stack)
+        return tuple(names[names.index("Acme.Brewery.Run") + 1:][:2])
 
-    stirring = window.folded().where("[unknown]_[j]", "Acme.Brewery.Stir_[j]").without("[truncated]")
-    chain = r"Acme\.Brewery\.Churn;Acme\.Brewery\.Via\d;\[unknown\];Acme\.Brewery\.Stir"
-    assert stirring.total > 20
-    assert all(re.search(chain, ";".join(methods(stack))) for stack in stirring.stacks), stirring
+    stirring = folded.where("Acme.Brewery.Stir_[j]")
+    assert stirring.total > 20 and stirring.share("coreclr_execute_assembly", "Acme.Brewery.Run_[j]") > 0.99, stirring
+    return {tail(stack) for stack in stirring.where("Acme.Brewery.Run_[j]").stacks}
+
+
+@pytest.mark.parametrize("settings", [{}, {"EnableWriteXorExecute": 0}], ids=["usual", "writable-code"])
+def test_dynamic_methods_have_their_own_names_while_they_come_and_go(brewery, ebprofd, settings):
+    cpu = profile(ebprofd, brewery("churn", 1, **settings)).folded()
+    made = made_frames(cpu)
+
+    assert len(made) > 20 and all(re.fullmatch(rf"Made\d+_{way[-1]}", name) for way, name in made), made
+    assert whole(cpu).total >= 0.99 * cpu.total, cpu.where("[truncated]") + cpu.where("[unknown]_[j]")
+
+
+def test_a_collectible_assembly_has_no_names_and_keeps_its_callers(brewery, ebprofd):
+    window = profile(ebprofd, brewery("plug", 1))
+    assert made_frames(window.folded()) == {(f"Acme.Brewery.Via{way}", "[unknown]") for way in range(3)}
     assert "DOTNET_PerfMapEnabled" in advice(window)
+
+
+@pytest.fixture
+def taproom(host, spawn, cleanup):
+    port = free_port()
+    server = spawn(host, BUILD / "workloads/dotnet/Taproom.dll", port, cleanup.enter_context(warehouse()),
+                   env={"DOTNET_EnableDiagnostics": "0"}).ready()
+    fetch(f"http://127.0.0.1:{port}/order")
+    return server.pid, f"http://127.0.0.1:{port}"
+
+
+def test_a_server_s_samples_are_whole_and_named(taproom, ebprofd):
+    pid, address = taproom
+    daemon = ebprofd("--cpu", "--offcpu", "-F", 1999, "-p", pid)
+    for _ in range(300):
+        fetch(address + "/menu/300")
+    daemon.stop()
+
+    for folded in map(daemon.folded, ["cpu", "offcpu"]):
+        assert whole(folded).total >= 0.99 * folded.total, folded.where("[truncated]") + folded.where("[unknown]_[j]")
+    assert daemon.folded().weight(re.compile(r"lambda_method\d+_\[j\]"), "Acme.Taproom.Menu_[j]") > 20
+
+
+def test_a_slow_dependency_is_the_first_finding(taproom, ebprofd):
+    pid, address = taproom
+    daemon = ebprofd("--cpu", "--offcpu", "-p", pid)
+    for _ in range(30):
+        assert fetch(address + "/order") == b"plenty\n"
+    finding = first_finding(daemon.stop().directory)
+    assert (finding["activity"], finding["site"]) == ("stalled", "Acme.Taproom.AskWarehouse"), finding
+
+
+def test_an_unknown_release_keeps_its_native_stack_and_is_reported_once(host, spawn, ebprofd, tmp_path):
+    shutil.copytree(host.parent, tmp_path / "dotnet", ignore=shutil.ignore_patterns("sdk*", "packs", "*.AspNetCore.App"))
+    [library] = tmp_path.glob("dotnet/shared/*/*/libcoreclr.so")
+    library.write_bytes(re.sub(rb"(?<=@\(#\)Version )\d", b"7", library.read_bytes()))
+    process = spawn(tmp_path / "dotnet/dotnet", BUILD / "workloads/dotnet/Brewery.dll", "trace", 0,
+                    env={"DOTNET_EnableDiagnostics": "0"}).ready()
+    daemon = ebprofd("--offcpu", "-p", process.pid, "--duration", "0.2s").finish()
+
+    waits = daemon.folded("offcpu")
+    assert waits.weight("[unknown]_[j]", re.compile("SystemNative_Read.*"), KERNEL)
+    assert {name for stack in waits.stacks for name in methods(stack)} == {"[unknown]"}
+    assert daemon.log.count("this .NET is not one of 8 to") == 1 and "DOTNET_PerfMapEnabled=1" in daemon.log

@@ -3,6 +3,7 @@ using System;
 using System.Collections.Generic;
 using System.Diagnostics;
 using System.Linq;
+using System.Reflection;
 using System.Reflection.Emit;
 using System.Runtime.CompilerServices;
 using System.Threading;
@@ -93,14 +94,26 @@ public static class Brewery {
 	static int madeCount;
 
 	static void Churn() {
-		int way = ++madeCount % 3;
-		var method = new DynamicMethod($"Made{madeCount}_{way}", typeof(int), new[] { typeof(int) });
-		ILGenerator code = method.GetILGenerator();
+		var method = new DynamicMethod($"Made{++madeCount}_{madeCount % 3}", typeof(int), new[] { typeof(int) });
+		Run(method.GetILGenerator(), () => method.CreateDelegate<Func<int, int>>());
+	}
+
+	static void Plug() {
+		var assembly = AssemblyBuilder.DefineDynamicAssembly(new("Plugin"), AssemblyBuilderAccess.RunAndCollect);
+		var type = assembly.DefineDynamicModule("Plugin").DefineType("Plugin");
+		var method = type.DefineMethod($"Made{++madeCount}_{madeCount % 3}", MethodAttributes.Public | MethodAttributes.Static,
+			typeof(int), new[] { typeof(int) });
+		Run(method.GetILGenerator(), () => type.CreateType().GetMethod(method.Name).CreateDelegate<Func<int, int>>());
+	}
+
+	[MethodImpl(Apart)]
+	static void Run(ILGenerator code, Func<Func<int, int>> finish) {
+		int way = madeCount % 3;
 		code.Emit(OpCodes.Ldarg_0);
 		code.Emit(OpCodes.Call, typeof(Brewery).GetMethod("Stir"));
 		code.Emit(OpCodes.Neg);
 		code.Emit(OpCodes.Ret);
-		var made = method.CreateDelegate<Func<int, int>>();
+		var made = finish();
 		sink += way == 0 ? Via0(made) : way == 1 ? Via1(made) : Via2(made);
 		if (madeCount % 20 == 0)
 			GC.Collect();
@@ -113,7 +126,7 @@ public static class Brewery {
 		} else {
 			Cue();
 			seconds += Process.GetCurrentProcess().TotalProcessorTime.TotalSeconds;
-			Repeat(arguments[0] == "calls" ? Mash : Churn);
+			Repeat(arguments[0] == "calls" ? Mash : arguments[0] == "churn" ? Churn : Plug);
 		}
 		Console.WriteLine("{}");
 		Console.ReadLine();
