@@ -174,6 +174,9 @@ static enum evidence judge_by_reason(const struct facts *facts)
 	switch (facts->reason) {
 	case REASON_NONE:
 		return EVIDENCE_ON_CPU;
+	case REASON_CPU:
+		/* A pool's threads spin for a while before they sleep, and on a busy machine each turn is long. */
+		return clues & CLUE_IDLE && clues & CLUE_YIELD ? EVIDENCE_KNOWN_FRAME : EVIDENCE_REASON;
 	case REASON_LOCK:
 		/* A runtime may park its threads with the same call that a lock uses. */
 		return clues & CLUE_IDLE || (clues & CLUE_FUTEX && !(clues & CLUE_LOCK)) ? EVIDENCE_NONE

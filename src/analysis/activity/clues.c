@@ -66,6 +66,7 @@ static const struct known_frame {
 	{ CODE_RUNTIME, REASON_EVENT, CLUE_POLL | CLUE_EPOLL, "epoll_wait|epoll_pwait|epoll_pwait2" },
 	{ CODE_RUNTIME, REASON_EVENT, CLUE_POLL, "poll|ppoll|select|pselect" },
 	{ CODE_RUNTIME, REASON_NONE, CLUE_SEND, "write|writev" },
+	{ CODE_RUNTIME, REASON_NONE, CLUE_YIELD, "sched_yield|__sched_yield" },
 	{ CODE_KERNEL, REASON_EVENT, CLUE_FUTEX, "futex_wait*|do_futex" },
 
 	{ CODE_MARKER, REASON_NONE, CLUE_PARTIAL, "[truncated]|[missing *" },

@@ -27,6 +27,8 @@ enum clue {
 	CLUE_LOST = 1 << 12,
 	/* A call that runs a child to its end, and meanwhile polls for its output. */
 	CLUE_RUNS_CHILD = 1 << 13,
+	/* The thread gave its CPU away, as a loop that spins does. */
+	CLUE_YIELD = 1 << 14,
 };
 
 struct clues {

@@ -124,7 +124,7 @@ def test_a_slow_dependency_is_the_first_finding(taproom, ebprofd):
 
 
 def test_an_unknown_release_keeps_its_native_stack_and_is_reported_once(host, spawn, ebprofd, tmp_path):
-    shutil.copytree(host.parent, tmp_path / "dotnet", ignore=shutil.ignore_patterns("sdk*", "packs", "*.AspNetCore.App"))
+    shutil.copytree(host.parent, tmp_path / "dotnet", ignore=shutil.ignore_patterns("sdk*", "packs", "*.AspNet*"))
     [library] = tmp_path.glob("dotnet/shared/*/*/libcoreclr.so")
     library.write_bytes(re.sub(rb"(?<=@\(#\)Version )\d", b"7", library.read_bytes()))
     process = spawn(tmp_path / "dotnet/dotnet", BUILD / "workloads/dotnet/Brewery.dll", "trace", 0,

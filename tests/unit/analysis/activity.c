@@ -142,6 +142,13 @@ static void a_loop_takes_its_work_from_an_event_and_not_from_a_lock(UNUSED void 
 	       { "main;a;nanosleep", 400, 100, "timer", NULL, "stalled", 1, 6 });
 }
 
+static void a_pool_that_spins_for_work_is_idle_though_it_waits_for_a_cpu(UNUSED void **state)
+{
+	WINDOW(NULL, { "main;gomp_thread_start;sched_yield", 5000, 100, "cpu", NULL, "idle", 1, 2 },
+	       { "main;gomp_thread_start;do_futex_[k]", 1000, 100, "cpu", NULL, "stalled", 1, 2 },
+	       { "main;gomp_thread_start;a;sched_yield", 4000, 100, "cpu", NULL, "stalled", 1, 2 });
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -152,6 +159,7 @@ int main(void)
 		cmocka_unit_test(a_reply_is_a_stall_and_a_request_is_not),
 		cmocka_unit_test(a_thread_with_a_short_stack_gains_nothing_from_a_sleeper_that_looks_the_same),
 		cmocka_unit_test(a_loop_takes_its_work_from_an_event_and_not_from_a_lock),
+		cmocka_unit_test(a_pool_that_spins_for_work_is_idle_though_it_waits_for_a_cpu),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
