@@ -36,7 +36,8 @@ static const struct {
 		  "pause|sigsuspend|sigwait|sigtimedwait|read|__read|write|__write|readv|writev|pread|pread64|pwrite|"
 		  "pwrite64|fsync|fdatasync|flock|fcntl|accept|accept4|connect|recv|recvfrom|recvmsg|send|sendto|sendmsg|"
 		  "poll|__poll|ppoll|select|__select|pselect|epoll_wait|epoll_pwait|epoll_pwait2|wait4|__wait4|waitpid|"
-		  "waitid|malloc|calloc|realloc|free|_int_malloc|_int_free|memcpy|memmove|memset|__mem*|__str*|*@plt" },
+		  "waitid|malloc|calloc|realloc|free|_int_malloc|_int_free|memcpy|memmove|memset|__mem*|__str*|*@plt|"
+		  "sched_yield|__sched_yield" },
 	/* C++ */
 	{ CODE_LIBRARY, .files = "libstdc++*|libc++*",
 	  .functions = "std::*|__gnu_cxx::*|__gthread_*|__cxa_*|execute_native_thread_routine|operator new*|"
