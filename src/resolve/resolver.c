@@ -12,6 +12,9 @@
 /* The history of mappings may take this part of --max-memory, or this much without it. */
 #define MAPPINGS_SHARE 12
 #define MAX_MAPPING_BYTES (128 * MIB)
+/* What is kept for the repeats of stacks may take this part of a window's memory, up to this much. */
+#define REPEATS_SHARE 32
+#define MAX_REPEAT_BYTES (16 * MIB)
 
 static void open_mapping(struct mapping *mapping, void *context)
 {
@@ -150,6 +153,7 @@ int resolver_new(const struct resolver_parts *parts, struct resolver **ret, stru
 		.sideband = parts->sideband,
 		.defer_mapping = parts->defer_mapping,
 		.context = parts->context,
+		.max_repeat_bytes = MIN(parts->plan->max_window_bytes / REPEATS_SHARE, MAX_REPEAT_BYTES),
 	};
 	int err = make_parts(resolver, parts, problem);
 	if (err) {

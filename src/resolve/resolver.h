@@ -30,6 +30,7 @@ struct resolver {
 	uint64_t change_count;
 	struct lock_names *lock_names;
 	struct switch_outs switch_outs;
+	size_t max_repeat_bytes;
 	/* Room to work in that no call is using now. */
 	ARRAY(struct stack_scratch *) spare_scratch;
 };

@@ -90,6 +90,7 @@ void stack_table_free(struct stack_table *stacks)
 	table_release(&stacks->kernel_places);
 	label_texts_release(&stacks->texts);
 	intern_release(&stacks->stacks);
+	repeats_release(&stacks->repeats);
 	intern_release(&stacks->troubled_paths);
 	free(stacks->troubles.items);
 	free(stacks);
@@ -241,5 +242,5 @@ size_t stack_table_bytes(const struct stack_table *stacks)
 {
 	return intern_bytes(&stacks->places) + stacks->place_names.capacity * sizeof(struct place_names) +
 	       profile_bytes(stacks->names) + table_bytes(&stacks->kernel_places) + intern_bytes(&stacks->stacks) +
-	       label_texts_bytes(&stacks->texts);
+	       label_texts_bytes(&stacks->texts) + repeats_bytes(&stacks->repeats);
 }

@@ -8,6 +8,7 @@
 #include "profile/profile.h"
 #include "resolve/label_texts.h"
 #include "runtime/runtimes.h"
+#include "unwind/repeats.h"
 
 /* The empty stack, in every stack table. */
 #define EMPTY_STACK 0
@@ -79,6 +80,8 @@ struct stack_table {
 	struct label_texts texts;
 	/* Places, the leaf first. */
 	struct intern stacks;
+	/* What was made of recent copies. Its results are numbers in this table. */
+	struct repeats repeats;
 	/* The path of each file with unnamed code to the bits of its object_notes() or its error. */
 	struct intern troubled_paths;
 	ARRAY(struct file_trouble {

@@ -14,7 +14,16 @@
 
 struct stack_scratch {
 	struct unwind_result unwound;
+	struct unwind_reads reads;
 	uint32_t places[MAX_PLACES];
+};
+
+/* What a stack that repeats an earlier one gets from it. */
+struct repeated_trace {
+	uint64_t expiry_ns;
+	uint32_t user;
+	uint32_t thread;
+	uint32_t runtime_lock;
 };
 
 struct lookup {
@@ -23,6 +32,9 @@ struct lookup {
 	const struct stack_record *record;
 	struct unwind_result *unwound;
 	uint32_t *places;
+	/* NULL unless the stack is of a kind that is likely to repeat. */
+	struct unwind_reads *reads;
+	struct repeat repeat;
 };
 
 /* Besides anonymous memory, a runtime keeps its code in memory files, or compiles it ahead of time into PE files. Some
@@ -156,6 +168,7 @@ static int unwind(struct lookup *lookup, const struct stack_view *view, const st
 		.code_bytes = record->flags & STACK_HAS_CODE ? sizeof(record->code) : 0,
 		.chain = view->chain,
 		.chain_count = record->chain_frames,
+		.reads = lookup->reads,
 	};
 
 	struct runtime_sample sample = sample_of(lookup, view, &input);
@@ -168,7 +181,9 @@ static int unwind(struct lookup *lookup, const struct stack_view *view, const st
 	CLEANUP(other_stacks_release) struct other_stacks others = { 0 };
 	input.stack = *stack;
 	other_stacks_split(&others, record, &input);
-	if (!early_unwind_use(view->early, resolver, lookup->process, lookup->unwound)) {
+	if (early_unwind_use(view->early, resolver, lookup->process, lookup->unwound)) {
+		lookup->reads = NULL;
+	} else {
 		do
 			runtimes_unwind(resolver->runtimes, &sample, lookup->unwound);
 		while (other_stacks_read(&others, resolver->io, record, lookup->unwound->wanted_address, &input));
@@ -197,6 +212,71 @@ static int add_blame(const struct lookup *lookup, struct stack_table *stacks, co
 	return stack_table_add_marker(stacks, code->kind == UNWIND_CODE_JIT ? "[jit]" : mapping->path, ret_place);
 }
 
+/* Its key is 0 if it is not worth keeping. Only a thread that is in a system call comes back to the same instruction
+ * often enough, and the runtimes' frames of a sleeper are not in its record. */
+static struct repeat repeat_of(const struct resolver *resolver, const struct process *process,
+			       const struct stack_view *view, const struct unwind_stack *stack)
+{
+	const struct stack_record *record = view->record;
+
+	if (!stack || (int32_t)record->registers[REGISTER_SYSCALL] < 0 || record->origin.source == SOURCE_LISTED ||
+	    record->other_stack_count || record->time_ns <= process_code_changed_ns(process))
+		return (struct repeat){ 0 };
+
+	repeats_note_hasher *hash_notes = runtimes_note_hasher(resolver->runtimes, record->runtime);
+	const uint64_t circumstances[] = {
+		process->serial,       process_code_changed_ns(process),
+		record->origin.tid,    record->code_pages,
+		record->callers_proof, record->needs,
+		record->runtime,       hash_notes ? 0 : hash_bytes(view->runtime, record->runtime_bytes),
+	};
+	struct unwind_registers registers = unwind_registers_of(record);
+	uint64_t key = repeats_key(&(struct unwind_input){ .registers = &registers, .stack = *stack },
+				   hash_bytes(circumstances, sizeof(circumstances)));
+	return (struct repeat){ key, stack, hash_notes, reader_of(view->runtime, record->runtime_bytes) };
+}
+
+static bool repeat_trace(struct stack_table *stacks, const struct repeat *repeat, const struct stack_record *record,
+			 struct trace *trace)
+{
+	const struct repeated_trace *earlier = repeat->key ? repeats_find(&stacks->repeats, repeat) : NULL;
+	if (!earlier || record->time_ns >= earlier->expiry_ns)
+		return false;
+
+	trace->end = UNWIND_END_ROOT;
+	trace->user = earlier->user;
+	trace->thread = earlier->thread;
+	trace->runtime_lock = earlier->runtime_lock;
+	return true;
+}
+
+/* A frame that has no name now may get one later. */
+static bool is_final(const struct lookup *lookup, const struct runtime_stack *spliced)
+{
+	const struct unwind_result *result = lookup->unwound;
+
+	for (size_t i = 0; i < (spliced->frames.count ?: result->count); i++) {
+		const struct runtime_frame frame = spliced->frames.count
+							   ? spliced->frames.items[i]
+							   : (struct runtime_frame){ .native = &result->frames[i] };
+		if (!frame.names && (frame.marker || !frame.native->code.object))
+			return false;
+	}
+	return result->end == UNWIND_END_ROOT && result->frames[0].code.object && !spliced->blame && !spliced->may_vary;
+}
+
+static void keep_for_repeats(const struct lookup *lookup, struct stack_table *stacks,
+			     const struct runtime_stack *spliced, const struct trace *trace)
+{
+	struct repeated_trace kept = { spliced->thread_name_expiry_ns ?: UINT64_MAX, trace->user, trace->thread,
+				       trace->runtime_lock };
+
+	if (!stacks->repeats.max_bytes)
+		stacks->repeats = repeats_of(sizeof(kept), lookup->resolver->max_repeat_bytes);
+	if (is_final(lookup, spliced))
+		repeats_add(&stacks->repeats, &lookup->repeat, lookup->reads, &kept);
+}
+
 static int trace_user(struct lookup *lookup, struct stack_table *stacks, const struct stack_view *view,
 		      const struct unwind_stack *stack, struct trace *trace)
 {
@@ -222,19 +302,30 @@ static int trace_user(struct lookup *lookup, struct stack_table *stacks, const s
 	if (!err && trace->end != UNWIND_END_ROOT)
 		err = stack_table_add_marker(stacks, "[truncated]", &lookup->places[count++]) ||
 		      add_blame(lookup, stacks, &spliced, &trace->blame);
-	return err ? -ENOMEM : stack_table_add_stack(stacks, lookup->places, count, &trace->user);
+	if (err || stack_table_add_stack(stacks, lookup->places, count, &trace->user))
+		return -ENOMEM;
+	if (lookup->reads)
+		keep_for_repeats(lookup, stacks, &spliced, trace);
+	return 0;
 }
 
 int resolver_trace_user(struct resolver *resolver, struct stack_table *stacks, struct process *process,
 			const struct stack_view *view, const struct unwind_stack *stack, struct trace *trace)
 {
+	struct repeat repeat = repeat_of(resolver, process, view, stack);
+	if (repeat_trace(stacks, &repeat, view->record, trace))
+		return 0;
+
 	struct stack_scratch *scratch = resolver->spare_scratch.count
 						? resolver->spare_scratch.items[--resolver->spare_scratch.count]
 						: malloc(sizeof(*scratch));
 	if (!scratch)
 		return -ENOMEM;
 
-	struct lookup lookup = { resolver, process, view->record, &scratch->unwound, scratch->places };
+	struct lookup lookup = { resolver,        process,
+				 view->record,    &scratch->unwound,
+				 scratch->places, repeat.key ? &scratch->reads : NULL,
+				 repeat };
 	int err = trace_user(&lookup, stacks, view, stack, trace);
 	if (ARRAY_PUSH(resolver->spare_scratch, scratch))
 		free(scratch);

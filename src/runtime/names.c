@@ -74,7 +74,7 @@ static struct runtime_names *finish(const struct runtime_namer *namer)
 }
 
 static int ask_runtime(struct runtime_instance *instance, const struct cache_key *key, const void *context,
-		       struct runtime_names **ret)
+		       struct runtime_stack *stack, struct runtime_names **ret)
 {
 	struct runtime_namer namer = { .lines = instance->options->lines };
 
@@ -84,6 +84,7 @@ static int ask_runtime(struct runtime_instance *instance, const struct cache_key
 	if (!*ret)
 		return namer.count ? -ENOMEM : -ENOENT;
 
+	stack->may_vary |= namer.is_provisional;
 	if (!namer.is_provisional)
 		cache_put(&instance->owner->runtimes->cache, key, *ret);
 	return 0;
@@ -95,7 +96,7 @@ int runtime_stack_add_key(struct runtime_stack *stack, struct runtime_instance *
 	struct cache_key full = { instance->scope, instance->id, true, *key };
 	CLEANUP(cache_entry_drop) struct runtime_names *names = cache_find(&instance->owner->runtimes->cache, &full);
 
-	int err = names ? 0 : ask_runtime(instance, &full, context, &names);
+	int err = names ? 0 : ask_runtime(instance, &full, context, stack, &names);
 	return err ?: runtime_stack_add_copy(stack, &(struct runtime_frame){ .native = native, .names = names });
 }
 

@@ -93,9 +93,10 @@ void registry_attach(struct runtimes *runtimes, struct process *process, enum ru
 
 void registry_report(struct runtimes *runtimes, const char *text);
 
-/* Leaves `ret` as it is if no runtime has a name for the sample's thread. */
-void thread_names_find(struct runtime_process *owner, const struct runtime_sample *sample,
-		       char ret[RUNTIME_THREAD_NAME_BYTES]);
+/* Leaves `ret` as it is if no runtime has a name for the sample's thread. Returns until when that answer
+ * stands, or 0 if it always will. */
+uint64_t thread_names_find(struct runtime_process *owner, const struct runtime_sample *sample,
+			   char ret[RUNTIME_THREAD_NAME_BYTES]);
 
 /* Attaches the runtimes that a stack shows. */
 void discover_in_stack(struct runtimes *runtimes, const struct runtime_sample *sample);

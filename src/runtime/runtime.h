@@ -76,6 +76,12 @@ struct runtime_ops {
 	int (*splice)(struct runtime_instance *instance, const struct runtime_sample *sample,
 		      const struct runtime_stack *stack, struct runtime_stack *ret);
 
+	/* What splice() writes follows from the native frames, the words that step() read through its cursor, and the
+	 * record. It is then not asked about every stack that repeats another. */
+	bool is_repeatable;
+	/* For a record that also has notes which no frame needs. Without it, the whole record must be the same. */
+	repeats_note_hasher *hash_notes;
+
 	/* For a key that is not cached: calls runtime_namer_add() for each of its frames, or not at all if it has no
 	 * name. `context` is what runtime_stack_add_key() was given. */
 	void (*name)(struct runtime_instance *instance, const struct runtime_key *key, const void *context,

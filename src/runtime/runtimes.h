@@ -10,7 +10,7 @@
 #include "profile/frame.h"
 #include "profile/labels.h"
 #include "target/io.h"
-#include "unwind/unwind.h"
+#include "unwind/repeats.h"
 
 struct runtimes_options {
 	bool lines;
@@ -87,6 +87,9 @@ void runtimes_unwind(struct runtimes *runtimes, const struct runtime_sample *sam
  * stacks need, and tells it again what it has forgotten. */
 void runtimes_tune_capture(struct runtimes *runtimes, const struct runtime_sample *sample, unsigned needs);
 
+/* NULL unless the runtime has one; see struct runtime_ops. */
+repeats_note_hasher *runtimes_note_hasher(const struct runtimes *runtimes, enum runtime_id id);
+
 /* What one key stands for: a function, and those that were inlined at that point. */
 struct runtime_names {
 	/* Equal names have equal hashes. */
@@ -120,6 +123,10 @@ struct runtime_stack {
 	const char *blame;
 	/* The last frame begins a fiber, so the stack is whole however the native walk ended. */
 	bool has_own_root;
+	/* The same stack, with the same record, may get other frames another time. */
+	bool may_vary;
+	/* When to ask again for the thread's name; 0 if no runtime names threads. */
+	uint64_t thread_name_expiry_ns;
 	/* What a runtime calls the thread, if one does. It may be set when there are no frames. */
 	char thread_name[RUNTIME_THREAD_NAME_BYTES];
 	/* What it calls the lock that the thread waits for, if the futex is only the thread's way to sleep. */

@@ -57,6 +57,11 @@ void runtimes_unwind(struct runtimes *runtimes, const struct runtime_sample *sam
 	registry_leave(stepping.owner);
 }
 
+repeats_note_hasher *runtimes_note_hasher(const struct runtimes *runtimes, enum runtime_id id)
+{
+	return id > RUNTIME_NONE && id < RUNTIME_COUNT ? registry_ops(runtimes, id)->hash_notes : NULL;
+}
+
 void runtime_stack_release(struct runtime_stack *stack)
 {
 	ARRAY_FOREACH(frame, stack->frames)
@@ -88,7 +93,9 @@ void runtime_stack_set_cut(struct runtime_stack *stack, const struct runtime_ins
 static int splice(struct runtime_instance *instance, const struct runtime_sample *sample, struct runtime_stack *stack)
 {
 	CLEANUP(runtime_stack_release)
-	struct runtime_stack next = { .blame = stack->blame, .has_own_root = stack->has_own_root };
+	struct runtime_stack next = { .blame = stack->blame,
+				      .has_own_root = stack->has_own_root,
+				      .may_vary = stack->may_vary || !instance_ops(instance)->is_repeatable };
 	memcpy(next.lock_name, stack->lock_name, sizeof(next.lock_name));
 
 	int result =
@@ -131,7 +138,7 @@ int runtimes_see_stack(struct runtimes *runtimes, const struct runtime_sample *s
 	}
 	if (result >= 0 && !is_plain)
 		*ret = TAKE_OR(stack, (struct runtime_stack){ 0 });
-	thread_names_find(owner, sample, ret->thread_name);
+	ret->thread_name_expiry_ns = thread_names_find(owner, sample, ret->thread_name);
 	registry_leave(owner);
 	return MIN(result, 0);
 }

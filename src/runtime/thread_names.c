@@ -61,9 +61,20 @@ static void refresh(struct runtime_process *owner, const struct runtime_sample *
 	memcpy(thread->name, name, sizeof(name));
 }
 
-void thread_names_find(struct runtime_process *owner, const struct runtime_sample *sample,
-		       char ret[RUNTIME_THREAD_NAME_BYTES])
+static bool names_threads(const struct runtime_process *owner)
 {
+	for (EACH_INSTANCE(instance, owner))
+		if (instance_ops(instance)->thread_name)
+			return true;
+	return false;
+}
+
+uint64_t thread_names_find(struct runtime_process *owner, const struct runtime_sample *sample,
+			   char ret[RUNTIME_THREAD_NAME_BYTES])
+{
+	if (!names_threads(owner))
+		return 0;
+
 	struct cache *cache = &owner->runtimes->cache;
 	struct cache_key key = { .scope = owner->process->serial, .runtime = RUNTIME_NONE, .key = { { sample->tid } } };
 	CLEANUP(cache_entry_drop) struct known_thread *known = cache_find(cache, &key);
@@ -81,4 +92,5 @@ void thread_names_find(struct runtime_process *owner, const struct runtime_sampl
 	}
 	if (known)
 		*known = thread;
+	return thread.first_ns ? thread.next_read_ns : sample->time_ns + MIN_INTERVAL_NS;
 }

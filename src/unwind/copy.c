@@ -119,6 +119,7 @@ static enum unwind_end apply(struct walk *walk, struct cursor *cursor, const str
 	enum fault fault = cursor_step(cursor, rule, &slots);
 	frame->keeps_frame_pointer = flags & RULE_FRAME_POINTER && fp && slots.frame_pointer == fp;
 	if (fault) {
+		cursor_give_up_reads(cursor);
 		enum unwind_end end = end_of_fault(walk, cursor, rule, fault);
 		size_t next = frame->keeps_frame_pointer ? find_in_chain(walk, cursor, fp) : 0;
 		if (!next)
@@ -160,9 +161,13 @@ static enum unwind_end step_generated(struct walk *walk, struct cursor *cursor)
 	struct unwind_caller caller = { 0 };
 	struct rule rule;
 
+	size_t read_count = cursor->reads ? cursor->reads->count : 0;
 	enum unwind_step step =
 		input->step ? input->step(cursor, walk_frame(walk), walk->at_return, &caller, input->step_context)
 			    : UNWIND_STEP_DECLINED;
+	/* The hook has found a caller without the cursor. */
+	if (step == UNWIND_STEP_TAKEN && cursor->reads && cursor->reads->count == read_count)
+		cursor_give_up_reads(cursor);
 	if (step == UNWIND_STEP_TAKEN || step == UNWIND_STEP_ENDS)
 		return step == UNWIND_STEP_TAKEN ? take_hook_step(walk, cursor, &caller) : caller.end;
 
@@ -200,6 +205,7 @@ static enum unwind_end step_by_rule(struct walk *walk, struct cursor *cursor)
 	    input->step(&leaf, walk_frame(walk), false, &caller, input->step_context) != UNWIND_STEP_TAKEN)
 		return end;
 
+	cursor_give_up_reads(cursor);
 	walk->floor = walk_frame(walk)->sp;
 	walk_frame(walk)->keeps_frame_pointer = false;
 	return take_hook_step(walk, cursor, &caller);
@@ -216,6 +222,9 @@ void unwind_copy(const struct unwind_input *input, struct unwind_result *ret)
 	cursor.others = input->other_stacks;
 	cursor.other_count = input->other_stack_count;
 	cursor.first_miss = &first_miss;
+	cursor.reads = input->reads;
+	if (input->reads)
+		input->reads->count = input->reads->is_incomplete = 0;
 
 	walk.floor = cursor_value(&cursor, walk.machine->sp);
 	if (ret->count) {

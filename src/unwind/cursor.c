@@ -34,7 +34,19 @@ const struct unwind_stack *cursor_find_stack(const struct cursor *cursor, uint64
 	return find_holder(cursor, address, 0);
 }
 
-enum fault cursor_load(const struct cursor *cursor, uint64_t address, size_t size, uint64_t *ret)
+static void note_read(const struct cursor *cursor, uint64_t address)
+{
+	struct unwind_reads *reads = cursor->reads;
+
+	if (!reads)
+		return;
+	if (reads->count < UNWIND_MAX_READS && holds(cursor->stack, address, sizeof(uint64_t)))
+		reads->offsets[reads->count++] = address - cursor->stack->start;
+	else
+		reads->is_incomplete = true;
+}
+
+static enum fault load(const struct cursor *cursor, uint64_t address, size_t size, uint64_t *ret)
 {
 	const struct unwind_stack *stack = find_holder(cursor, address, size);
 	uint64_t value = 0;
@@ -53,6 +65,21 @@ enum fault cursor_load(const struct cursor *cursor, uint64_t address, size_t siz
 		memcpy(&value, bytes, size);
 	*ret = value;
 	return FAULT_NONE;
+}
+
+enum fault cursor_load(const struct cursor *cursor, uint64_t address, size_t size, uint64_t *ret)
+{
+	note_read(cursor, address);
+	return load(cursor, address, size, ret);
+}
+
+uint64_t cursor_saved_frame_pointer(const struct cursor *cursor, uint64_t address)
+{
+	uint64_t word = 0;
+
+	if (!load(cursor, address, cursor->machine->word_bytes, &word) && unwind_stack_has(cursor->stack, word))
+		note_read(cursor, address);
+	return word;
 }
 
 uint64_t cursor_word(const struct cursor *cursor, uint64_t address)
@@ -80,13 +107,32 @@ static enum fault evaluate(const struct cursor *cursor, const struct rule *rule,
 
 	*ret_value = sum;
 	*ret_slot = step->loads ? sum : 0;
-	return step->loads ? cursor_load(cursor, sum, cursor->machine->word_bytes, ret_value) : FAULT_NONE;
+	return step->loads ? load(cursor, sum, cursor->machine->word_bytes, ret_value) : FAULT_NONE;
+}
+
+static bool leads_to_caller(const struct machine *machine, unsigned number)
+{
+	return number == RULE_CFA || number == RULE_PC || number == machine->sp || number == machine->fp ||
+	       (machine->has_link_register && number == machine->return_column);
+}
+
+/* What the other registers hold is left out, so a step that needs one makes the reads incomplete. */
+static void note_step(const struct cursor *cursor, const struct rule_step *step, unsigned target, uint64_t slot)
+{
+	if (!cursor->reads || !leads_to_caller(cursor->machine, target))
+		return;
+	if (!leads_to_caller(cursor->machine, step->base))
+		cursor->reads->is_incomplete = true;
+	else if (slot && target == cursor->machine->fp)
+		cursor_saved_frame_pointer(cursor, slot);
+	else if (slot)
+		note_read(cursor, slot);
 }
 
 static enum fault find_cfa(const struct cursor *cursor, const struct rule *rule, uint64_t *ret)
 {
 	const struct machine *machine = cursor->machine;
-	uint64_t slot;
+	uint64_t slot = 0;
 
 	/* With a link register, a step by frame pointer does not tell the stack pointer. */
 	if (!cursor_knows(cursor, machine->sp) && cursor_knows(cursor, machine->fp) &&
@@ -97,7 +143,10 @@ static enum fault find_cfa(const struct cursor *cursor, const struct rule *rule,
 			return FAULT_NONE;
 		}
 	}
-	return evaluate(cursor, rule, &rule->cfa, &slot, ret);
+
+	enum fault fault = evaluate(cursor, rule, &rule->cfa, &slot, ret);
+	note_step(cursor, &rule->cfa, RULE_CFA, slot);
+	return fault;
 }
 
 enum fault cursor_step(struct cursor *cursor, const struct rule *rule, struct slots *ret_slots)
@@ -118,6 +167,7 @@ enum fault cursor_step(struct cursor *cursor, const struct rule *rule, struct sl
 		const struct rule_step *step = &rule->steps[i];
 		uint64_t slot = 0;
 		enum fault outcome = evaluate(cursor, rule, step, &slot, &values[i]);
+		note_step(cursor, step, step->target, slot);
 		found |= (uint64_t)!outcome << i;
 		if (step->target == machine->fp)
 			ret_slots->frame_pointer = slot;

@@ -9,7 +9,8 @@ struct cursor {
 	const struct unwind_stack *stack;
 	const struct unwind_stack *others;
 	size_t other_count;
-	uint64_t *first_miss; /* optional: if it is 0, a load that fails leaves its address there */
+	uint64_t *first_miss;       /* optional: if it is 0, a load that fails leaves its address there */
+	struct unwind_reads *reads; /* optional */
 	uint64_t values[RULE_CFA + 1];
 	uint64_t known; /* a bit for each of the values */
 };
@@ -55,6 +56,22 @@ enum fault cursor_load(const struct cursor *cursor, uint64_t address, size_t siz
 
 /* 0 if it was not copied. */
 uint64_t cursor_word(const struct cursor *cursor, uint64_t address);
+
+/* The same, for a saved frame pointer. Code may keep anything in that register, and unless it points into the stack
+ * the walk does not depend on it. */
+uint64_t cursor_saved_frame_pointer(const struct cursor *cursor, uint64_t address);
+
+/* For a walk that depends on more than the words that it loads. */
+static inline void cursor_give_up_reads(const struct cursor *cursor)
+{
+	if (cursor->reads)
+		cursor->reads->is_incomplete = true;
+}
+
+static inline bool unwind_stack_has(const struct unwind_stack *stack, uint64_t address)
+{
+	return address - stack->start <= stack->size;
+}
 
 /* Where a step found what it found. Each is 0 if that was not on the stack. */
 struct slots {

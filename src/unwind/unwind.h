@@ -48,6 +48,17 @@ struct cursor;
 typedef enum unwind_step unwind_step_hook(const struct cursor *cursor, const struct unwind_frame *frame, bool at_return,
 					  struct unwind_caller *ret, void *context);
 
+#define UNWIND_MAX_READS 1024
+
+/* The words of the stack on which a walk depended. Another walk from the same program counter, stack pointer, frame
+ * pointer and link register, which finds the same in those words, has the same frames. */
+struct unwind_reads {
+	/* The walk depended on something else too. */
+	bool is_incomplete;
+	size_t count;
+	uint32_t offsets[UNWIND_MAX_READS];
+};
+
 struct unwind_input {
 	/* May open objects, but must not free one. */
 	struct unwind_code (*find_code)(uint64_t address, void *context);
@@ -69,7 +80,8 @@ struct unwind_input {
 	const uint64_t *chain;
 	size_t chain_count;
 
-	/* Optional, for unwind_copy(). */
+	/* These two are optional, and for unwind_copy(). */
+	struct unwind_reads *reads;
 	unwind_step_hook *step;
 	/* Optional: whether the runtime promises that this JIT code sets up the frame pointer, unless it is a stub
 	 * that calls nothing. at_return: it has made a call. It is given step_context too. */

@@ -57,6 +57,7 @@ static inline const struct convention *convention_of(const struct look *look)
 
 static inline uint64_t register_of(const struct look *look, unsigned number)
 {
+	cursor_give_up_reads(look->walk->cursor);
 	return cursor_value(look->walk->cursor, number);
 }
 
@@ -90,7 +91,7 @@ static inline void offer(struct look *look, uint64_t pc, uint64_t sp, uint64_t f
 
 static inline void offer_frame_end(struct look *look, uint64_t end)
 {
-	offer(look, load(look, end - WORD), end, load(look, end - 2 * WORD));
+	offer(look, load(look, end - WORD), end, cursor_saved_frame_pointer(look->walk->cursor, end - 2 * WORD));
 }
 
 static inline void offer_ahead(struct look *look, const struct hotspot_blob *blob, uint64_t frame_bytes)

@@ -16,6 +16,7 @@
 #define MIN_LEARNING_INTERVAL_NS (50 * NS_PER_MS)
 #define MAX_INTERVAL_NS (10 * NS_PER_SECOND)
 #define CODE_BYTES 64
+#define FILTER_BITS 8191
 
 static int recognize(struct object *object, struct problem *problem, void *ret_file)
 {
@@ -223,6 +224,24 @@ static int splice_frames(struct runtime_instance *instance, const struct runtime
 	return result < 0 ? result : ret->frames.count > 0;
 }
 
+/* BPF also makes notes about words that earlier calls have left in a frame. The filter lets few of those through. */
+static uint64_t hash_notes(struct reader record, const uint64_t *words, size_t count)
+{
+	uint8_t filter[howmany(FILTER_BITS, CHAR_BIT)] = { 0 };
+	const void *head = reader_bytes(&record, sizeof(struct hotspot_record));
+	uint64_t hash = head ? hash_bytes(head, sizeof(struct hotspot_record)) : 0;
+
+	for (size_t i = 0; i < count; i++)
+		setbit(filter, (uint32_t)words[i] % FILTER_BITS);
+	for (const void *bytes; (bytes = reader_bytes(&record, sizeof(struct hotspot_note)));) {
+		struct hotspot_note note;
+		memcpy(&note, bytes, sizeof(note));
+		if (isset(filter, (uint32_t)note.address % FILTER_BITS))
+			hash += hash_bytes(&note, sizeof(note));
+	}
+	return hash;
+}
+
 static int name_thread(struct runtime_instance *instance, const struct runtime_sample *sample,
 		       char ret[RUNTIME_THREAD_NAME_BYTES])
 {
@@ -254,6 +273,8 @@ const struct runtime_ops hotspot_runtime = {
 	.detach = detach,
 	.step = step,
 	.splice = splice_frames,
+	.is_repeatable = true,
+	.hash_notes = hash_notes,
 	.name = hotspot_name_frame,
 	.thread_name = name_thread,
 	.reason_of_frames = hotspot_reason_of_frames,

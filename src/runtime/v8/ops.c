@@ -43,6 +43,7 @@ const struct runtime_ops v8_runtime = {
 	.step = v8_step,
 	.promises_frame_pointer = v8_promises_frame_pointer,
 	.splice = v8_splice,
+	.is_repeatable = true,
 	.name = v8_names_find,
 	.advise = advise,
 };

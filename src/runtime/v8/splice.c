@@ -216,5 +216,7 @@ int v8_splice(struct runtime_instance *instance, const struct runtime_sample *sa
 		return -ENOMEM;
 
 	v8_heap_find_places(instance, splice.record.tid, splice.frames.items, splice.frames.count);
-	return write_stack(&splice, stack, ret);
+	ARRAY_FOREACH(frame, splice.frames)
+		ret->may_vary |= frame->address.hash && !frame->place;
+	return ARRAY_RESERVE(ret->frames, stack->frames.count) ?: write_stack(&splice, stack, ret);
 }
