@@ -13,6 +13,8 @@ struct adder {
 	const struct profile *from;
 	/* By the number of a frame in `from`. */
 	uint32_t *frames;
+	/* By the number of a label set in `from`, without a stack. One with no service is not made yet. */
+	struct time_key *keys;
 	ARRAY(uint32_t) stack;
 };
 
@@ -48,6 +50,7 @@ size_t time_use_bytes(const struct time_use *use)
 static void adder_release_cleanup(struct adder *adder)
 {
 	free(adder->frames);
+	free(adder->keys);
 	free(adder->stack.items);
 }
 
@@ -79,7 +82,7 @@ static const char *keep(struct adder *adder, const char *text)
 	return intern_string(&adder->use->texts, text ?: "");
 }
 
-static int make_key(struct adder *adder, const struct sample *sample, bool has_waker, struct time_key *ret)
+static int read_labels(struct adder *adder, const struct sample *sample, bool has_waker, struct time_key *ret)
 {
 	const char *tid = label_of(adder, sample, LABEL_TID);
 	uint64_t thread = hash_pair(hash_text(tid), hash_text(profile_description(adder->from)->host));
@@ -97,6 +100,16 @@ static int make_key(struct adder *adder, const struct sample *sample, bool has_w
 	if (!ret->service || !ret->process || !ret->object ||
 	    (tid && !table_insert(&adder->use->threads, &thread, NULL)))
 		return -ENOMEM;
+	return 0;
+}
+
+static int make_key(struct adder *adder, const struct sample *sample, bool has_waker, struct time_key *ret)
+{
+	struct time_key *known = &adder->keys[sample->labels];
+
+	if (!known->service && read_labels(adder, sample, has_waker, known))
+		return -ENOMEM;
+	memcpy(ret, known, sizeof(*ret));
 	return copy_stack(adder, profile_stack(adder->from, sample->stack), &ret->stack);
 }
 
@@ -113,7 +126,8 @@ static int add_profile(struct time_use *use, const struct profile *from, bool ha
 	struct time_key key = { 0 };
 
 	adder.frames = reallocarray(NULL, profile_frame_count(from) + 1, sizeof(*adder.frames));
-	if (!adder.frames)
+	adder.keys = calloc(profile_label_set_count(from), sizeof(*adder.keys));
+	if (!adder.frames || !adder.keys)
 		return -ENOMEM;
 	memset(adder.frames, UINT8_MAX, profile_frame_count(from) * sizeof(*adder.frames));
 	for (size_t i = 0; i < profile_sample_count(from); i++) {

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "profile/grouping.h"
+
 /* Bounds the memory. Later ones count as the rest. */
 #define MAX_LAYERS 2000
 #define REST 0
@@ -48,7 +50,7 @@ static struct service owner_of(const struct timeline_series *series, const struc
 	if (strcmp(series->key, SERIES_BY_SERVICE) == 0)
 		return service_of(profile, labels);
 
-	const char *value = profile_label(profile, labels, series->key);
+	const char *value = grouping_label(profile, labels, series->key);
 	struct service owner = { .labels = { { series->key, value } }, .label_count = 1 };
 	snprintf(owner.name, sizeof(owner.name), "%s", value ?: "");
 	return owner;

@@ -1,5 +1,6 @@
 #include "format/byte_stream.h"
 
+#include <libdeflate.h>
 #include <stdbool.h>
 #include <string.h>
 #define ZLIB_CONST
@@ -7,12 +8,15 @@
 
 #include "base/array.h"
 #include "base/encoding.h"
+#include "base/reader.h"
 
 #define CHUNK_BYTES (128 * KIB)
 #define SNIFF_BYTES 4
 #define MAX_GZIP_LAYERS 2
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 #define GZIP_MAGIC "\x1f\x8b"
+#define SMALL_PACKED_BYTES MIB
+#define SMALL_UNPACKED_BYTES (8 * MIB)
 
 /* A layer that unpacks the one below it, or at the bottom reads the stream. */
 struct byte_stream {
@@ -92,13 +96,38 @@ static int check_unpacked_size(const struct byte_stream *input, struct problem *
 	return 0;
 }
 
+/* libdeflate is over twice as fast as zlib, but takes only a whole member, whose last four bytes give its size.
+ * That suits the files of a window. False for anything else, which zlib then reads or finds fault with. */
+static bool unpack_at_once(struct byte_stream *input, struct byte_view packed)
+{
+	if (packed.size > SMALL_PACKED_BYTES || packed.size < sizeof(uint32_t))
+		return false;
+
+	struct reader trailer = reader_of(packed.bytes + packed.size - sizeof(uint32_t), sizeof(uint32_t));
+	size_t size = reader_unsigned(&trailer, sizeof(uint32_t)), packed_size = 0;
+	if (size > SMALL_UNPACKED_BYTES || ARRAY_RESERVE(input->buffer, size))
+		return false;
+
+	struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+	bool is_whole = inflater && !libdeflate_gzip_decompress_ex(inflater, packed.bytes, packed.size,
+								   input->buffer.items, size, &packed_size, NULL);
+	libdeflate_free_decompressor(inflater);
+	if (!is_whole || packed_size != packed.size)
+		return false;
+	byte_stream_consume(input->below, packed.size);
+	input->buffer.count = size;
+	input->ended = true;
+	return true;
+}
+
 static int fill_from_gzip(struct byte_stream *input, struct problem *problem)
 {
 	z_stream *inflater = &input->inflater;
+	bool is_first = !input->packed_bytes;
 	struct byte_view packed;
 
-	int err = byte_stream_peek(input->below, 2, &packed, problem);
-	if (err)
+	int err = byte_stream_peek(input->below, is_first ? SMALL_PACKED_BYTES + 1 : 2, &packed, problem);
+	if (err || (is_first && unpack_at_once(input, packed)))
 		return err;
 	/* `cat a.gz b.gz` is one file, and tape tools pad the end with zeros. */
 	if (input->between_members && (!packed.size || !packed.bytes[0])) {

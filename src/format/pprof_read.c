@@ -1,6 +1,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/intern.h"
 #include "base/text.h"
 #include "format/pprof.h"
 #include "format/pprof_meaning.h"
@@ -10,12 +11,6 @@
 /* A few bytes can name a location of many frames again and again, so the input's size does not bound the work. */
 #define MAX_TOTAL_FRAMES 400000000
 #define MAX_UNNAMED_BYTES 320
-
-struct function_use {
-	uint64_t function_id;
-	uint64_t mapping_id;
-	uint64_t is_inlined;
-};
 
 struct decoder {
 	struct pprof_tables tables;
@@ -28,15 +23,15 @@ struct decoder {
 	/* The previous sample's. The next often differs only in its labels. */
 	ARRAY(uint64_t) locations;
 	uint32_t stack_id;
+	bool has_stack;
 	/* Label sets as the file spells them, and the profile's number for each. */
 	struct intern label_spellings;
 	ARRAY(uint32_t) label_ids;
 	struct matcher matcher;
 	/* By the profile's number of a label set. */
 	ARRAY(bool) is_wanted;
-	/* With only_names: the frame of each struct function_use. */
-	bool only_names;
-	struct table named_frames;
+	enum stack_detail detail;
+	bool drop_time;
 };
 
 static void decoder_release_cleanup(struct decoder *decoder)
@@ -50,12 +45,11 @@ static void decoder_release_cleanup(struct decoder *decoder)
 	free(decoder->label_ids.items);
 	matcher_release_cleanup(&decoder->matcher);
 	free(decoder->is_wanted.items);
-	table_release(&decoder->named_frames);
 }
 
 static int place_frame(const struct pprof_tables *tables, const struct pprof_location *location, struct frame *ret)
 {
-	const Pb__Mapping *mapping = table_find(&tables->mappings, &location->mapping_id);
+	const Pb__Mapping *mapping = PPROF_FIND(tables, mapping, location->mapping_id);
 	struct frame frame = { .module = "", .build_id = "", .address = location->address };
 
 	if (mapping) {
@@ -85,7 +79,7 @@ static enum frame_type type_from_names(const char *name, const char *system_name
 
 static int name_frame(const struct pprof_tables *tables, struct pprof_line line, struct frame *frame)
 {
-	const Pb__Function *function = table_find(&tables->functions, &line.function_id);
+	const struct pprof_function *function = PPROF_FIND(tables, function, line.function_id);
 	if (!function)
 		return line.function_id ? -EBADMSG : 0;
 
@@ -121,30 +115,34 @@ static int make_frame(struct decoder *decoder, const struct pprof_location *loca
 			 frame.module[0] ? text_base_name(frame.module) : "unknown", frame.address);
 		frame.name = unnamed;
 	}
-	if (decoder->only_names)
-		frame = (struct frame){ .name = frame.name, .type = frame.type };
+	if (decoder->detail != DETAIL_ALL)
+		frame = (struct frame){ .name = frame.name,
+					.type = frame.type,
+					.module = decoder->detail == DETAIL_FUNCTIONS ? frame.module : NULL };
 	return profile_add_frame(decoder->profile, &frame, ret_id);
 }
 
 static int find_frame(struct decoder *decoder, const struct pprof_location *location, const struct pprof_line *line,
 		      bool is_inlined, uint32_t *ret_id)
 {
-	struct function_use use = { line ? line->function_id : 0, location->mapping_id, is_inlined };
-	const uint32_t *known = decoder->only_names ? table_find(&decoder->named_frames, &use) : NULL;
+	struct pprof_function *function = line && decoder->detail != DETAIL_ALL
+						  ? PPROF_FIND(&decoder->tables, function, line->function_id)
+						  : NULL;
 	bool is_named = false;
 
-	if (known) {
-		*ret_id = *known;
+	/* Without addresses and lines, all of a function's places in one mapping are the same frame. */
+	if (function && function->mapping_id != location->mapping_id) {
+		function->mapping_id = location->mapping_id;
+		memset(function->frames, 0, sizeof(function->frames));
+	}
+	if (function && function->frames[is_inlined]) {
+		*ret_id = function->frames[is_inlined] - 1;
 		return 0;
 	}
 	int err = make_frame(decoder, location, line, is_inlined, ret_id, &is_named);
-	if (err || !decoder->only_names || !is_named)
-		return err;
-
-	uint32_t *id = table_insert(&decoder->named_frames, &use, NULL);
-	if (id)
-		*id = *ret_id;
-	return id ? 0 : -ENOMEM;
+	if (!err && function && is_named)
+		function->frames[is_inlined] = *ret_id + 1;
+	return err;
 }
 
 static int make_frames(struct decoder *decoder, struct pprof_location *location)
@@ -167,15 +165,15 @@ static int decode_stack(struct decoder *decoder, const Pb__Sample *message)
 {
 	size_t count = message->n_location_id;
 
-	if (count && count == decoder->locations.count &&
-	    memcmp(decoder->locations.items, message->location_id, count * sizeof(uint64_t)) == 0)
+	if (decoder->has_stack && count == decoder->locations.count &&
+	    (!count || memcmp(decoder->locations.items, message->location_id, count * sizeof(uint64_t)) == 0))
 		return 0;
 	decoder->locations.count = decoder->stack.count = 0;
 	if (ARRAY_RESERVE(decoder->locations, count))
 		return -ENOMEM;
 
 	for (size_t i = count; i--;) {
-		struct pprof_location *location = table_find(&decoder->tables.locations, &message->location_id[i]);
+		struct pprof_location *location = PPROF_FIND(&decoder->tables, location, message->location_id[i]);
 		if (!location)
 			return -EBADMSG;
 		size_t frames = MAX(location->line_count, 1);
@@ -192,6 +190,7 @@ static int decode_stack(struct decoder *decoder, const Pb__Sample *message)
 		decoder->locations.items[i] = message->location_id[i];
 	}
 	decoder->locations.count = count;
+	decoder->has_stack = true;
 	return profile_add_stack(decoder->profile, decoder->stack.items, decoder->stack.count, &decoder->stack_id);
 }
 
@@ -278,8 +277,14 @@ static int decode_sample(struct decoder *decoder, const Pb__Sample *message)
 		bool is_wanted = matcher_accepts(&decoder->matcher, decoder->profile, decoder->is_wanted.count);
 		err = ARRAY_PUSH(decoder->is_wanted, is_wanted);
 	}
-	if (!err)
-		err = decode_stack(decoder, decoder->is_wanted.items[sample.labels] ? message : &(Pb__Sample){ 0 });
+	if (err)
+		return err;
+
+	static const Pb__Sample stackless;
+	bool has_stack = decoder->is_wanted.items[sample.labels] && decoder->detail != DETAIL_NO_STACKS;
+	err = decode_stack(decoder, has_stack ? message : &stackless);
+	if (decoder->drop_time)
+		sample.second = sample.span = 0;
 	sample.stack = decoder->stack_id;
 	sample.waits = message->waits;
 	sample.longest_us = message->longest_wait_us;
@@ -310,18 +315,23 @@ static int decode(struct decoder *decoder, struct problem *problem)
 int pprof_read(struct byte_stream *input, const struct format_request *request, struct format_result *result,
 	       struct problem *problem)
 {
-	CLEANUP(decoder_release) struct decoder decoder = { .named_frames = TABLE_OF(struct function_use, uint32_t) };
+	CLEANUP(decoder_release)
+	struct decoder decoder = { .detail = request->detail, .drop_time = request->drop_time };
 	struct byte_view whole;
 
 	int err = byte_stream_peek_all(input, PPROF_MAX_BYTES, "pprof", &whole, problem);
 	if (err)
 		return err;
 
-	err = pprof_tables_load(&decoder.tables, whole.bytes, whole.size);
+	err = pprof_tables_load(&decoder.tables, whole.bytes, whole.size, decoder.detail != DETAIL_NO_STACKS);
 	if (!err)
 		err = pprof_find_meaning(&decoder.tables, request->kind, request->sample_type, &decoder.meaning,
 					 problem);
-	decoder.only_names = request->only_names && !decoder.meaning.description.lines;
+	/* Its lines are then a part of its names. */
+	if (decoder.detail == DETAIL_NAMES && decoder.meaning.description.lines)
+		decoder.detail = DETAIL_ALL;
+	/* That of a selection is measured on its stacks. */
+	decoder.meaning.description.has_quality &= decoder.detail != DETAIL_NO_STACKS;
 	if (!err)
 		err = matcher_init(&decoder.matcher, request->where, request->where_count, NULL)
 			      ?: decode(&decoder, problem);

@@ -25,16 +25,24 @@ struct field {
 	size_t payload_size;
 };
 
+/* Nearly all tags and lengths take one byte. */
+static inline uint64_t next_number(struct reader *cursor)
+{
+	if (reader_left(cursor) && cursor->bytes[cursor->position] <= INT8_MAX)
+		return cursor->bytes[cursor->position++];
+	return reader_uleb128(cursor);
+}
+
 static bool next_field(struct reader *cursor, struct field *ret)
 {
 	size_t start = cursor->position;
-	uint64_t tag = reader_uleb128(cursor);
+	uint64_t tag = next_number(cursor);
 	struct field field = { .number = tag >> WIRE_TYPE_BITS, .wire_type = tag & ((1 << WIRE_TYPE_BITS) - 1) };
 
 	if (field.wire_type == PROTOBUF_C_WIRE_TYPE_VARINT)
 		reader_uleb128(cursor);
 	else if (field.wire_type == PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED)
-		field.payload_size = reader_uleb128(cursor);
+		field.payload_size = next_number(cursor);
 	else if (field.wire_type == PROTOBUF_C_WIRE_TYPE_64BIT)
 		field.payload_size = sizeof(uint64_t);
 	else if (field.wire_type == PROTOBUF_C_WIRE_TYPE_32BIT)
@@ -126,36 +134,60 @@ void pprof_tables_release_cleanup(struct pprof_tables *tables)
 	free(tables->scratch.block);
 	free(tables->quick_sample);
 	free(tables->scratch.spilled.items);
-	intern_release(&tables->texts);
+	free(tables->texts.items);
 	free(tables->strings.items);
 	free(tables->sample_types.items);
 	free(tables->comments.items);
 	free(tables->lines.items);
-	table_release(&tables->mappings);
-	table_release(&tables->functions);
-	table_release(&tables->locations);
+	free(tables->mappings.items);
+	free(tables->functions.items);
+	free(tables->locations.items);
+	table_release(&tables->mapping_ids.others);
+	table_release(&tables->function_ids.others);
+	table_release(&tables->location_ids.others);
 }
 
-static int keep_by_id(struct table *table, uint64_t id, const void *value)
+static int add_id(struct pprof_ids *ids, uint64_t id, size_t index)
 {
 	bool created = false;
-	void *slot = table_insert(table, &id, &created);
 
+	if (id == index + 1 && ids->in_order == index) {
+		ids->in_order++;
+		return 0;
+	}
+	if (id <= ids->in_order)
+		return -EBADMSG;
+
+	size_t *slot = table_insert(&ids->others, &id, &created);
 	if (!slot)
 		return -ENOMEM;
-	memcpy(slot, value, table->value_size);
-	return created && id ? 0 : -EBADMSG;
+	*slot = index;
+	return created ? 0 : -EBADMSG;
 }
 
-static int keep_string(struct pprof_tables *tables, ProtobufCBinaryData text)
+static int keep_string(struct pprof_tables *tables, const uint8_t *bytes, size_t size)
 {
-	uint32_t id = 0;
+	if (ARRAY_RESERVE(tables->texts, size + 1) || ARRAY_PUSH(tables->strings, tables->texts.count))
+		return -ENOMEM;
 
-	for (size_t i = 0; i < text.len; i++)
-		if (!text.data[i])
-			text.data[i] = '?';
-	int err = intern_add(&tables->texts, text.len ? (const void *)text.data : "", text.len, &id);
-	return err ? err : ARRAY_PUSH(tables->strings, intern_get(&tables->texts, id));
+	char *text = tables->texts.items + tables->texts.count;
+	if (size)
+		memcpy(text, bytes, size);
+	for (char *nul; (nul = memchr(text, '\0', size)); size -= nul - text, text = nul)
+		*nul = '?';
+	text[size] = '\0';
+	tables->texts.count = text + size + 1 - tables->texts.items;
+	return 0;
+}
+
+static int keep_function(struct pprof_tables *tables, const Pb__Function *message)
+{
+	struct pprof_function function = { .name = message->name,
+					   .system_name = message->system_name,
+					   .filename = message->filename };
+
+	return add_id(&tables->function_ids, message->id, tables->functions.count)
+		       ?: ARRAY_PUSH(tables->functions, function);
 }
 
 static int keep_location(struct pprof_tables *tables, const Pb__Location *message)
@@ -168,23 +200,23 @@ static int keep_location(struct pprof_tables *tables, const Pb__Location *messag
 		if (ARRAY_PUSH(tables->lines,
 			       (struct pprof_line){ message->line[i]->function_id, message->line[i]->line }))
 			return -ENOMEM;
-	return keep_by_id(&tables->locations, message->id, &location);
+	return add_id(&tables->location_ids, message->id, tables->locations.count)
+		       ?: ARRAY_PUSH(tables->locations, location);
 }
 
 /* `part` has one field set, and only comments come several to a field. */
 static int keep_field(struct pprof_tables *tables, const Pb__Profile *part)
 {
-	tables->entries += 1 + part->n_comment;
+	tables->entries += part->n_comment;
 	if (tables->entries > PPROF_MAX_ENTRIES)
 		return -E2BIG;
-	if (part->n_string_table)
-		return keep_string(tables, part->string_table[0]);
 	if (part->n_location)
 		return keep_location(tables, part->location[0]);
 	if (part->n_function)
-		return keep_by_id(&tables->functions, part->function[0]->id, part->function[0]);
+		return keep_function(tables, part->function[0]);
 	if (part->n_mapping)
-		return keep_by_id(&tables->mappings, part->mapping[0]->id, part->mapping[0]);
+		return add_id(&tables->mapping_ids, part->mapping[0]->id, tables->mappings.count)
+			       ?: ARRAY_PUSH(tables->mappings, *part->mapping[0]);
 	if (part->n_sample_type)
 		return ARRAY_PUSH(tables->sample_types,
 				  (struct pprof_value_type){ part->sample_type[0]->type, part->sample_type[0]->unit });
@@ -207,33 +239,30 @@ static int load_field(struct pprof_tables *tables, const struct field *field)
 	struct pprof_quick_location location;
 	Pb__Function function;
 
+	if (++tables->entries > PPROF_MAX_ENTRIES)
+		return -E2BIG;
 	if (has_length && field->number == LOCATION_FIELD &&
 	    pprof_quick_location(field->payload, field->payload_size, &location))
-		return keep_field(
-			tables, &(Pb__Profile){ .n_location = 1, .location = &(Pb__Location *){ &location.message } });
+		return keep_location(tables, &location.message);
 	if (has_length && field->number == FUNCTION_FIELD &&
 	    pprof_quick_function(field->payload, field->payload_size, &function))
-		return keep_field(tables,
-				  &(Pb__Profile){ .n_function = 1, .function = &(Pb__Function *){ &function } });
-	/* A string with a NUL in it is mended in a copy. */
-	if (has_length && field->number == STRING_FIELD && !memchr(field->payload, '\0', field->payload_size))
-		return keep_field(tables, &(Pb__Profile){ .n_string_table = 1,
-							  .string_table = &(ProtobufCBinaryData){
-								  field->payload_size, (uint8_t *)field->payload } });
+		return keep_function(tables, &function);
+	if (has_length && field->number == STRING_FIELD)
+		return keep_string(tables, field->payload, field->payload_size);
 
 	const Pb__Profile *part = unpack(&tables->scratch, &pb__profile__descriptor, field->start, field->size);
 	return part ? keep_field(tables, part) : tables->scratch.error;
 }
 
-int pprof_tables_load(struct pprof_tables *tables, const void *bytes, size_t size)
+int pprof_tables_load(struct pprof_tables *tables, const void *bytes, size_t size, bool with_code)
 {
 	*tables = (struct pprof_tables){
 		.message = reader_of(bytes, size),
 		.scratch.block = malloc(SCRATCH_BLOCK_BYTES),
 		.quick_sample = malloc(sizeof(struct pprof_quick_sample)),
-		.mappings = TABLE_OF(uint64_t, Pb__Mapping),
-		.functions = TABLE_OF(uint64_t, Pb__Function),
-		.locations = TABLE_OF(uint64_t, struct pprof_location),
+		.mapping_ids.others = TABLE_OF(uint64_t, size_t),
+		.function_ids.others = TABLE_OF(uint64_t, size_t),
+		.location_ids.others = TABLE_OF(uint64_t, size_t),
 	};
 	if (!tables->scratch.block || !tables->quick_sample)
 		return -ENOMEM;
@@ -242,7 +271,8 @@ int pprof_tables_load(struct pprof_tables *tables, const void *bytes, size_t siz
 		struct field field;
 		if (!next_field(&cursor, &field))
 			return -EBADMSG;
-		if (field.number == SAMPLE_FIELD)
+		if (field.number == SAMPLE_FIELD ||
+		    (!with_code && (field.number == LOCATION_FIELD || field.number == FUNCTION_FIELD)))
 			continue;
 		int err = load_field(tables, &field);
 		if (err)
@@ -253,7 +283,7 @@ int pprof_tables_load(struct pprof_tables *tables, const void *bytes, size_t siz
 
 const char *pprof_tables_string(const struct pprof_tables *tables, int64_t index)
 {
-	return (uint64_t)index < tables->strings.count ? tables->strings.items[index] : NULL;
+	return (uint64_t)index < tables->strings.count ? tables->texts.items + tables->strings.items[index] : NULL;
 }
 
 int pprof_tables_next_sample(struct pprof_tables *tables, struct reader *cursor, const Pb__Sample **ret)

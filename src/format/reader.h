@@ -9,9 +9,10 @@
 struct format_request {
 	enum kind kind;
 	const char *sample_type;
-	/* What the caller will throw away, and a reader may so leave out: all of a frame but its name and type, and the
-	 * stacks of samples that do not meet the conditions. Their weights and labels are still there. */
-	bool only_names;
+	/* What the caller will throw away, and a reader may so leave out: details of stacks, the samples' seconds, and
+	 * the stacks of samples that do not meet the conditions. Their weights and labels are still there. */
+	enum stack_detail detail;
+	bool drop_time;
 	const struct condition *where;
 	size_t where_count;
 };

@@ -29,6 +29,18 @@ struct frame {
 	uint64_t address;
 };
 
+/* How much of its stacks a profile is read for. Each level is quicker to read than the one before. */
+enum stack_detail {
+	DETAIL_ALL,
+	/* A frame's name, type and module. */
+	DETAIL_FUNCTIONS,
+	/* A frame's name and type. */
+	DETAIL_NAMES,
+	/* Only weights, times and labels: every stack is empty. */
+	DETAIL_NO_STACKS,
+	DETAIL_COUNT,
+};
+
 /* "_[k]" and the like; "" for user frames and markers. */
 const char *frame_suffix(enum frame_type type);
 

@@ -33,6 +33,8 @@ struct profile_filter {
 	/* Sets description.lines. */
 	bool lines;
 	bool drop_time;
+	/* The most that the caller will look at. A store may leave out the rest; a merge does not. */
+	enum stack_detail detail;
 	/* Gives what reports and pictures need: group_by and lines are applied, labels and addresses are gone, and
 	 * frames with equal name and type have one number. */
 	bool flatten;

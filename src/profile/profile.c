@@ -74,11 +74,21 @@ struct description *profile_edit_description(struct profile *profile)
 	return &profile->description;
 }
 
+static bool is_plain_ascii(const char *text, size_t length)
+{
+	for (size_t i = 0; i < length; i++)
+		if (text[i] < ' ' || text[i] > '~')
+			return false;
+	return true;
+}
+
 static int add_bytes(struct profile *profile, const char *text, size_t length, uint32_t *ret_id)
 {
 	/* Whatever is already there is printable, so only new strings are checked. */
 	if (intern_find(&profile->strings, text, length, ret_id))
 		return 0;
+	if (is_plain_ascii(text, length))
+		return intern_add(&profile->strings, text, length, ret_id);
 
 	CLEANUP(free) char *printable = malloc(length + 1);
 	if (!printable)
@@ -321,12 +331,14 @@ size_t profile_labels(const struct profile *profile, uint32_t id, struct label r
 
 const char *profile_label(const struct profile *profile, uint32_t id, const char *key)
 {
-	struct label labels[PROFILE_MAX_LABELS];
-	size_t count = profile_labels(profile, id, labels);
+	const struct label_record *records = intern_get(&profile->label_sets, id);
+	size_t count = intern_size(&profile->label_sets, id) / sizeof(*records);
 
-	for (size_t i = 0; i < count; i++)
-		if (strcmp(labels[i].key, key) == 0)
-			return labels[i].value;
+	for (size_t i = 0; i < count; i++) {
+		const char *other = string(profile, records[i].key);
+		if (other[0] == key[0] && strcmp(other, key) == 0)
+			return string(profile, records[i].value);
+	}
 	return NULL;
 }
 

@@ -29,14 +29,12 @@ static int check_budget(struct inquiry *inquiry, const struct profile *held, siz
 	return request_check_budget(inquiry->request, held, problem);
 }
 
-static int add_time(const struct store *store, uint64_t stem, const struct metadata *metadata, void *context,
-		    struct problem *problem)
+static int check_time(UNUSED const struct metadata *metadata, void *context, struct problem *problem)
 {
 	struct inquiry *inquiry = context;
 	struct time_use *use = inquiry->use;
 
-	return store_read_time_use(store, stem, metadata, KIND_UNKNOWN, &inquiry->query.filter, use, problem)
-		       ?: check_budget(inquiry, use->stacks, time_use_bytes(use) - profile_bytes(use->stacks), problem);
+	return check_budget(inquiry, use->stacks, time_use_bytes(use) - profile_bytes(use->stacks), problem);
 }
 
 int serve_explanation(struct request *request)
@@ -53,8 +51,8 @@ int serve_explanation(struct request *request)
 		return err;
 	inquiry.use = use;
 	filter->wants_activity = filter->drop_time = true;
-	err = store_visit(request->store, KIND_UNKNOWN, filter->since_ns, filter->until_ns, add_time, &inquiry,
-			  &request->problem);
+	struct time_selection selection = { KIND_UNKNOWN, filter, LIMIT_QUERY_THREADS, check_time, &inquiry };
+	err = store_read_time_use(request->store, &selection, use, &request->problem);
 	if (!err && !use->kind)
 		return problem_set(&request->problem, -ENODATA,
 				   "This range has no profile of time; record one with ebprofd --offcpu.");

@@ -76,6 +76,8 @@ static int chart(struct charting *charting, const char *stack_by)
 	struct profile_filter *filter = &charting->query.filter;
 	struct period period = { MIN(filter->since_ns, filter->until_ns), filter->until_ns };
 
+	filter->detail = DETAIL_NO_STACKS;
+	filter->labels_host = false;
 	int err = timeline_start(&charting->timeline, period, timeline_choose_step(period, TIMELINE_POINTS));
 	if (!err && stack_by) {
 		filter->wants_activity = activity_gives_label(stack_by);

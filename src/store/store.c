@@ -320,20 +320,31 @@ static bool folded_suffices(const struct description *window, const struct profi
 	       (!filter->until_ns || filter->until_ns >= window->end_ns);
 }
 
-/* filter may be NULL. Activity and exact periods are worked out from all of a window. */
+static bool covers(const struct profile_filter *filter, const struct metadata *metadata)
+{
+	return filter->since_ns <= metadata->start_ns && (!filter->until_ns || filter->until_ns >= metadata->end_ns);
+}
+
+static enum stack_detail detail_for(const struct profile_filter *filter)
+{
+	if (filter->lines || filter->hide_frames || filter->hidden || filter->rename)
+		return DETAIL_ALL;
+	if (filter->flatten)
+		return DETAIL_NAMES;
+	return filter->focus || filter->ignore ? DETAIL_ALL : filter->detail;
+}
+
+/* filter may be NULL. Exact periods are worked out from all of a window, and so are activities that are overruled. */
 static struct format_request request_for(const struct metadata *metadata, enum kind kind,
 					 const struct profile_filter *filter)
 {
-	struct format_request request = { .kind = kind };
-
-	if (!filter || activity_is_selected(filter) || filter->since_ns > metadata->start_ns ||
-	    (filter->until_ns && filter->until_ns < metadata->end_ns))
-		return request;
-	request.only_names =
-		filter->flatten && !filter->lines && !filter->hide_frames && !filter->hidden && !filter->rename;
-	request.where = filter->where;
-	request.where_count = filter->where_count;
-	return request;
+	if (!filter || !covers(filter, metadata) || filter->idle_in || filter->busy_in)
+		return (struct format_request){ .kind = kind };
+	return (struct format_request){ .kind = kind,
+					.detail = detail_for(filter),
+					.drop_time = filter->drop_time,
+					.where = filter->where,
+					.where_count = filter->where_count };
 }
 
 static int read_file(const struct store *store, uint64_t stem, const struct metadata *metadata,
@@ -371,6 +382,18 @@ static int read_file(const struct store *store, uint64_t stem, const struct meta
 	return 0;
 }
 
+/* As little as the filter needs. To judge activities that are missing takes all of it. */
+static int read_needed(const struct store *store, uint64_t stem, const struct metadata *metadata, enum kind kind,
+		       const struct profile_filter *filter, enum stem_file file, struct profile **ret,
+		       struct problem *problem)
+{
+	int err = read_file(store, stem, metadata, request_for(metadata, kind, filter), file, ret, problem);
+	if (err || !activity_is_selected(filter) || !activity_is_missing(*ret))
+		return err;
+	profile_free(TAKE(*ret));
+	return read_file(store, stem, metadata, request_for(metadata, kind, NULL), file, ret, problem);
+}
+
 /* A window from before there were activities is judged now, with its CPU samples if they can be read. */
 static int select_activity(const struct store *store, uint64_t stem, const struct metadata *metadata,
 			   const struct profile_filter *filter, struct profile *profile, struct problem *problem)
@@ -397,7 +420,8 @@ static int add_selected(const struct store *store, uint64_t stem, const struct m
 	int is_cut = filter ? store_cut_exactly(store, stem, profile, filter->since_ns, filter->until_ns) : 0;
 	if (is_cut < 0)
 		return problem_set(problem, is_cut, "out of memory");
-	if (is_cut) {
+	/* With no period to apply, the profile may need no copy. */
+	if (is_cut || (filter && covers(filter, metadata))) {
 		rest = *filter;
 		rest.since_ns = rest.until_ns = 0;
 		filter = &rest;
@@ -429,8 +453,8 @@ int store_read_profile(const struct store *store, uint64_t stem, const struct me
 
 	int err = -ENOENT;
 	for (size_t i = 0; i < file_count && (err == -ENOENT || err == -EBADMSG); i++) {
-		int file_err = read_file(store, stem, metadata, request_for(metadata, kind, filter), files[i], &profile,
-					 err == -ENOENT ? problem : NULL);
+		int file_err = read_needed(store, stem, metadata, kind, filter, files[i], &profile,
+					   err == -ENOENT ? problem : NULL);
 		err = file_err == -ENOENT ? err : file_err;
 	}
 	if (err == -ENOENT && ends_after(store, stem, 0))
@@ -443,8 +467,7 @@ int store_read_running(const struct store *store, uint64_t stem, const struct me
 		       const struct profile_filter *filter, struct profile **into, struct problem *problem)
 {
 	CLEANUP(profile_free) struct profile *profile = NULL;
-	int err = read_file(store, stem, metadata, request_for(metadata, KIND_WALL, filter), STEM_RUNNING, &profile,
-			    problem);
+	int err = read_needed(store, stem, metadata, KIND_WALL, filter, STEM_RUNNING, &profile, problem);
 
 	if (err == -ENOENT)
 		return problem_set(problem, -ENODATA, "the window has no profile of running time");

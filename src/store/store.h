@@ -69,6 +69,10 @@ typedef int store_visitor(const struct store *store, uint64_t stem, const struct
 int store_visit(const struct store *store, enum kind kind, uint64_t since_ns, uint64_t until_ns, store_visitor *visitor,
 		void *context, struct problem *problem);
 
+/* The same, for a caller that has the range's list already. */
+int store_visit_listed(const struct store *store, const store_stems *stems, enum kind kind, uint64_t since_ns,
+		       uint64_t until_ns, store_visitor *visitor, void *context, struct problem *problem);
+
 /* How many windows visits have left out as damaged since the store was opened. */
 size_t store_count_damaged(const struct store *store);
 void store_note_damaged(const struct store *store);

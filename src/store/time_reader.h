@@ -1,10 +1,23 @@
-/* Reads what a window knows of how threads spent their time. */
+/* Reads what windows know of how threads spent their time. */
 #pragma once
 
 #include "analysis/time_use.h"
 #include "store/store.h"
 
-/* Adds the window's profiles that measure time, or with a `chosen` kind only what goes with that one. A window with
- * none adds nothing. The filter must want activities. Errors are those of store_read_profile(). */
-int store_read_time_use(const struct store *store, uint64_t stem, const struct metadata *metadata, enum kind chosen,
-			const struct profile_filter *filter, struct time_use *into, struct problem *problem);
+#define TIME_READER_MAX_THREADS 8
+
+struct time_selection {
+	/* With a kind, only what goes with that one is read. */
+	enum kind kind;
+	/* It must want activities. */
+	const struct profile_filter *filter;
+	/* So many windows are read at once. */
+	size_t threads;
+	/* Called when a window has been added, in their order. A result other than 0 ends the reading. */
+	int (*after_window)(const struct metadata *metadata, void *context, struct problem *problem);
+	void *context;
+};
+
+/* Adds the profiles that measure time, from each window in the filter's range. Errors are those of store_visit(). */
+int store_read_time_use(const struct store *store, const struct time_selection *selection, struct time_use *into,
+			struct problem *problem);

@@ -98,19 +98,27 @@ static int conclude(const struct store *store, const struct visit *visit, int er
 	return visit->visited ? 0 : explain_nothing(store, visit, problem);
 }
 
-int store_visit(const struct store *store, enum kind kind, uint64_t since_ns, uint64_t until_ns, store_visitor *visitor,
-		void *context, struct problem *problem)
+int store_visit_listed(const struct store *store, const store_stems *stems, enum kind kind, uint64_t since_ns,
+		       uint64_t until_ns, store_visitor *visitor, void *context, struct problem *problem)
 {
 	struct visit visit = {
 		.kind = kind, .since_ns = since_ns, .until_ns = until_ns, .visitor = visitor, .context = context
 	};
-	store_stems stems = { 0 };
 	struct problem cause = { "" };
-	int err = store_list(store, since_ns, until_ns, &stems, &cause);
-	if (!err)
-		err = visit_windows(store, stems.items, stems.count, &visit, &cause);
-	free(stems.items);
+
+	int err = visit_windows(store, stems->items, stems->count, &visit, &cause);
 	return conclude(store, &visit, err, &cause, problem);
+}
+
+int store_visit(const struct store *store, enum kind kind, uint64_t since_ns, uint64_t until_ns, store_visitor *visitor,
+		void *context, struct problem *problem)
+{
+	store_stems stems = { 0 };
+
+	int err = store_list(store, since_ns, until_ns, &stems, problem)
+			  ?: store_visit_listed(store, &stems, kind, since_ns, until_ns, visitor, context, problem);
+	free(stems.items);
+	return err;
 }
 
 /* A run of windows that one thread sums. */

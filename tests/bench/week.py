@@ -2,11 +2,13 @@
 
 import argparse
 import collections
+import contextlib
 import functools
 import json
 import os
 import random
 import re
+import statistics
 import subprocess
 import tempfile
 import time
@@ -15,13 +17,14 @@ from pathlib import Path
 
 from harness import Bench, Figures
 from serving import Server
-from support import EBPROF, Daemon, daemon_command
+from support import EBPROF, Daemon, daemon_command, stat_fields
 
 MINUTE_BYTES = 1.2e6
 MAX_BYTES = 1 << 30
 HOUR_S = 3600
 WEEK_HOURS = 168
 TEMPLATES = 10
+ATTEMPTS = 4
 HEAVIEST = 20
 KINDS = ["cpu", "offcpu"]
 # A compiler and an interpreter have deep and varied stacks, and many short processes.
@@ -45,12 +48,28 @@ def size_of(paths: list[Path]) -> int:
     return sum(max(status.st_size, status.st_blocks * 512) for status in map(os.stat, paths))
 
 
+def cpu_seconds(pid: int) -> float:
+    return sum(map(int, stat_fields(pid)[11:13])) / os.sysconf("SC_CLK_TCK")
+
+
+def mean_size(windows: list[Path]) -> float:
+    return sum(size_of(files_of(window)) for window in windows) / len(windows)
+
+
 def record(folder: Path, count: int) -> list[Path]:
-    """Three seconds at a high rate stand for a minute."""
+    """Three seconds at a high rate stand for a minute. The rate is adjusted until they are as large as one."""
     (folder / "load.cc").write_text(SOURCE)
-    subprocess.run(daemon_command("--cpu", "--offcpu", "-F", 1999, "--interval", "3s", "-o", "real", "--",
-                                  "bash", "-c", LOAD, "-", 3 * count + 3), cwd=folder, check=True, capture_output=True)
-    return sorted(folder.glob("real/*/*.json"), key=lambda window: -size_of(files_of(window)))[:count]
+    windows: list[Path] = []
+    rate_hz = 999.0
+    for attempt in range(ATTEMPTS):
+        subprocess.run(daemon_command("--cpu", "--offcpu", "-F", round(rate_hz), "--interval", "3s", "-o",
+                                      f"real{attempt}", "--", "bash", "-c", LOAD, "-", 3 * count + 6),
+                       cwd=folder, check=True, capture_output=True)
+        windows = sorted(folder.glob(f"real{attempt}/*/*.json"))[1:count + 1]
+        if 1 <= mean_size(windows) / MINUTE_BYTES < 1.1:
+            break
+        rate_hz *= (1.05 * MINUTE_BYTES / mean_size(windows)) ** 1.25
+    return windows
 
 
 def plant(directory: Path, start: int, template: Path) -> Path:
@@ -85,17 +104,20 @@ def compare_hour(directory: Path, kind: str, start: int, expected: Weights) -> t
         max(abs(found[key] - expected[key]) for key in heavy) * 100 / expected["all", ""]
 
 
-def thin(directory: Path, max_bytes: int) -> None:
+def thin(directory: Path, max_bytes: int) -> tuple[float, float]:
+    """The daemon's CPU seconds, and its peak memory in MB."""
     with Daemon("-p", os.getpid(), "--max-size", max_bytes, directory=directory) as daemon:
         daemon.started()
         while True:
-            try:
+            assert daemon.popen.poll() is None, daemon.log
+            with contextlib.suppress(FileNotFoundError):
                 if size_of(list(directory.glob("*/*"))) <= max_bytes:
                     break
-            except FileNotFoundError:
-                pass
             time.sleep(10)
+        cpu_s = cpu_seconds(daemon.pid)
+        peak_kb = int(Path(f"/proc/{daemon.pid}/status").read_text().partition("VmHWM:")[2].split()[0])
         daemon.stop()
+    return cpu_s, peak_kb * 1024 / 1e6
 
 
 def top(directory: Path, *arguments: str) -> Figures:
@@ -106,17 +128,27 @@ def top(directory: Path, *arguments: str) -> Figures:
     return {"seconds": time.monotonic() - began, "CPU s": usage.ru_utime + usage.ru_stime}
 
 
-def first_view(server: Server, since: str) -> Figures:
-    began = time.monotonic()
+def view(server: Server, since_s: int, is_long: bool) -> Figures:
+    """As the page asks: the picture and the timeline at once, and then the rest in turn. It stacks a long timeline
+    last."""
+    began, figures = time.monotonic(), {}
+    flame, totals = (f"/api/{part}?kind=cpu&since={since_s}" for part in ("flame", "timeline"))
+    stacked = f"{totals}&stack_by=service"
     server.text("/api/summary")
     with ThreadPoolExecutor() as pool:
-        list(pool.map(server.text, [f"/api/{part}?kind=cpu&since={since}" for part in ("flame", "timeline")]))
-    return {"seconds": time.monotonic() - began}
+        list(pool.map(server.text, [flame, totals if is_long else stacked]))
+    figures["seconds to the first view"] = time.monotonic() - began
+    later = {"findings": f"/api/explain?since={since_s}", "stalls": f"/api/stalls?since={since_s}"}
+    for name, path in (later | {"services": stacked} if is_long else later).items():
+        began = time.monotonic()
+        server.text(path)
+        figures[f"seconds more for the {name}"] = time.monotonic() - began
+    return figures
 
 
 def simulate(bench: Bench, folder: Path) -> None:
     templates, chance = record(folder, bench.size(TEMPLATES, 2)), random.Random(1)
-    hours, minute_bytes = bench.size(WEEK_HOURS, 8), sum(size_of(files_of(path)) for path in templates) / len(templates)
+    hours, minute_bytes = bench.size(WEEK_HOURS, 8), mean_size(templates)
     # Where the recording came out smaller, or the week is shorter, the limit shrinks with it.
     max_bytes = int(MAX_BYTES * min(minute_bytes / MINUTE_BYTES, 1) * (1 if hours == WEEK_HOURS else 0.3))
     now = int(time.time()) // 60 * 60
@@ -124,7 +156,8 @@ def simulate(bench: Bench, folder: Path) -> None:
     chosen = {start: chance.choice(templates) for start in starts}
     planted = {start: plant(folder / "week", start, template) for start, template in chosen.items()}
     print(f"   {len(starts):,} windows of {minute_bytes / 1e6:.2f} MB; --max-size {max_bytes / 1e6:.0f} MB", flush=True)
-    thin(folder / "week", max_bytes)
+    cpu_s, peak_mb = thin(folder / "week", max_bytes)
+    thinned = [window for path in folder.glob("week/*/*.json") if "thinned" in (window := json.loads(path.read_text()))]
 
     results = []
     for kind in KINDS:
@@ -139,6 +172,12 @@ def simulate(bench: Bench, folder: Path) -> None:
     bench.goal(f"largest error of an hour's {HEAVIEST} heaviest functions, in points",
                max(error for _, error in results), at_most=1)
     bench.goal("hours untouched", sum(path.exists() for path in planted.values()) / 60, at_least=2)
+    bench.goal("hours thinned", len(thinned))
+    for kind in KINDS:
+        bench.goal(f"percent of {kind} weight in thinned stacks that lost frames",
+                   100 * statistics.fmean(window["kinds"][kind].get("thinned_share", 0) for window in thinned))
+    bench.goal("the daemon's CPU seconds to thin an hour", cpu_s / len(thinned))
+    bench.goal("the daemon's peak MB", peak_mb)
 
 
 def main(folder: Path) -> None:
@@ -146,6 +185,7 @@ def main(folder: Path) -> None:
     parser.add_argument("--folder", type=Path, help="keep the week there, or only ask it if it is there already")
     bench = Bench(__doc__, parser)
     folder = bench.arguments.folder or folder
+    folder.mkdir(exist_ok=True)
     if not (folder / "week").exists():
         simulate(bench, folder)
 
@@ -153,8 +193,12 @@ def main(folder: Path) -> None:
     tops = bench.compare({name: functools.partial(top, folder / "week", "--where", name) for name in conditions})
     bench.goal("seconds for top with --where", max(tops.median("seconds", name) for name in conditions), at_most=2)
     with Server(folder / "week") as server:
-        views = bench.compare({since: functools.partial(first_view, server, since) for since in ("15m", "7d")})
-    bench.goal("seconds for the page's first view", views.median("seconds", "15m"), at_most=1)
+        # The recording of the daemon that thinned the week comes after it, and is nearly empty.
+        end_s = max(window["end_ns"] for path in folder.glob("week/*/*.json")
+                    if (window := json.loads(path.read_text()))["target"]["type"] == "command") // 10**9
+        views = bench.compare({"15m": functools.partial(view, server, end_s - 900, False),
+                               "7d": functools.partial(view, server, end_s - WEEK_HOURS * HOUR_S, True)})
+    bench.goal("seconds for the page's first view", views.median("seconds to the first view", "15m"), at_most=1)
 
 
 with tempfile.TemporaryDirectory() as temporary:

@@ -29,16 +29,9 @@ static void gatherer_release_cleanup(struct gatherer *gatherer)
 	notes_release(&gatherer->advice);
 }
 
-static int add_window(const struct store *store, uint64_t stem, const struct metadata *metadata, void *context,
-		      struct problem *problem)
+static int note_window(const struct metadata *metadata, void *context, UNUSED struct problem *problem)
 {
 	struct gatherer *gatherer = context;
-	const struct selection *selection = &gatherer->selection;
-
-	int err =
-		store_read_time_use(store, stem, metadata, selection->kind, &selection->filter, gatherer->use, problem);
-	if (err)
-		return err;
 
 	ARRAY_FOREACH(unnamed, metadata->unnamed)
 		if (unnamed->weight_share >= LEAST_UNNAMED_SHARE && unnamed->file && unnamed->advice)
@@ -55,9 +48,9 @@ static int add_directory(struct gatherer *gatherer, const char *path)
 
 	if (input_check_labels(selection, path))
 		return -EINVAL;
-	int err = store_open(path, &store, &problem)
-			  ?: store_visit(store, selection->kind, selection->filter.since_ns, selection->filter.until_ns,
-					 add_window, gatherer, &problem);
+	struct time_selection wanted = { selection->kind, &selection->filter, TIME_READER_MAX_THREADS, note_window,
+					 gatherer };
+	int err = store_open(path, &store, &problem) ?: store_read_time_use(store, &wanted, gatherer->use, &problem);
 	if (err)
 		log_error("%s", problem.text);
 	return err;

@@ -76,6 +76,7 @@ static int add_timed_window(const struct store *store, uint64_t stem, const stru
 
 	/* Samples find their events by their frames, so those must stay as they are. */
 	whole.since_ns = whole.until_ns = whole.hidden = 0;
+	whole.detail = DETAIL_ALL;
 	whole.hide_frames = NULL;
 	whole.rename = NULL;
 	int err = store_read_events_of(store, stem, survey->kind, &events)
@@ -106,6 +107,8 @@ static int survey_directories(struct survey *survey, const struct invocation *in
 	CLEANUP(store_free) struct store *store = NULL;
 	uint64_t since_ns = survey->filter.since_ns, until_ns = survey->filter.until_ns;
 
+	/* The page says how many of the chosen stacks are whole and named. */
+	survey->filter.detail = DETAIL_NAMES;
 	survey->period.start_ns = UINT64_MAX;
 	int err = store_open_all(invocation->arguments.items, invocation->arguments.count, &store, problem);
 	if (!err && !survey->kind)

@@ -10,7 +10,7 @@ import pytest
 
 from pictures import SHOP
 from reports import ebprof, refusal, save, top
-from serving import write_four_minutes
+from serving import message, write_four_minutes
 from support import BUILD, ROOT, wait_until, workload
 
 SPEEDSCOPE = BUILD / "speedscope/node_modules/speedscope/dist/release"
@@ -120,3 +120,15 @@ def test_speedscope_agrees_on_our_export(tmp_path):
 
     seen = {name: (samples(own), samples(total)) for total, own, name in table}
     assert seen == {name.replace("clamp", "clamp_[i]"): weights for name, weights in top(source)[1].items()}
+
+
+@pytest.mark.parametrize("ids", [(1, 2, 3), (1, 3, 2), (1, 2, 1 << 60), (9, 1, 2), (1, 2, 2), (1, 7, 7), (0, 1, 2)])
+def test_pprof_ids_may_be_any_numbers_that_differ(ids):
+    fields = [(1, message((1, 1), (2, 2))), *((6, text) for text in (b"", b"samples", b"count", b"a", b"b", b"c\0"))]
+    for name, number in enumerate(ids, 3):
+        fields += [(5, message((1, number), (2, name))), (4, message((1, number), (4, message((1, number)))))]
+    profile = message(*fields, (2, message(*((1, number) for number in reversed(ids)), (2, 5))))
+    if len(set(ids) - {0}) == len(ids):
+        assert ebprof("convert", "-", stdin=profile).stdout == "a;b;c? 5\n"
+    else:
+        assert "damaged" in refusal("convert", "-", stdin=profile)

@@ -39,6 +39,23 @@ def test_a_directory_with_one_kind_needs_no_kind(tmp_path):
     assert ebprof("convert", tmp_path).stdout == "db;query 3\n"
 
 
+def test_windows_that_are_read_ahead_count_once_beside_damaged_and_other_ones(tmp_path):
+    expected_us = 0
+    for index in range(30):
+        start, kind = NOON + 10 * index, "offcpu" if index % 7 == 3 else "cpu"
+        path = write_window(tmp_path, start, start + 10, **{kind: [(start, {"process": "db"}, "query", 1 + index)]})
+        if index in (5, 6, 29):
+            path.write_text("{")
+        elif index == 12:
+            for suffix in ".cpu.folded", ".cpu.pb.gz":
+                path.with_suffix(suffix).write_text("db;query")
+        elif kind == "cpu":
+            expected_us += 10_000 * (1 + index)
+    done = ebprof("explain", tmp_path, "--kind", "cpu", "--json")
+    assert json.loads(done.stdout)["time"]["running_us"] == expected_us
+    assert done.stderr.count("that window is left out") == 4
+
+
 def change_of(function, *arguments):
     return next((row[0], row[1]) for row in rows(ebprof("diff", *arguments).stdout) if function in row)
 
