@@ -204,6 +204,8 @@ __noinline int tally_record(__u32 slot, int is_kept)
 		return 0;
 
 	__sync_fetch_and_add(&tally->stacks[source], 1);
+	if (record->runtime)
+		__sync_fetch_and_add(&tally->extra_stacks[source], scratch->config.extra_stacks);
 	__sync_fetch_and_add(&tally->taken[source], weight);
 	if (!is_kept)
 		__sync_fetch_and_add(&tally->lost[source][LOSS_RING_FULL], weight);

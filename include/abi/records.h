@@ -269,6 +269,8 @@ struct tally {
 	__u64 taken[SOURCE_WEIGHTED];
 	__u64 lost[SOURCE_WEIGHTED][LOSS_CAUSES];
 	__u64 stacks[SOURCE_WEIGHTED];
+	/* What they count for beyond that, in the budget of stacks: see struct process_config. */
+	__u64 extra_stacks[SOURCE_WEIGHTED];
 	__u64 unreported_resumes;
 	__u64 untracked_threads;
 	__u64 unreported_events;

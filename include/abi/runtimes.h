@@ -58,6 +58,8 @@ struct process_config {
 	/* Whose walker to run. */
 	__u8 runtime;
 	__u8 needs;
-	__u8 unused[6];
+	/* One of its stacks costs as much as this many more native ones. */
+	__u8 extra_stacks;
+	__u8 unused[5];
 	__u64 data[RUNTIME_DATA_BYTES / sizeof(__u64)];
 };

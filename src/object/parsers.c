@@ -5,8 +5,8 @@
 #define QUICK_REQUEST_NS (2 * NS_PER_MS)
 #define SLOW_REQUEST_NS (250 * NS_PER_MS)
 #define LOOK_INTERVAL_NS (50 * NS_PER_MS)
-/* Pages that are dropped while requests still come must soon be read again. */
-#define IDLE_BEFORE_TRIM_NS (3 * NS_PER_SECOND)
+/* Pages that are dropped while many requests come must soon be read again. */
+#define MANY_REQUESTS 32
 #define LONGEST_UNTRIMMED_NS (30 * NS_PER_SECOND)
 #define SPARE_LIFE_NS (5 * NS_PER_SECOND)
 
@@ -127,10 +127,12 @@ static void tidy(struct parser_slot *slot)
 {
 	struct channel *channel = &slot->channel;
 	uint64_t now_ns = clock_monotonic_ns();
+	bool is_busy = channel->request_count - slot->tidied_at > MANY_REQUESTS;
 
+	slot->tidied_at = channel->request_count;
 	channel_close_unwanted(channel);
 	if (channel->parser_fd < 0 || slot->trimmed_at == channel->request_count ||
-	    (now_ns - slot->taken_ns < IDLE_BEFORE_TRIM_NS && now_ns - slot->trimmed_ns < LONGEST_UNTRIMMED_NS))
+	    (is_busy && now_ns - slot->trimmed_ns < LONGEST_UNTRIMMED_NS))
 		return;
 	channel_call(channel, &(struct call){ .request.type = WIRE_TRIM });
 	slot->trimmed_at = channel->request_count;

@@ -22,6 +22,8 @@ struct parsers {
 		const struct parser_seat *user;
 		uint64_t taken_ns;
 		bool was_quick;
+		/* Its request_count at the last parsers_tidy(). */
+		uint64_t tidied_at;
 		/* When it last gave back free memory: its request_count, and the time. */
 		uint64_t trimmed_at;
 		uint64_t trimmed_ns;

@@ -105,6 +105,11 @@ static bool keep_budgets(struct governor *governor, struct programs *programs, s
 	return true;
 }
 
+static uint64_t budget_used(const struct tally *tally, enum stack_source source)
+{
+	return tally->stacks[source] + tally->extra_stacks[source];
+}
+
 bool governor_tick(struct governor *governor, struct programs *programs, struct pipeline *pipeline)
 {
 	const struct options *options = governor->options;
@@ -123,8 +128,8 @@ bool governor_tick(struct governor *governor, struct programs *programs, struct 
 	uint64_t since_ns = TAKE_OR(governor->tally_ns, now_ns);
 	for (enum stack_source source = 0; since_ns && source < SOURCE_WEIGHTED; source++)
 		adjust_step(governor, source,
-			    (double)(governor->tally.stacks[source] - before.stacks[source]) * NS_PER_SECOND /
-				    (double)(now_ns - since_ns));
+			    (double)(budget_used(&governor->tally, source) - budget_used(&before, source)) *
+				    NS_PER_SECOND / (double)(now_ns - since_ns));
 	return is_short_of_memory;
 }
 

@@ -118,7 +118,7 @@ struct lock_name lock_names_find(struct lock_names *names, enum lock_type type, 
 	struct lock_name name;
 
 	if (known) {
-		snprintf(name.text, sizeof(name.text), "%s", *known);
+		memcpy(name.text, *known, strlen(*known) + 1);
 		return name;
 	}
 

@@ -26,6 +26,13 @@ struct repeated_trace {
 	uint32_t runtime_lock;
 };
 
+/* Its code is that of the mapping's first byte. */
+struct known_mapping {
+	uint64_t start;
+	uint64_t size;
+	struct unwind_code code;
+};
+
 struct lookup {
 	struct resolver *resolver;
 	struct process *process;
@@ -35,6 +42,8 @@ struct lookup {
 	/* NULL unless the stack is of a kind that is likely to repeat. */
 	struct unwind_reads *reads;
 	struct repeat repeat;
+	/* The last two mappings that held a frame, as most frames are in the same as the one before. */
+	struct known_mapping recent[2];
 };
 
 /* Besides anonymous memory, a runtime keeps its code in memory files, or compiles it ahead of time into PE files. Some
@@ -45,33 +54,49 @@ static bool is_runtimes_code(const char *path, int error)
 	       (error && (text_ends_with(path, ".dll") || text_starts_with(path, "/memfd:doublemapper")));
 }
 
-static struct unwind_code find_code(uint64_t address, void *context)
+static uint64_t first_time_of(const struct stack_record *record)
 {
-	const struct lookup *lookup = context;
+	return record->flags & STACK_COUNTED ? record->first_ns : record->time_ns;
+}
+
+static struct known_mapping find_mapping(const struct lookup *lookup, uint64_t address)
+{
 	const struct stack_record *record = lookup->record;
 	struct mapping *mapping = process_find_mapping(lookup->process, address, record->time_ns);
 
 	/* A count covers up to a second, and is named only where the mappings at both its ends agree. */
 	if (!mapping || ((record->flags & STACK_COUNTED) &&
 			 mapping != process_find_mapping(lookup->process, address, record->first_ns)))
-		return (struct unwind_code){ .kind = UNWIND_CODE_NONE };
+		return (struct known_mapping){ .code.kind = UNWIND_CODE_NONE };
 
+	struct known_mapping found = { mapping->start,
+				       mapping->end - mapping->start,
+				       { .kind = UNWIND_CODE_JIT, .mapping = mapping } };
 	struct module *module = modules_open(lookup->resolver->namers.modules, lookup->process, mapping);
-	if (!mapping->path[0] || (module && is_runtimes_code(mapping->path, module->error)))
-		return (struct unwind_code){ .kind = UNWIND_CODE_JIT, .mapping = mapping };
-	return (struct unwind_code){ UNWIND_CODE_FILE, module ? module->object : NULL,
-				     address - mapping->start + mapping->offset, mapping };
+	if (mapping->path[0] && !(module && is_runtimes_code(mapping->path, module->error)))
+		found.code = (struct unwind_code){ UNWIND_CODE_FILE, module ? module->object : NULL, mapping->offset,
+						   mapping };
+	return found;
+}
+
+static struct unwind_code find_code(uint64_t address, void *context)
+{
+	struct lookup *lookup = context;
+	struct known_mapping *recent = lookup->recent, found = recent[0];
+
+	if (address - found.start >= found.size) {
+		found = address - recent[1].start < recent[1].size ? recent[1] : find_mapping(lookup, address);
+		recent[1] = TAKE_OR(recent[0], found);
+	}
+	if (found.code.kind == UNWIND_CODE_FILE)
+		found.code.offset += address - found.start;
+	return found.code;
 }
 
 static struct module *module_of(const struct resolver *resolver, const struct unwind_code *code)
 {
 	const struct mapping *mapping = code->mapping;
 	return code->kind == UNWIND_CODE_FILE ? modules_find(resolver->namers.modules, mapping->module_id) : NULL;
-}
-
-static uint64_t first_time_of(const struct stack_record *record)
-{
-	return record->flags & STACK_COUNTED ? record->first_ns : record->time_ns;
 }
 
 static int add_frame(const struct lookup *lookup, struct stack_table *stacks, const struct unwind_frame *frame,
@@ -322,10 +347,9 @@ int resolver_trace_user(struct resolver *resolver, struct stack_table *stacks, s
 	if (!scratch)
 		return -ENOMEM;
 
-	struct lookup lookup = { resolver,        process,
-				 view->record,    &scratch->unwound,
-				 scratch->places, repeat.key ? &scratch->reads : NULL,
-				 repeat };
+	struct lookup lookup = { resolver,          process,         view->record,
+				 &scratch->unwound, scratch->places, .reads = repeat.key ? &scratch->reads : NULL,
+				 .repeat = repeat };
 	int err = trace_user(&lookup, stacks, view, stack, trace);
 	if (ARRAY_PUSH(resolver->spare_scratch, scratch))
 		free(scratch);

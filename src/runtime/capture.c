@@ -20,7 +20,10 @@ void runtime_publish(struct runtime_instance *instance, uint64_t base, const voi
 	if (config->runtime && config->runtime < instance->id)
 		return;
 
-	*config = (struct process_config){ .base = base, .runtime = instance->id, .needs = config->needs };
+	*config = (struct process_config){ .base = base,
+					   .runtime = instance->id,
+					   .needs = config->needs,
+					   .extra_stacks = instance_ops(instance)->extra_stacks };
 	memcpy(config->data, data, MIN(size, sizeof(config->data)));
 	publish(instance->owner);
 }

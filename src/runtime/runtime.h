@@ -45,6 +45,9 @@ struct runtime_ops {
 	const char *missing_frames;
 	const char *blame;
 
+	/* In --stack-budget, a stack with its walker's record counts for this many more than one. */
+	unsigned extra_stacks;
+
 	/* How the names of its program or library begin, ending in NULL. Such a file is looked at as soon as it is
 	 * mapped. So is every program. Any other file is looked at when a stack first runs through it. */
 	const char *const *file_names;

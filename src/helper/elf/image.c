@@ -54,13 +54,11 @@ static void read_build_id(struct image *image)
 
 int image_init(struct image *image, Elf *elf)
 {
-	static uint64_t last_serial;
 	GElf_Ehdr header;
 	size_t file_bytes, header_count;
 
 	/* Padding too, since the outline is sent as bytes. */
 	memset(image, 0, sizeof(*image));
-	image->serial = ++last_serial;
 	image->elf = elf;
 	image->bytes = (const uint8_t *)elf_rawfile(elf, &file_bytes);
 	if (!image->bytes || !gelf_getehdr(elf, &header) || elf_getphdrnum(elf, &header_count))
@@ -121,29 +119,9 @@ struct code image_code(const struct image *image, uint64_t address)
 	return (struct code){ image->bytes + segment->offset + before, before, segment->size - before, address };
 }
 
-/* Inference follows the same instructions again for each address that it is asked about, and decoding is most of that.
- */
-#define DECODED_SLOTS 4096
-
-static struct decoded {
-	/* No two images have the same. */
-	uint64_t serial;
-	uint64_t address;
-	struct instruction instruction;
-} decoded[DECODED_SLOTS];
-
 bool image_decode(const struct image *image, uint64_t address, struct instruction *ret)
 {
-	struct decoded *slot = &decoded[(address ^ address / DECODED_SLOTS) % DECODED_SLOTS];
-
-	if (slot->serial == image->serial && slot->address == address) {
-		*ret = slot->instruction;
-		return true;
-	}
-	if (!image->machine->decode || !image->machine->decode(image_code(image, address), ret))
-		return false;
-	*slot = (struct decoded){ image->serial, address, *ret };
-	return true;
+	return image->machine->decode && image->machine->decode(image_code(image, address), ret);
 }
 
 bool image_has_idiom(const struct image *image, uint64_t address, enum idiom idiom)

@@ -8,7 +8,6 @@
 #include "wire/outline.h"
 
 struct image {
-	uint64_t serial;
 	Elf *elf;
 	const uint8_t *bytes;
 	struct outline outline;

@@ -6,6 +6,7 @@
 #include "machine/execution.h"
 
 #define MAX_INSTRUCTIONS 8192
+#define MAX_NEAR_INSTRUCTIONS 160
 #define MAX_EDGE_INSTRUCTIONS 48
 #define MAX_PROLOGUE_INSTRUCTIONS 12
 #define MAX_PROLOGUE_DISTANCE (16 * KIB)
@@ -18,6 +19,7 @@ struct inference {
 	struct fde_range function; /* the one with a table that may be entered; its calls are not followed */
 	ARRAY(struct execution) pending;
 	struct table visited;
+	size_t max_instructions;
 	/* Known to have no table. */
 	struct fde_range gap;
 };
@@ -30,7 +32,8 @@ static void inference_release_cleanup(struct inference *inference)
 
 static struct inference inference_of(const struct fde_index *fdes, struct fde_range function)
 {
-	return (struct inference){ fdes, fdes->image->machine, function, .visited = TABLE_OF(uint64_t, bool) };
+	return (struct inference){ fdes, fdes->image->machine, function, .visited = TABLE_OF(uint64_t, bool),
+				   .max_instructions = function.end ? MAX_EDGE_INSTRUCTIONS : MAX_INSTRUCTIONS };
 }
 
 static bool begin(struct inference *inference, uint64_t address, bool after_call)
@@ -74,7 +77,7 @@ static enum progress advance(struct inference *inference, struct execution *exec
 	struct instruction instruction;
 	bool is_new = false;
 
-	if (inference->visited.count >= (inference->function.end ? MAX_EDGE_INSTRUCTIONS : MAX_INSTRUCTIONS) ||
+	if (inference->visited.count >= inference->max_instructions ||
 	    !table_insert(&inference->visited, &execution->address, &is_new) || !is_new)
 		return PROGRESS_LOST;
 	/* Code with a table is another function's, reached past a call that never returns. */
@@ -127,10 +130,9 @@ static bool rule_of_execution(const struct execution *execution, const struct ma
 	return value_add_step(ret, RULE_PC, pc);
 }
 
-static bool follow_to_return(const struct fde_index *fdes, struct fde_range function, uint64_t address, bool after_call,
-			     struct rule *ret)
+static bool follow_to_return(struct inference start, uint64_t address, bool after_call, struct rule *ret)
 {
-	CLEANUP(inference_release) struct inference inference = inference_of(fdes, function);
+	CLEANUP(inference_release) struct inference inference = start;
 	if (!begin(&inference, address, after_call))
 		return false;
 
@@ -260,7 +262,15 @@ static bool follow_from_start(const struct fde_index *fdes, struct fde_range fun
 
 bool infer_to_return(const struct fde_index *fdes, uint64_t address, bool after_call, struct rule *ret)
 {
-	return follow_to_return(fdes, (struct fde_range){ 0 }, address, after_call, ret);
+	return follow_to_return(inference_of(fdes, (struct fde_range){ 0 }), address, after_call, ret);
+}
+
+bool infer_to_near_return(const struct fde_index *fdes, uint64_t address, struct rule *ret)
+{
+	struct inference inference = inference_of(fdes, (struct fde_range){ 0 });
+
+	inference.max_instructions = MAX_NEAR_INSTRUCTIONS;
+	return follow_to_return(inference, address, false, ret);
 }
 
 bool infer_from_start(const struct fde_index *fdes, uint64_t start, uint64_t address, struct rule *ret)
@@ -280,7 +290,7 @@ bool infer_near_start(const struct fde_index *fdes, struct fde_range function, u
 
 bool infer_near_return(const struct fde_index *fdes, struct fde_range function, uint64_t address, struct rule *ret)
 {
-	return follow_to_return(fdes, function, address, false, ret);
+	return follow_to_return(inference_of(fdes, function), address, false, ret);
 }
 
 bool infer_from_prologue(const struct fde_index *fdes, uint64_t address, struct rule *ret)

@@ -7,6 +7,8 @@
 /* Looks for a way from the address to a return on which every preserved register is restored.
  * after_call: the address is where a call returns to. False if there is no such way. */
 bool infer_to_return(const struct fde_index *fdes, uint64_t address, bool after_call, struct rule *ret);
+/* The same, but it gives up soon. */
+bool infer_to_near_return(const struct fde_index *fdes, uint64_t address, struct rule *ret);
 
 /* For a function that never returns: follows it from its start to the address. */
 bool infer_from_start(const struct fde_index *fdes, uint64_t start, uint64_t address, struct rule *ret);

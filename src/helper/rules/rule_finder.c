@@ -274,12 +274,15 @@ static void infer(struct rule_finder *finder, uint64_t address, bool is_return, 
 {
 	uint64_t next = address + is_return;
 
-	/* V8's built-in functions come from its own compiler, and keep to no convention but the frame pointer. */
-	if (!(is_return && has_v8(finder)) && infer_to_return(&finder->fdes, next, is_return, ret)) {
+	/* V8's built-in functions come from its own compiler, and keep to no convention but the frame pointer. Most of
+	 * their paths end in a jump to another, so a long search for a return seldom pays. */
+	if (has_v8(finder) ? !is_return && infer_to_near_return(&finder->fdes, next, ret)
+			   : infer_to_return(&finder->fdes, next, is_return, ret)) {
 		if (!is_return && image_has_idiom(finder->image, next, IDIOM_AFTER_CLONE))
 			ret->flags |= RULE_AFTER_CLONE;
 	} else if (has_v8(finder)) {
-		if (is_return || !infer_built_in(finder, address, ret))
+		if (is_return ||
+		    !(infer_built_in(finder, address, ret) || infer_to_return(&finder->fdes, next, false, ret)))
 			rule_reset(ret, RULE_GENERATED);
 	} else if (!infer_from_symbol(finder, address, next, ret) && !infer_from_prologue(&finder->fdes, next, ret)) {
 		assume_convention(finder, address, is_return, ret);

@@ -266,6 +266,7 @@ static bool advise(const struct runtime_instance *instance, struct runtime_advic
 const struct runtime_ops hotspot_runtime = {
 	.missing_frames = "[missing Java frames]",
 	.blame = "[java]",
+	.extra_stacks = 1,
 	.file_names = (const char *const[]){ "libjvm.so", NULL },
 	.file_bytes = sizeof(struct hotspot_tables),
 	.recognize = recognize,

@@ -35,6 +35,7 @@ static bool advise(UNUSED const struct runtime_instance *instance, struct runtim
 const struct runtime_ops v8_runtime = {
 	.missing_frames = "[missing JavaScript frames]",
 	.blame = "[javascript]",
+	.extra_stacks = 1,
 	.file_names = (const char *const[]){ "node", "libnode", NULL },
 	.file_bytes = sizeof(struct v8_file),
 	.recognize = recognize,

@@ -12,7 +12,7 @@
 #include "machine/machine.h"
 #include "object/object.h"
 #include "unit.h"
-#include "unwind/unwind.h"
+#include "unwind/repeats.h"
 
 #define MAX_MODULES 128
 #define MAX_DEPTH 9000
@@ -212,6 +212,63 @@ TEST(random_damage_leaves_true_frames)
 	assert_in_range(marked, 10, 1990);
 }
 
+static uint64_t hash_frames(void)
+{
+	uint64_t hash = result.end;
+
+	for (size_t i = 0; i < result.count; i++)
+		hash = hash_bytes((uint64_t[]){ hash, result.frames[i].address }, 2 * sizeof(hash));
+	return hash;
+}
+
+TEST(a_stack_that_is_taken_for_a_repeat_has_the_same_frames)
+{
+	static struct unwind_reads reads;
+	struct repeats repeats = repeats_of(sizeof(uint64_t), MIB);
+	uint64_t seed = 1;
+	size_t repeated = 0;
+
+	capture_in_thread(20);
+	input.reads = &reads;
+	unwind_copy(&input, &result);
+	struct repeat repeat = { repeats_key(&input, 0), .stack = &input.stack };
+	repeats_add(&repeats, &repeat, &reads, &(uint64_t){ hash_frames() });
+
+	size_t words = (result.frames[result.count - 1].sp - input.stack.start) / sizeof(uint64_t);
+	for (int round = 0; round < 2000; round++) {
+		/* Another word of the stack is the damage most likely to pass for a frame. */
+		uint64_t *word = &copy[next_random(&seed) % words], sound = *word;
+		*word = round % 2 ? copy[next_random(&seed) % words] : next_random(&seed);
+		unwind_copy(&input, &result);
+		const uint64_t *earlier = repeats_find(&repeats, &repeat);
+		*word = sound;
+		if (earlier)
+			assert_int_equal(*earlier, hash_frames());
+		repeated += earlier != NULL;
+	}
+	assert_in_range(repeated, 200, 1950);
+	repeats_release(&repeats);
+}
+
+TEST(what_is_kept_for_repeats_stays_within_its_bound)
+{
+	static struct unwind_reads reads;
+	const size_t bound = 64 * KIB;
+	struct repeats repeats = repeats_of(sizeof(uint64_t), bound);
+
+	capture_in_thread(20);
+	input.reads = &reads;
+	unwind_copy(&input, &result);
+	for (uint64_t process = 0; process < 5000; process++) {
+		struct repeat repeat = { repeats_key(&input, process), .stack = &input.stack };
+		assert_null(repeats_find(&repeats, &repeat));
+		repeats_add(&repeats, &repeat, &reads, &process);
+		assert_int_equal(*(const uint64_t *)repeats_find(&repeats, &repeat), process);
+		assert_true(repeats_bytes(&repeats) < 2 * bound);
+	}
+	repeats_release(&repeats);
+}
+
 static ucontext_t outside;
 
 static void in_coroutine(void)
@@ -329,6 +386,8 @@ int main(int argc, char **argv)
 		cmocka_unit_test(a_copy_cut_anywhere_is_marked),
 		cmocka_unit_test(a_damaged_return_address_is_never_a_caller),
 		cmocka_unit_test(random_damage_leaves_true_frames),
+		cmocka_unit_test(a_stack_that_is_taken_for_a_repeat_has_the_same_frames),
+		cmocka_unit_test(what_is_kept_for_repeats_stays_within_its_bound),
 		cmocka_unit_test(the_chain_goes_on_where_the_copy_ends),
 		cmocka_unit_test(frame_pointers_that_loop_are_marked),
 		cmocka_unit_test(a_warm_cache_asks_the_helper_nothing),
