@@ -5,6 +5,7 @@
 
 #define MAX_NAMESPACE_LEVELS 8
 #define MAX_CGROUP_LEVELS 24
+#define BITS_PER_BYTE 8
 
 /* The helper for this matches only a task's innermost namespace. 0 if the daemon cannot see the task. */
 __noinline __u32 translate_pid(__u64 pid_address)
@@ -110,6 +111,27 @@ static __always_inline bool task_has_user_stack(struct task_struct *task)
 	return task->mm->end_code;
 }
 
+/* All ones in the bytes that come before the word's first NUL. */
+static __always_inline __u64 mask_before_nul(__u64 word)
+{
+	const __u64 low_bits = 0x0101010101010101, high_bits = 0x8080808080808080;
+	__u64 nuls = (word - low_bits) & ~word & high_bits;
+
+	return ((nuls & -nuls) >> (BITS_PER_BYTE - 1)) - 1;
+}
+
+/* The kernel's helper for strings is seldom in the CPU's cache, and took a tenth of a wait's cost. Older kernels leave
+ * the end of an earlier name after the NUL. */
+static __always_inline void task_copy_name(struct task_struct *task, char ret[NAME_BYTES])
+{
+	__u64 words[NAME_BYTES / sizeof(__u64)], *name = (__u64 *)ret;
+
+	bpf_core_read(words, sizeof(words), &task->comm);
+	__u64 mask = mask_before_nul(words[0]);
+	name[0] = words[0] & mask;
+	name[1] = ~mask ? 0 : words[1] & mask_before_nul(words[1]) & ~0ULL >> BITS_PER_BYTE;
+}
+
 static __always_inline void task_describe(struct task_struct *task, struct origin *origin)
 {
 	struct task_struct *leader = task->group_leader;
@@ -119,8 +141,8 @@ static __always_inline void task_describe(struct task_struct *task, struct origi
 	origin->process_start_ns = leader->start_time;
 	origin->exec_count = task->self_exec_id;
 	origin->cgroup_id = task->cgroups->dfl_cgrp->kn->id;
-	bpf_core_read_str(origin->thread_name, NAME_BYTES, &task->comm);
-	bpf_core_read_str(origin->process_name, NAME_BYTES, &leader->comm);
+	task_copy_name(task, origin->thread_name);
+	task_copy_name(leader, origin->process_name);
 }
 
 static __always_inline enum thread_state state_from_kernel(__u32 state)

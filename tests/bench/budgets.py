@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Sequence
 
 import profilers
-from costs import measure, read_fields
+from costs import family, measure, read_fields
 from harness import Bench, Figures
 from support import ROOT, Cgroup, Daemon, Process, workload
 
@@ -25,15 +25,6 @@ SPOILERS = {"200 threads, 1,000 deep": ("deep", 200), "29,000 remaps a second": 
 def was_not_kept(daemon: Daemon, flag: str, since: int = 0) -> bool:
     return any(f"{flag} was not kept" in note for window in daemon.windows()[since:]
                for note in window.metadata["notes"])
-
-
-def family(pid: int) -> list[int]:
-    """Without a search of /proc, which takes seconds beside thousands of forks."""
-    found = [pid]
-    with contextlib.suppress(OSError):
-        for task in Path(f"/proc/{pid}/task").iterdir():
-            found += [member for child in (task / "children").read_text().split() for member in family(int(child))]
-    return found
 
 
 def held_bytes(pid: int) -> int:

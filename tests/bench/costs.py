@@ -10,8 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Iterator
 
-from support import children
-
 MB = 1e6
 BPF_SYSCALL = {"x86_64": 321, "aarch64": 280}
 BPF_ENABLE_STATS = 32
@@ -38,7 +36,12 @@ def read_fields(path: Path) -> dict[str, str]:
 
 
 def family(pid: int) -> list[int]:
-    return [pid, *(member for child in children(pid) for member in family(child))]
+    """The process and its descendants. A search of /proc takes seconds beside thousands of forks."""
+    found = [pid]
+    with contextlib.suppress(OSError):
+        for task in Path(f"/proc/{pid}/task").iterdir():
+            found += [member for child in (task / "children").read_text().split() for member in family(int(child))]
+    return found
 
 
 def process_cpu_ns(pid: int) -> int:

@@ -29,8 +29,10 @@ from support import Daemon, Process
 
 TURN_S = 0.05
 WARM_UP_TURNS = 6
-# Early in a window short waits are sampled more densely, and a young daemon looks for records more often.
+# A young daemon looks for records more often.
 SETTLING_TURNS = 60
+# Short waits are sampled more densely early in a window, so the rounds together give the server one whole window.
+WINDOW_S = 60
 KINDS = ["--cpu", "--offcpu", "--wall", "--wakers", "--locks", "--faults", "--event=context-switches", "--alloc"]
 
 
@@ -90,10 +92,9 @@ def alternate(servers: list[Server], turns: int, programs: costs.Programs | None
 @contextlib.contextmanager
 def warm_daemon(target: Server, options: list[str]) -> Iterator[Daemon]:
     with profilers.ebprofd(*options, "--interval", "24h", "-p", target.pid) as daemon:
-        alternate([target], WARM_UP_TURNS)
+        alternate([target], SETTLING_TURNS)
         # The first window pays for reading symbols, which a service does once.
         daemon.cut()
-        alternate([target], SETTLING_TURNS)
         yield daemon
 
 
@@ -116,7 +117,7 @@ def count_directly(daemon: Daemon, target: Server, twin: Server, turns: int) -> 
     programs, before_ns = costs.Programs(daemon.pid), costs.cpu_ns(daemon.pid)
     own, = alternate([target], turns, programs)
     daemon_ns = costs.cpu_ns(daemon.pid) - before_ns
-    other, = alternate([twin], turns // 2, programs)
+    other, = alternate([twin], turns // 4, programs)
     whole = 100 * (daemon_ns + own.bpf_ns) / own.cpu_ns
     return {"counted directly, %": whole, "  of that, the daemon": 100 * daemon_ns / own.cpu_ns,
             "  of that, for being a target": whole - 100 * other.bpf_ns / other.cpu_ns,
@@ -124,9 +125,9 @@ def count_directly(daemon: Daemon, target: Server, twin: Server, turns: int) -> 
 
 
 def compare(bench: Bench, one: Server, other: Server, options: list[str]) -> None:
-    turns = bench.size(10, 4)
+    turns = bench.size(round(WINDOW_S / TURN_S / bench.rounds), 4)
     with warm_daemon(one, options) as daemon, costs.bpf_time_counted():
-        counts = [count_directly(daemon, one, other, 2 * turns) for _ in range(bench.rounds)]
+        counts = [count_directly(daemon, one, other, turns) for _ in range(bench.rounds)]
     for figure in counts[0]:
         is_goal = figure.startswith("counted") and not options
         bench.estimate(figure, Estimate.of([count[figure] for count in counts]), at_most=1 if is_goal else None)

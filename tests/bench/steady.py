@@ -14,6 +14,7 @@ from harness import Bench, Figures
 from support import Cgroup, Daemon
 
 CPU, BPF, RESIDENT, MAPS = "daemon, % of a core", "BPF, % of a core", "resident, MB", "maps, MB"
+LOAD = "the load, % of a core"
 WINDOW_S = 60
 
 
@@ -23,7 +24,7 @@ def one_window(daemon: Daemon, cgroup: Cgroup, seconds: float) -> Figures:
     daemon.cut()
     after, percent_ns = costs.measure(daemon.pid), (time.monotonic_ns() - start_ns) / 100
     return {CPU: (after.cpu_ns - before.cpu_ns) / percent_ns, BPF: (after.bpf_ns - before.bpf_ns) / percent_ns,
-            "the load, % of a core": (cgroup.cpu_ns() - load_before_ns) / percent_ns,
+            LOAD: (cgroup.cpu_ns() - load_before_ns) / percent_ns,
             RESIDENT: after.resident_bytes / costs.MB, MAPS: after.map_bytes / costs.MB}
 
 
@@ -36,11 +37,10 @@ def main() -> None:
         one_window(daemon, cgroup, 3)
         results = bench.compare({"ebprofd": partial(one_window, daemon, cgroup, bench.size(WINDOW_S, 30))})
 
-    bench.goal(CPU, results.median(CPU, "ebprofd"), at_most=0.3)
-    bench.goal("with BPF, which runs for the whole machine",
-               results.median(CPU, "ebprofd") + results.median(BPF, "ebprofd"))
-    bench.goal(RESIDENT, results.median(RESIDENT, "ebprofd"), at_most=50)
-    bench.goal(MAPS, results.median(MAPS, "ebprofd"), at_most=32)
+    median = partial(results.median, rival="ebprofd")
+    bench.goal("the daemon and BPF, % of the load's CPU time",
+               100 * (median(CPU) + median(BPF)) / median(LOAD), at_most=3)
+    bench.goal("resident memory and maps, MB", median(RESIDENT) + median(MAPS), at_most=40)
 
 
 if __name__ == "__main__":

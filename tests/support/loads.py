@@ -19,6 +19,7 @@ http {{ access_log off; keepalive_requests 1000000000; server {{ listen 127.0.0.
 CXX_SOURCE = '#include <regex>\nbool f(const char *text) { return std::regex_match(text, std::regex("a+b")); }\n'
 PYTHON_SERVICE = "import json, time\nwhile True: json.dumps(list(range(2000))); time.sleep(0.5)"
 PERL_SERVICE = "while (1) { my @sorted = sort map { rand } 1..300; select(undef, undef, undef, 0.5) }"
+PERL_LOOP = "while (1) { my %h = map { $_ => sqrt } 1..9999; my @k = sort keys %h }"
 REDIS_COUNT = 5
 REQUESTS_PER_BATCH = 20_000
 # No rustc builds for the guests, so they run a release build of Debian's.
@@ -120,7 +121,7 @@ def script(text: str) -> Start:
 SERVERS: dict[str, Start] = {"redis-server": redis, "nginx": nginx}
 PROGRAMS = SERVERS | {
     "xz": script("exec xz -1 </dev/urandom"),
-    "perl": script("exec perl -e 'while (1) { my %h = map { $_ => sqrt } 1..9999; my @k = sort keys %h }'"),
+    "perl": script(f"exec perl -e '{PERL_LOOP}'"),
     "python3": script("exec /usr/bin/python3 -c 'import json\nwhile True: json.loads(json.dumps(list(range(999))))'"),
     "openssl": script("exec openssl speed -seconds 60 rsa2048 2>&1"),
     "cc1plus": script("while :; do g++ -O2 -S regex.cc; done"),
