@@ -13,6 +13,8 @@
 struct hotspot_objects {
 	__u64 base;
 	__u64 class_base;
+	/* Under ZGC, the address of a mask: a reference with one of its bits may be to where the object was. Else 0. */
+	__u64 stale_bits;
 	__u8 shift;
 	__u8 class_shift;
 	__u8 reference_bytes;
@@ -22,6 +24,8 @@ struct hotspot_objects {
 	__u8 class_bits;
 	/* Whether threads and monitors point to their objects through handles. */
 	__u8 has_handles;
+	/* Generational ZGC keeps those bits below the address. */
+	__u8 is_shifted;
 };
 
 /* Names that end in a field's name are offsets. */

@@ -3,6 +3,8 @@
 #include "machine/execution.h"
 
 #define MAX_INSTRUCTIONS 24
+/* Enough to save and restore every register. */
+#define MAX_SLOW_PATH_INSTRUCTIONS 160
 
 static uint64_t evaluate(const struct cursor *cursor, struct value value)
 {
@@ -104,4 +106,23 @@ enum hotspot_ahead hotspot_look_ahead(const struct cursor *cursor, struct code c
 	}
 	return code.after && value_equal(*sp, (struct value){ VALUE_SUM, machine->sp, 0 }) ? HOTSPOT_AHEAD_SETTLED
 											   : HOTSPOT_AHEAD_UNSURE;
+}
+
+uint32_t hotspot_count_pushed(const struct machine *machine, struct code code, const struct hotspot_blob *blob)
+{
+	struct instruction next;
+	struct execution execution;
+	const struct value *sp = &execution.registers[machine->sp];
+
+	execution_begin(&execution, machine, code.address, false);
+	for (int count = 0; count < MAX_SLOW_PATH_INSTRUCTIONS && decode(machine, code, execution.address, &next);
+	     count++) {
+		if (next.flow == FLOW_JUMP && next.target - blob->code < execution.address - blob->code)
+			return sp->kind == VALUE_SUM && sp->base == machine->sp && sp->offset > 0 ? sp->offset : 0;
+		if (next.flow == FLOW_RETURN || next.flow == FLOW_UNKNOWN)
+			break;
+		execution_apply(&execution, machine, &next);
+		execution.address = next.flow == FLOW_JUMP ? next.target : execution.address;
+	}
+	return 0;
 }

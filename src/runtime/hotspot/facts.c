@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "runtime/cache.h"
+#include "runtime/hotspot/ahead.h"
 #include "runtime/hotspot/job.h"
 #include "runtime/hotspot/methods.h"
 
@@ -11,6 +12,7 @@
 #define MAX_REQUESTS 1024
 #define MAX_NAMES 2048
 #define MAX_SITES (1 << 18)
+#define SLOW_PATH_BYTES 1024
 
 struct request {
 	struct hotspot_frame frame;
@@ -137,6 +139,27 @@ static bool is_native_code(struct hotspot_walk *walk, uint64_t address)
 	return input && input->find_code(address, input->context).kind == UNWIND_CODE_FILE;
 }
 
+static uint32_t count_pushed(struct hotspot_walk *walk, const struct hotspot_note *note)
+{
+	const struct runtime_instance *instance = ((struct noted_walk *)walk)->instance;
+	struct runtime_key key = { { note->address, note->stamp, note->size, KEY_OF_PUSHED } };
+	CLEANUP(cache_entry_drop) uint32_t *pushed = runtime_recall(instance, &key);
+	if (pushed)
+		return *pushed;
+
+	CLEANUP(cache_entry_drop) struct hotspot_blob *blob = recall_blob(instance, note);
+	if (!blob || blob->kind != HOTSPOT_BLOB_METHOD || !(pushed = cache_entry_new(sizeof(*pushed))))
+		return 0;
+
+	uint8_t bytes[SLOW_PATH_BYTES];
+	size_t size = MIN(blob->end - note->address, sizeof(bytes));
+	if (!target_read(instance->memory, note->address, bytes, size))
+		return 0;
+	*pushed = hotspot_count_pushed(walk->cursor->machine, (struct code){ bytes, 0, size, note->address }, blob);
+	runtime_remember(instance, &key, pushed);
+	return *pushed;
+}
+
 struct noted_walk hotspot_walk_of(struct runtime_instance *instance, const struct cursor *cursor,
 				  const struct unwind_input *input)
 {
@@ -145,7 +168,8 @@ struct noted_walk hotspot_walk_of(struct runtime_instance *instance, const struc
 		  .cursor = cursor,
 		  .find_note = find_note,
 		  .find_blob = find_blob,
-		  .is_native_code = is_native_code },
+		  .is_native_code = is_native_code,
+		  .count_pushed = count_pushed },
 		instance,
 		input,
 	};

@@ -15,7 +15,8 @@ enum jvm_state {
 enum {
 	KEY_OF_BLOB,
 	KEY_OF_THREAD,
-	KEY_OF_LOCK
+	KEY_OF_LOCK,
+	KEY_OF_PUSHED,
 };
 
 struct stepped_frame {

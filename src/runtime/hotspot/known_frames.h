@@ -5,6 +5,7 @@ RUNTIME_CODE(
 	.scripts = "java.*|javax.*|jakarta.*|jdk.*|sun.*|com.sun.net.*|com.sun.org.*|com.sun.crypto.*|"
 		"com.sun.jmx.*|com.sun.management.*|com.sun.proxy.*|kotlin.*|kotlinx.*|scala.*|"
 		"clojure.lang.*|org.apache.tomcat.*|org.apache.catalina.*|org.apache.coyote.*|"
+		"org.apache.jasper.*|org.apache.juli.*|org.apache.el.*|org.apache.naming.*|"
 		"org.eclipse.jetty.*|io.netty.*|Stub:*|java/*|jdk/*|sun/*|Interpreter|call_stub|"
 		"StubRoutines*|I2C/C2I*|*table stub|*Blob")
 RUNTIME_CLUE(REASON_NONE, CLUE_IDLE,

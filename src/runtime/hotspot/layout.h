@@ -97,6 +97,10 @@
 	NEEDED(ANCHOR_PC, "JavaFrameAnchor::_last_Java_pc") \
 	NEEDED(ANCHOR_FP, "JavaFrameAnchor::_last_Java_fp") \
 	NEEDED(MONITOR_OBJECT, "ObjectMonitor::_object") \
+	OPTIONAL(Z_GLOBALS, "ZGlobalsForVMStructs::_instance_p") \
+	OPTIONAL(Z_STALE_BITS, "ZGlobalsForVMStructs::_ZPointerLoadBadMask") \
+	OPTIONAL(OLD_Z_GLOBALS, "XGlobalsForVMStructs::_instance_p", "ZGlobalsForVMStructs::_instance_p") \
+	OPTIONAL(OLD_Z_STALE_BITS, "XGlobalsForVMStructs::_XAddressBadMask", "ZGlobalsForVMStructs::_ZAddressBadMask") \
 	NEEDED(OBJECTS_BASE, "CompressedOops::_base", "CompressedOops::_narrow_oop._base", \
 	       "Universe::_narrow_oop._base") \
 	NEEDED(OBJECTS_SHIFT, "CompressedOops::_shift", "CompressedOops::_narrow_oop._shift", \

@@ -18,9 +18,19 @@
 /* In words from the call stub's frame pointer. */
 #if defined(__TARGET_ARCH_arm64) || defined(__aarch64__)
 #define HOTSPOT_THREAD_ARGUMENT (-1)
+#define HOTSPOT_HAS_FIXED_COLOR_BITS true
 #else
 #define HOTSPOT_THREAD_ARGUMENT 3
+#define HOTSPOT_HAS_FIXED_COLOR_BITS false
 #endif
+/* On x86-64, one of the last four is set, and the address begins after that one. */
+#define HOTSPOT_COLOR_BITS 16
+#define HOTSPOT_FIRST_REMAP_BIT 12
+
+/* In an object's first word. */
+#define HOTSPOT_LOCK_BITS 3
+#define HOTSPOT_HAS_MONITOR 2
+#define HOTSPOT_HAS_MOVED 3
 
 HOTSPOT_INLINE __u64 hotspot_mix(__u64 hash, __u64 word)
 {
@@ -137,14 +147,34 @@ HOTSPOT_INLINE bool hotspot_note_method(HOTSPOT_MEMORY memory, const struct hots
 	return of_class && of_name;
 }
 
+/* The object of a reference that fills a word. `colors` gathers the bits of all the references on the way to it. */
+HOTSPOT_INLINE __u64 hotspot_object_at(const struct hotspot_objects *objects, __u64 reference, __u64 *colors)
+{
+	*colors |= reference;
+	if (!objects->is_shifted)
+		return reference;
+	if (HOTSPOT_HAS_FIXED_COLOR_BITS)
+		return reference >> HOTSPOT_COLOR_BITS;
+
+	/* From 1, 2, 4 and 8 to 0, 1, 2 and 3, with no branch for the verifier to follow. */
+	__u64 remap = (__u16)reference >> HOTSPOT_FIRST_REMAP_BIT;
+	return reference >> (HOTSPOT_FIRST_REMAP_BIT + 1 + (remap >> 1) - (remap >> 3));
+}
+
+/* ZGC moves objects while the program runs, and corrects a reference only when it is next used. */
+HOTSPOT_INLINE bool hotspot_may_be_stale(HOTSPOT_MEMORY memory, const struct hotspot_objects *objects, __u64 colors)
+{
+	return colors & hotspot_follow(memory, objects->stale_bits, 0);
+}
+
 /* The object that a field of another refers to, or 0. */
 HOTSPOT_INLINE __u64 hotspot_object_field(HOTSPOT_MEMORY memory, const struct hotspot_objects *objects, __u64 object,
-					  __u64 offset)
+					  __u64 offset, __u64 *colors)
 {
 	if (!object || !offset)
 		return 0;
 	if (objects->reference_bytes == sizeof(__u64))
-		return hotspot_follow(memory, object, offset);
+		return hotspot_object_at(objects, hotspot_follow(memory, object, offset), colors);
 
 	__u64 narrow = HOTSPOT_NUMBER(memory, object + offset, sizeof(__u32));
 	return narrow ? objects->base + (narrow << objects->shift) : 0;
@@ -152,16 +182,21 @@ HOTSPOT_INLINE __u64 hotspot_object_field(HOTSPOT_MEMORY memory, const struct ho
 
 HOTSPOT_INLINE __u64 hotspot_object_class(HOTSPOT_MEMORY memory, const struct hotspot_objects *objects, __u64 object)
 {
-	__u64 word = hotspot_follow(memory, object, objects->class_offset) >> objects->class_first_bit;
-	__u64 narrow = word & ~0ULL >> (HOTSPOT_WORD_BITS - objects->class_bits);
+	__u64 word = hotspot_follow(memory, object, objects->class_offset);
+	/* A compact header loses its class when the collector writes the object's new address there. */
+	if (!objects->class_offset && (word & HOTSPOT_LOCK_BITS) == HOTSPOT_HAS_MOVED)
+		return 0;
+
+	__u64 narrow = word >> objects->class_first_bit & ~0ULL >> (HOTSPOT_WORD_BITS - objects->class_bits);
 	return narrow ? objects->class_base + (narrow << objects->class_shift) : 0;
 }
 
-/* The java.lang.Thread of a JavaThread, or 0. */
-HOTSPOT_INLINE __u64 hotspot_thread_object(HOTSPOT_MEMORY memory, const struct hotspot_process *process, __u64 thread)
+/* The object that a JavaThread or a monitor holds in a field, or 0. */
+HOTSPOT_INLINE __u64 hotspot_held_object(HOTSPOT_MEMORY memory, const struct hotspot_objects *objects, __u64 holder,
+					 __u64 offset, __u64 *colors)
 {
-	__u64 word = hotspot_follow(memory, thread, process->thread_object);
-	return process->objects.has_handles ? hotspot_follow(memory, word, 0) : word;
+	__u64 word = hotspot_follow(memory, holder, offset);
+	return hotspot_object_at(objects, objects->has_handles ? hotspot_follow(memory, word, 0) : word, colors);
 }
 
 HOTSPOT_INLINE __u32 hotspot_thread_id(HOTSPOT_MEMORY memory, const struct hotspot_process *process, __u64 thread)
@@ -172,17 +207,19 @@ HOTSPOT_INLINE __u32 hotspot_thread_id(HOTSPOT_MEMORY memory, const struct hotsp
 HOTSPOT_INLINE void hotspot_note_blocker(HOTSPOT_MEMORY memory, const struct hotspot_process *process, __u64 thread,
 					 struct hotspot_blocker *ret)
 {
-	__u64 monitor = hotspot_follow(memory, thread, process->thread_monitor), object;
+	const struct hotspot_objects *objects = &process->objects;
+	__u64 monitor = hotspot_follow(memory, thread, process->thread_monitor), colors = 0;
+	__u64 object = hotspot_held_object(memory, objects, monitor ?: thread,
+					   monitor ? process->monitor_object : process->thread_object, &colors);
 
-	if (monitor) {
-		object = hotspot_follow(memory, monitor, process->monitor_object);
-		object = process->objects.has_handles ? hotspot_follow(memory, object, 0) : object;
-	} else {
-		object = hotspot_object_field(memory, &process->objects, hotspot_thread_object(memory, process, thread),
-					      process->object_park_blocker);
-	}
+	if (!monitor)
+		object = hotspot_object_field(memory, objects, object, process->object_park_blocker, &colors);
+	/* An object that points back to the monitor is the right one, or a copy of it. */
+	if (hotspot_may_be_stale(memory, objects, colors) &&
+	    (!monitor || hotspot_follow(memory, object, 0) != (monitor | HOTSPOT_HAS_MONITOR)))
+		return;
 
-	__u64 class = hotspot_object_class(memory, &process->objects, object);
+	__u64 class = hotspot_object_class(memory, objects, object);
 	ret->is_parked = !monitor;
 	ret->class_name = hotspot_follow(memory, class, process->class_name);
 	ret->stamp = hotspot_symbol_stamp(memory, process, ret->class_name);

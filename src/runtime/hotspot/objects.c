@@ -104,6 +104,18 @@ static void find_classes(struct target_reader *memory, struct hotspot_vm *vm)
 		vm->array_items = roundup(vm->array_items, sizeof(uint64_t));
 }
 
+/* Java 21 to 23 have both kinds of ZGC, and a flag that chooses. */
+static void find_colors(struct target_reader *memory, const struct hotspot_layout *layout,
+			struct hotspot_objects *objects)
+{
+	bool is_generational = layout->bytes[JVM_Z_STALE_BITS] && hotspot_read_flag(memory, layout, "ZGenerational");
+	uint64_t globals = hotspot_get(memory, layout, 0, is_generational ? JVM_Z_GLOBALS : JVM_OLD_Z_GLOBALS);
+
+	objects->is_shifted = is_generational;
+	objects->stale_bits =
+		hotspot_get(memory, layout, globals, is_generational ? JVM_Z_STALE_BITS : JVM_OLD_Z_STALE_BITS);
+}
+
 void hotspot_objects_prepare(struct target_reader *memory, struct hotspot_vm *vm)
 {
 	const struct hotspot_layout *layout = &vm->layout;
@@ -115,6 +127,8 @@ void hotspot_objects_prepare(struct target_reader *memory, struct hotspot_vm *vm
 	objects->shift = MIN(hotspot_get(memory, layout, 0, JVM_OBJECTS_SHIFT), MAX_SHIFT);
 	objects->has_handles = layout->version >= HANDLES_VERSION;
 	find_classes(memory, vm);
+	if (!is_narrow && hotspot_read_flag(memory, layout, "UseZGC") > 0)
+		find_colors(memory, layout, objects);
 
 	vm->process.object_park_blocker = find_field(memory, vm, JVM_THREAD_CLASS, "parkBlocker");
 	vm->thread_name = find_field(memory, vm, JVM_THREAD_CLASS, "name");
@@ -122,31 +136,36 @@ void hotspot_objects_prepare(struct target_reader *memory, struct hotspot_vm *vm
 	vm->string_coder = find_field(memory, vm, JVM_STRING_CLASS, "coder");
 }
 
-static uint64_t find_name(struct target_reader *memory, const struct hotspot_vm *vm, uint64_t thread)
-{
-	return hotspot_object_field(memory, &vm->process.objects, hotspot_thread_object(memory, &vm->process, thread),
-				    vm->thread_name);
-}
-
-bool hotspot_read_thread_name(struct target_reader *memory, const struct hotspot_vm *vm, uint64_t thread, char *ret,
-			      size_t size)
+static uint64_t find_name(struct target_reader *memory, const struct hotspot_vm *vm, uint64_t thread, __u64 *colors)
 {
 	const struct hotspot_objects *objects = &vm->process.objects;
-	uint64_t string = find_name(memory, vm, thread);
+	uint64_t object = hotspot_held_object(memory, objects, thread, vm->process.thread_object, colors);
+
+	return hotspot_object_field(memory, objects, object, vm->thread_name, colors);
+}
+
+enum hotspot_name_trust hotspot_read_thread_name(struct target_reader *memory, const struct hotspot_vm *vm,
+						 uint64_t thread, char *ret, size_t size)
+{
+	const struct hotspot_objects *objects = &vm->process.objects;
+	__u64 colors = 0;
+	uint64_t string = find_name(memory, vm, thread, &colors);
 	if (!string ||
 	    hotspot_object_class(memory, objects, string) != hotspot_get(memory, &vm->layout, 0, JVM_STRING_CLASS))
-		return false;
+		return HOTSPOT_NAME_UNREAD;
 
 	/* Java 8 has an array of UTF-16. Later it is one of bytes, which hold either that or Latin-1. */
-	uint64_t array = hotspot_object_field(memory, objects, string, vm->string_value);
+	uint64_t array = hotspot_object_field(memory, objects, string, vm->string_value, &colors);
 	size_t unit_bytes = !vm->string_coder || target_read_number(memory, string + vm->string_coder, 1) ? 2 : 1;
 	size_t length = target_read_number(memory, array + vm->array_length, sizeof(uint32_t));
 	uint8_t bytes[MAX_NAME_UNITS * sizeof(uint16_t)];
 	struct reader units = reader_of(bytes, MIN(vm->string_coder ? length : length * unit_bytes, sizeof(bytes)));
 	if (!array || !units.size || !target_read(memory, array + vm->array_items, bytes, units.size))
-		return false;
+		return HOTSPOT_NAME_UNREAD;
 
 	hotspot_text_from_units(&units, unit_bytes, ret, size);
-	return find_name(memory, vm, thread) == string &&
-	       hotspot_object_field(memory, objects, string, vm->string_value) == array;
+	if (find_name(memory, vm, thread, &colors) != string ||
+	    hotspot_object_field(memory, objects, string, vm->string_value, &colors) != array)
+		return HOTSPOT_NAME_UNREAD;
+	return hotspot_may_be_stale(memory, objects, colors) ? HOTSPOT_NAME_DOUBTFUL : HOTSPOT_NAME_SURE;
 }

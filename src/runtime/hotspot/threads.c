@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/units.h"
 #include "runtime/cache.h"
 #include "runtime/hotspot/facts.h"
@@ -14,6 +15,7 @@
 #define MAX_STACK_BYTES (64 * KIB)
 #define MAX_COPIED_BYTES (2 * MIB)
 #define MAX_FRAMES 1024
+#define KERNEL_NAME_BYTES 15
 
 struct java_thread {
 	uint64_t address;
@@ -34,6 +36,7 @@ struct census {
 struct name_job {
 	struct hotspot_job job;
 	struct hotspot_record head;
+	uint32_t tid;
 	char name[RUNTIME_THREAD_NAME_BYTES];
 };
 
@@ -42,17 +45,30 @@ static struct runtime_key key_of_name(uint64_t thread, uint64_t id)
 	return (struct runtime_key){ { thread, id, 0, KEY_OF_THREAD } };
 }
 
-static bool read_name(struct target_reader *memory, const struct hotspot_vm *vm, uint64_t thread, uint64_t id,
-		      char ret[RUNTIME_THREAD_NAME_BYTES])
+/* The JVM gives the kernel the start of a thread's name, unless it is the first thread. */
+static bool is_known_to_kernel(uint32_t tid, const char *name)
 {
-	return hotspot_read_thread_name(memory, vm, thread, ret, RUNTIME_THREAD_NAME_BYTES) &&
+	char path[sizeof("/proc/4294967295/comm")], given[KERNEL_NAME_BYTES + sizeof("\n")];
+
+	snprintf(path, sizeof(path), "/proc/%u/comm", tid);
+	ssize_t length = file_read_start(path, given, sizeof(given)) - 1;
+	return length > 0 && (size_t)length == strnlen(name, KERNEL_NAME_BYTES) && memcmp(given, name, length) == 0;
+}
+
+/* tid is 0 if it is not known. */
+static bool read_name(struct target_reader *memory, const struct hotspot_vm *vm, uint64_t thread, uint64_t id,
+		      uint32_t tid, char ret[RUNTIME_THREAD_NAME_BYTES])
+{
+	enum hotspot_name_trust trust = hotspot_read_thread_name(memory, vm, thread, ret, RUNTIME_THREAD_NAME_BYTES);
+
+	return (trust == HOTSPOT_NAME_DOUBTFUL ? tid && is_known_to_kernel(tid, ret) : trust == HOTSPOT_NAME_SURE) &&
 	       hotspot_thread_id(memory, &vm->process, thread) == id;
 }
 
 static int run_name_job(struct hotspot_job *job, struct target_reader *memory)
 {
 	struct name_job *own = (struct name_job *)job;
-	return read_name(memory, &job->vm, own->head.thread, own->head.thread_id, own->name) ? 0 : -ENOENT;
+	return read_name(memory, &job->vm, own->head.thread, own->head.thread_id, own->tid, own->name) ? 0 : -ENOENT;
 }
 
 int hotspot_thread_name(struct runtime_instance *instance, struct hotspot_record head,
@@ -61,7 +77,7 @@ int hotspot_thread_name(struct runtime_instance *instance, struct hotspot_record
 	struct runtime_key key = key_of_name(head.thread, head.thread_id);
 	CLEANUP(hotspot_job_free) struct name_job *job = malloc(sizeof(*job));
 	if (job)
-		*job = (struct name_job){ .job.run = run_name_job, .head = head };
+		*job = (struct name_job){ .job.run = run_name_job, .head = head, .tid = jvm_of(instance)->sample_tid };
 
 	int err = hotspot_job_run(instance, &job);
 	CLEANUP(cache_entry_drop) char *earlier = err ? runtime_recall(instance, &key) : NULL;
@@ -94,7 +110,7 @@ static int count_thread(struct census *census, struct target_reader *memory, uin
 	size_t size = MIN(hotspot_get(memory, layout, address, JVM_THREAD_STACK_BASE) - start, MAX_STACK_BYTES) &
 		      -sizeof(uint64_t);
 
-	if (!read_name(memory, vm, address, thread.id, thread.name))
+	if (!read_name(memory, vm, address, thread.id, 0, thread.name))
 		thread.name[0] = '\0';
 	if (thread.last.sp && size >= sizeof(uint64_t) && thread.copy_at < MAX_COPIED_BYTES &&
 	    !ARRAY_RESERVE(census->copies, size) &&

@@ -9,23 +9,34 @@
 #define CONCURRENT "java.util.concurrent."
 #define LOCKS CONCURRENT "locks."
 
-/* By how a frame's name begins. The innermost frame that has a row decides. */
+/* By how a frame's name begins: stopped for a safepoint, or waiting for one that it asked for, or for memory to be
+ * freed or moved. Any lock that the JVM takes on the way is a part of that. */
+static const char *const collector_frames[] = {
+	"SafepointSynchronize::block",
+	"SafepointMechanism::",
+	"VMThread::execute",
+	"VMThread::wait_until_executed",
+	"MemAllocator::",
+	"CollectedHeap::common_mem_allocate",
+	"CollectedHeap::allocate_from_tlab_slow",
+	"G1CollectedHeap::attempt_allocation",
+	"G1CollectedHeap::mem_allocate",
+	"GenCollectorPolicy::mem_allocate_work",
+	"ParallelScavengeHeap::mem_allocate",
+	"GCLocker::",
+	"GC_locker::",
+	"ZPageAllocator::alloc_page",
+	"ZBarrier",
+	"XBarrier",
+	"JVM_GC",
+};
+
+/* The innermost frame that has a row decides. */
 static const struct {
 	const char *start;
 	enum wait_reason reason;
 } telling_frames[] = {
-	/* Stopped for a safepoint, or waiting for one that it asked for, or for memory to be freed. */
-	{ "SafepointSynchronize::block", REASON_GC },
-	{ "SafepointMechanism::", REASON_GC },
-	{ "VMThread::execute", REASON_GC },
-	{ "VMThread::wait_until_executed", REASON_GC },
-	{ "MemAllocator::", REASON_GC },
-	{ "CollectedHeap::common_mem_allocate", REASON_GC },
-	{ "GCLocker::", REASON_GC },
-	{ "GC_locker::", REASON_GC },
-	{ "ZPageAllocator::alloc_page", REASON_GC },
-	{ "JVM_GC", REASON_GC },
-
+	{ "Monitor::ILock", REASON_LOCK },
 	{ "ObjectMonitor::enter", REASON_LOCK },
 	{ "ObjectMonitor::Enter", REASON_LOCK },
 	{ "ObjectMonitor::Reenter", REASON_LOCK },
@@ -76,8 +87,20 @@ static bool is_in_synchronizer(const struct frame *frame, const char *member)
 	return text_starts_with(frame->name, LOCKS "AbstractQueued") && strstr(frame->name, member);
 }
 
+static bool waits_for_collector(const struct frame *frames, size_t count)
+{
+	for (const struct frame *frame = frames; frame < frames + count && frame->type != FRAME_JIT; frame++)
+		for (size_t i = 0; i < LENGTH(collector_frames); i++)
+			if (text_starts_with(frame->name, collector_frames[i]))
+				return true;
+	return false;
+}
+
 enum wait_reason hotspot_reason_of_frames(const struct frame *frames, size_t count)
 {
+	if (waits_for_collector(frames, count))
+		return REASON_GC;
+
 	for (const struct frame *frame = frames; frame < frames + count; frame++) {
 		for (size_t i = 0; i < LENGTH(telling_frames); i++)
 			if (text_starts_with(frame->name, telling_frames[i].start))

@@ -218,6 +218,40 @@ static bool find_native_caller(struct look *look, struct hotspot_position *ret)
 	return false;
 }
 
+/* Adds to `is_past_copy`. */
+static bool choose_caller(const struct look *look, bool at_return, bool *is_past_copy, struct hotspot_position *ret)
+{
+	struct hotspot_walk *walk = look->walk;
+
+	for (size_t i = 0; i < look->count; i++) {
+		struct hotspot_position caller = look->choices[i];
+		if (caller.sp < look->at.sp + at_return || !may_be_caller(look, caller))
+			continue;
+		if (look->is_sure || !hotspot_is_code(&walk->vm->process, caller.pc) ||
+		    hotspot_is_sound(walk, caller, hotspot_frame_is_method(&look->frame))) {
+			*ret = caller;
+			return true;
+		}
+		*is_past_copy |= walk->is_past_copy;
+	}
+	return false;
+}
+
+/* If the frame has registers saved below it, that leaves one choice. */
+static bool offer_slow_path(struct look *look)
+{
+	struct hotspot_walk *walk = look->walk;
+	const struct hotspot_note *note = &look->frame.note;
+	bool may_have = look->frame.kind == HOTSPOT_FRAME_COMPILED && !look->is_sure && walk->count_pushed;
+
+	uint64_t pushed = may_have ? walk->count_pushed(walk, note) : 0;
+	if (!pushed)
+		return false;
+	look->count = 0;
+	offer_frame_end(look, look->at.sp + pushed + note->size * WORD);
+	return true;
+}
+
 bool hotspot_step(struct hotspot_walk *walk, struct hotspot_position at, bool at_return,
 		  struct hotspot_frame *ret_frame, struct hotspot_position *ret_caller)
 {
@@ -226,19 +260,14 @@ bool hotspot_step(struct hotspot_walk *walk, struct hotspot_position at, bool at
 	walk->is_past_copy = false;
 	look_at(walk, at, at_return, &look);
 	*ret_frame = look.frame;
+	if (at_return)
+		offer_slow_path(&look);
 
+	/* A leaf may be at any address, so its code is read only as a last resort. */
 	bool is_past_copy = walk->is_past_copy;
-	for (size_t i = 0; i < look.count; i++) {
-		struct hotspot_position caller = look.choices[i];
-		if (caller.sp < at.sp + at_return || !may_be_caller(&look, caller))
-			continue;
-		if (look.is_sure || !hotspot_is_code(&walk->vm->process, caller.pc) ||
-		    hotspot_is_sound(walk, caller, hotspot_frame_is_method(&look.frame))) {
-			*ret_caller = caller;
-			return true;
-		}
-		is_past_copy |= walk->is_past_copy;
-	}
+	if (choose_caller(&look, at_return, &is_past_copy, ret_caller) ||
+	    (!at_return && offer_slow_path(&look) && choose_caller(&look, at_return, &is_past_copy, ret_caller)))
+		return true;
 	walk->is_past_copy = is_past_copy;
 	return !at_return && !is_past_copy && look.frame.kind == HOTSPOT_FRAME_STUB &&
 	       find_native_caller(&look, ret_caller);

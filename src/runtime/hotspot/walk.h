@@ -48,8 +48,9 @@ struct hotspot_walk {
 	bool (*find_note)(struct hotspot_walk *walk, uint64_t address, bool is_method, struct hotspot_note *ret);
 	/* A reference to drop, or NULL. */
 	struct hotspot_blob *(*find_blob)(struct hotspot_walk *walk, const struct hotspot_note *note);
-	/* May be NULL. */
+	/* These may be NULL. The second is hotspot_count_pushed() of the code at the note's address. */
 	bool (*is_native_code)(struct hotspot_walk *walk, uint64_t address);
+	uint32_t (*count_pushed)(struct hotspot_walk *walk, const struct hotspot_note *note);
 
 	/* Set when a word was needed from beyond the copy. */
 	bool is_past_copy;

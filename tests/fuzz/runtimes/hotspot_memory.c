@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "runtime/cache.h"
+#include "runtime/hotspot/ahead.h"
 #include "runtime/hotspot/methods.h"
 #include "runtime/hotspot/objects.h"
 #include "runtime/hotspot/walk.h"
@@ -33,6 +34,11 @@ static bool find_note(struct hotspot_walk *walk, uint64_t address, bool is_metho
 static struct hotspot_blob *find_blob(struct hotspot_walk *walk, const struct hotspot_note *note)
 {
 	return hotspot_blob_read(&memory_of(walk)->input.reader, walk->vm, note);
+}
+
+static uint32_t count_pushed(struct hotspot_walk *walk, const struct hotspot_note *note)
+{
+	return hotspot_count_pushed(walk->cursor->machine, walk->code, &(struct hotspot_blob){ .code = note->start });
 }
 
 static void draw_vm(struct memory *memory, const struct machine *machine, struct hotspot_vm *vm)
@@ -86,7 +92,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	const struct machine *machine = data[size - 1] & 1 ? &machine_arm64 : &machine_x86_64;
 	struct memory memory = { wrapped_memory_of(data, size),
-				 { &vm, &cursor, .find_note = find_note, .find_blob = find_blob } };
+				 { &vm, &cursor, .find_note = find_note, .find_blob = find_blob,
+				   .count_pushed = count_pushed } };
 	if (size % UINT8_MAX == 0)
 		hotspot_layout_read(&memory.input.reader, (struct hotspot_tables){ 0, sizeof(uint64_t) }, NULL,
 				    &vm.layout);

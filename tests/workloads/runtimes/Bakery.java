@@ -257,6 +257,20 @@ public class Bakery {
 		System.gc();
 	}
 
+	// Neither of these ever asks to wait. One fills the heap, and the other is only stopped with it.
+
+	static final Object[] SHELVES = new Object[200000];
+
+	static void litter() {
+		for (int i = 0; i < SHELVES.length; i++)
+			SHELVES[i] = new int[16];
+	}
+
+	static void stir() {
+		for (int i = 0; i < 1000; i++)
+			sink += i;
+	}
+
 	// Virtual threads that yield deep in a recursion, so that most callers are on the heap when they go on.
 
 	static void descend(int depth) {
@@ -287,6 +301,8 @@ public class Bakery {
 		case "monitor": staff(Bakery::audit); break;
 		case "locks": staff(Bakery::audit, Bakery::pay); break;
 		case "waste": staff(Bakery::waste); break;
+		case "litter": litter(); stir(); staff(Bakery::litter, Bakery::stir); break;
+		case "moving": staff(Bakery::audit, Bakery::pay, () -> { nap(300); waste(); }); break;
 		case "virtual": virtual(); break;
 		default: throw new IllegalArgumentException(arguments[0]);
 		}
