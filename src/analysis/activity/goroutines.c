@@ -11,7 +11,7 @@
 
 #define HANDLERS "net/http.serverHandler.ServeHTTP|net/http.*runHandler|*grpc.(*Server).processUnaryRPC|testing.tRunner"
 /* What the compiler puts between a `go` statement and its function. */
-#define WRAPPERS "*.gowrap*"
+#define WRAPPERS "*.gowrap*|*-fm"
 #define CLOSURES "*.func*"
 #define GO_LOOP_WORDS "run|serve|start|listen|watch|consume|consumer|dispatch|until"
 
@@ -30,6 +30,7 @@ static const struct known_wait {
 	  REASON_LOCK, EVIDENCE_REASON, NULL },
 	{ "database/sql.(*DB).conn", REASON_LOCK, EVIDENCE_REASON, "of a database/sql pool" },
 	{ "net/http.(*persistConn).roundTrip|net/http.(*Transport).getConn|net/http.(*http2ClientConn).*oundTrip|"
+	  "golang.org/x/net/http2.(*ClientConn).*oundTrip|google.golang.org/grpc.invoke|"
 	  "net.(*netFD).connect|net.(*netFD).Write|net.(*Resolver).lookupIPAddr",
 	  REASON_NETWORK, EVIDENCE_OUTGOING, NULL },
 	{ "net.(*netFD).accept", REASON_NETWORK, EVIDENCE_INCOMING, NULL },

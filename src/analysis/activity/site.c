@@ -41,7 +41,7 @@ static const struct {
 	/* C++ */
 	{ CODE_LIBRARY, .files = "libstdc++*|libc++*",
 	  .functions = "std::*|__gnu_cxx::*|__gthread_*|__cxa_*|execute_native_thread_routine|operator new*|"
-		       "operator delete*" },
+		       "operator delete*|absl::*|AbslInternal*" },
 	/* Rust */
 	{ CODE_LIBRARY, .files = "libstd-*",
 	  .functions = "core::*|alloc::*|<std::*|<core::*|<alloc::*|<&std::*|__rust_*|parking_lot*" },
@@ -151,7 +151,8 @@ static size_t find_script(struct sites *sites, struct stack stack, bool is_own)
 		bool is_script = frame.type == FRAME_JIT ||
 				 (frame.type == FRAME_INLINED && !frame.module[0] && i &&
 				  profile_frame(sites->profile, stack.frames[i - 1]).type == FRAME_JIT);
-		if (is_script && !frame_is_unnamed(frame.name) &&
+		/* A JIT compiler's stub is a part of whatever called it. */
+		if (is_script && !frame_is_unnamed(frame.name) && !text_starts_with(frame.name, "Stub:") &&
 		    (sites_origin(sites, stack.frames[i]) == CODE_APPLICATION) == is_own)
 			return i;
 	}

@@ -11,6 +11,7 @@
 #define COLUMNS 100
 #define INDENT 17
 #define MAX_NAME_BYTES 60
+#define MAX_PACKAGE_PART_BYTES 20
 #define MAX_TARGET_BYTES 50
 #define MAX_CALLERS 8
 /* The first finding may take a further line for its callers. */
@@ -39,6 +40,21 @@ static int write_cut(const char *text, size_t max_bytes, FILE *stream)
 	while ((text[length] & 0xc0) == 0x80)
 		length--;
 	return fprintf(stream, "%.*s%s", length, text, text[length] ? "..." : "");
+}
+
+/* A long name loses the start of its package before its end, which says the most. */
+static int write_name(const char *name, FILE *stream)
+{
+	const char *start = name, *package_end = name + strcspn(name, " (<[");
+
+	while (strlen(start) > MAX_NAME_BYTES - (start > name ? strlen("...") : 0)) {
+		size_t part = strcspn(start, "./");
+		if (part > MAX_PACKAGE_PART_BYTES || start + part + 1 >= package_end)
+			break;
+		start += part + 1;
+	}
+	int columns = start > name ? fprintf(stream, "...") : 0;
+	return columns + write_cut(start, MAX_NAME_BYTES - columns, stream);
 }
 
 static void write_heading(const struct explanation *explanation, FILE *stream)
@@ -122,11 +138,11 @@ static void write_what(const struct explanation *explanation, const struct findi
 	}
 	if (call && !finding_strikes_anywhere(finding->reason)) {
 		fputs(", in ", stream);
-		write_cut(call, MAX_NAME_BYTES, stream);
+		write_name(call, stream);
 	}
 	if (context && context != call && !finding_strikes_anywhere(finding->reason)) {
 		fputs(", under ", stream);
-		write_cut(context, MAX_NAME_BYTES, stream);
+		write_name(context, stream);
 	}
 }
 
@@ -138,7 +154,7 @@ static void write_where(struct explanation *explanation, const struct finding *f
 
 	if (!site)
 		return;
-	column += write_cut(site, MAX_NAME_BYTES, stream);
+	column += write_name(site, stream);
 
 	enum code_origin origin = sites_origin(&explanation->sites, finding->stack.frames[finding->site]);
 	for (size_t i = finding->site, shown = 0; i-- && shown < MAX_CALLERS;) {
@@ -151,7 +167,7 @@ static void write_where(struct explanation *explanation, const struct finding *f
 				break;
 			column = fprintf(stream, "\n%*s", INDENT + 1, "");
 		}
-		column += fprintf(stream, " < ") + write_cut(name, MAX_NAME_BYTES, stream);
+		column += fprintf(stream, " < ") + write_name(name, stream);
 		last = name;
 		shown++;
 	}
@@ -179,7 +195,7 @@ static void write_waits(struct explanation *explanation, const struct finding *f
 			fputs("had not ended", stream);
 		else
 			fprintf(stream, "ended by %s%s", waker, waker_site ? " in " : "");
-		write_cut(waker_site ?: "", MAX_NAME_BYTES, stream);
+		write_name(waker_site ?: "", stream);
 	}
 	fputc('\n', stream);
 }
@@ -247,7 +263,7 @@ static void write_idle_line(const struct explanation *explanation, FILE *stream)
 			break;
 		column += fprintf(stream, "%s %s in %s%s", i ? "," : "",
 				  explanation_duration(finding->sum.weight_us).text, where, where[0] ? ": " : "");
-		column += write_cut(site, MAX_NAME_BYTES, stream);
+		column += write_name(site, stream);
 	}
 	fputc('\n', stream);
 }

@@ -1,4 +1,5 @@
 /* V8, as Node has it: tells BPF its layout, and names the JavaScript frames of native stacks. */
+#include "base/text.h"
 #include "runtime/v8/frames.h"
 #include "runtime/v8/names.h"
 #include "runtime/v8/splice.h"
@@ -32,6 +33,23 @@ static bool advise(UNUSED const struct runtime_instance *instance, struct runtim
 	return true;
 }
 
+/* The collector stops the compilers' threads too, and waits for them and for its helpers. */
+static enum wait_reason reason_of_frames(const struct frame *frames, size_t count)
+{
+	static const char *const collecting[] = {
+		"v8::internal::IsolateSafepoint::",
+		"v8::internal::CollectionBarrier::",
+		"v8::internal::Heap::CollectGarbage",
+		"v8::internal::Heap::PerformGarbageCollection",
+	};
+
+	for (const struct frame *frame = frames; frame < frames + count && frame->type != FRAME_JIT; frame++)
+		for (size_t i = 0; i < LENGTH(collecting); i++)
+			if (text_starts_with(frame->name, collecting[i]))
+				return REASON_GC;
+	return REASON_NONE;
+}
+
 const struct runtime_ops v8_runtime = {
 	.missing_frames = "[missing JavaScript frames]",
 	.blame = "[javascript]",
@@ -46,5 +64,6 @@ const struct runtime_ops v8_runtime = {
 	.splice = v8_splice,
 	.is_repeatable = true,
 	.name = v8_names_find,
+	.reason_of_frames = reason_of_frames,
 	.advise = advise,
 };

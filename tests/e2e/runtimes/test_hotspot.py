@@ -8,7 +8,8 @@ import time
 import pytest
 from jits import WORKLOADS
 from jvms import CLASSES, JAVAS, MISSING, each_java, methods, whole
-from labelled import samples_of
+from labelled import Samples, samples_of
+from reports import ebprof, save
 from support import EBPROF, IN_GUEST
 
 KERNEL = re.compile(r".*_\[k\]")
@@ -153,6 +154,51 @@ def test_a_planted_monitor_is_the_first_finding(play):
 def test_waiting_for_the_collector_is_gc(play):
     waits = samples_of(play("waste", 0.7, "--offcpu").windows()).blocked().where("Bakery.waste")
     assert waits.where(reason="gc").total > 0.9 * waits.total > 100_000, waits.by("reason")
+
+
+def test_a_site_is_no_stub_and_keeps_the_end_of_its_long_name(tmp_path):
+    method = "java.util.concurrent.ScheduledThreadPoolExecutor$DelayedWorkQueue.offer"
+    stacks = save(tmp_path, "offcpu.folded", f"{method}_[j];Stub:monitorenter_[j];ObjectMonitor::enter 700\n")
+    shown = ebprof("explain", stacks, "--kind", "offcpu").stdout
+    assert " ...ScheduledThreadPoolExecutor$DelayedWorkQueue.offer" in shown and "Stub:" not in shown
+
+
+def own_waits(daemon):
+    """Not those inside the JVM, for a lock whose holder may be waiting for a CPU."""
+    inside = re.compile(r"CompileBroker::|CompilationPolicy::|SharedRuntime::(resolve|fixup)|LinkResolver::|Deoptim")
+    return Samples(sample for sample in samples_of(daemon.windows()).blocked()
+                   if not any(map(inside.match, sample.stack)))
+
+
+def collector(java, name):
+    """Java 8 has no ZGC, and only some builds of it have Shenandoah."""
+    name = "ConcMarkSweep" if java.version == 8 and name in ("Z", "Shenandoah") else name
+    return ["-XX:+UnlockExperimentalVMOptions", f"-XX:+Use{name}GC"]
+
+
+@each_java
+@pytest.mark.parametrize("name", ["G1", "Parallel", "Serial", "Z", "Shenandoah"])
+def test_threads_that_never_ask_to_wait_are_held_up_by_gc(java, play, name):
+    daemon = play("litter", 0.5, "--cpu", "--offcpu", "-F", 999, flags=[*collector(java, name), "-Xmx96m"])
+    waits = Samples(own_waits(daemon).where("Bakery.litter") + own_waits(daemon).where("Bakery.stir"))
+    assert waits.where(reason="gc").total > 0.9 * waits.total > 10_000, waits.where(reason="lock")[:3]
+
+    # Much of this is in the collector's barriers.
+    cpu = daemon.folded().where(re.compile(r"Bakery\.litter_.*"))
+    assert cpu.weight("[truncated]") <= 0.02 * cpu.total + 1, cpu.where("[truncated]")
+
+
+@each_java
+def test_names_and_lock_classes_are_right_while_zgc_moves_them(java, play):
+    daemon = play("moving", 1, "--offcpu", flags=collector(java, "Z"))
+    waits = own_waits(daemon)
+    for method, lock in [("Bakery.audit", "Bakery$Ledger"), ("Bakery.pay", REENTRANT_LOCK)]:
+        found = waits.where(method, reason="lock")
+        assert found.where(object=lock).total, found.by("object")
+        # What has no class has its address, and the JVM's own locks are variables.
+        assert all(name == lock or re.search(r"0x|^\[|::|_lock", name) for name, in found.by("object") if name)
+        assert {f"Verkäuferin am Tresen {i}" for i in range(4)} <= {name for name, in found.by("thread")}
+        assert all(name.startswith("Verkäuferin") for name, in found.by("thread"))
 
 
 @pytest.mark.parametrize("java", [java for java in JAVAS if java.version >= 21], ids=lambda one: f"java{one.version}")

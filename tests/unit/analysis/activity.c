@@ -61,17 +61,19 @@ static void add_row(struct profile *profile, const struct row *row)
 }
 
 /* The rows end with an empty one. */
-static void assert_window(struct activity_memory *memory, const struct row *rows)
+static void assert_window(enum kind kind, struct activity_memory *memory, const struct row *rows)
 {
-	struct description description = { .kind = KIND_WALL,
+	struct description description = { .kind = kind,
 					   .unit = UNIT_MICROSECONDS,
 					   .duration_ns = WINDOW_MS * NS_PER_MS };
 	CLEANUP(profile_free) struct profile *profile = NULL;
+	struct profile *profiles[KIND_COUNT] = { 0 };
 
 	assert_int_equal(profile_new(&description, &profile), 0);
 	for (const struct row *row = rows; row->stack; row++)
 		add_row(profile, row);
-	assert_int_equal(activity_label((struct profile *[KIND_COUNT]){ [KIND_WALL] = profile }, NULL, memory), 0);
+	profiles[kind] = profile;
+	assert_int_equal(activity_label(profiles, NULL, memory), 0);
 
 	for (size_t i = 0; i < profile_sample_count(profile); i++) {
 		uint32_t labels = profile_samples(profile)[i].labels;
@@ -82,7 +84,8 @@ static void assert_window(struct activity_memory *memory, const struct row *rows
 	}
 }
 
-#define WINDOW(memory, ...) assert_window(memory, (const struct row[]){ __VA_ARGS__, { 0 } })
+#define WINDOW(memory, ...) assert_window(KIND_WALL, memory, (const struct row[]){ __VA_ARGS__, { 0 } })
+#define GOROUTINES(...) assert_window(KIND_GOROUTINES, NULL, (const struct row[]){ __VA_ARGS__, { 0 } })
 
 static void the_wait_beside_the_work_is_the_stall_whichever_is_longer(UNUSED void **state)
 {
@@ -149,6 +152,24 @@ static void a_pool_that_spins_for_work_is_idle_though_it_waits_for_a_cpu(UNUSED 
 	       { "main;gomp_thread_start;a;sched_yield", 4000, 100, "cpu", NULL, "stalled", 1, 2 });
 }
 
+#define GRPC "google.golang.org/grpc"
+
+static void a_call_through_grpc_is_stalled_and_the_loops_of_its_connection_are_idle(UNUSED void **state)
+{
+	GOROUTINES({ "main.run;" GRPC ".(*ClientConn).Invoke;" GRPC ".invoke;runtime.selectgo;[select]", 9000, 100,
+		     "event", NULL, "stalled", 1, 1 },
+		   { GRPC "/internal/transport.(*loopyWriter).run;" GRPC
+			  "/internal/transport.(*controlBuffer).get;[select]",
+		     9000, 100, "event", NULL, "idle", 1, 1 },
+		   { GRPC "/internal/transport.(*http2Client).reader;golang.org/x/net/http2.readFrameHeader;[IO wait]",
+		     9000, 100, "network", "dialled", "idle", 1, 1 });
+}
+
+static void the_wrapper_of_a_method_value_is_no_call_of_the_programs(UNUSED void **state)
+{
+	GOROUTINES({ "main.(*shop).purge-fm;main.(*shop).purge;[select]", 9000, 100, "event", NULL, "idle", 1, 1 });
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -160,6 +181,8 @@ int main(void)
 		cmocka_unit_test(a_thread_with_a_short_stack_gains_nothing_from_a_sleeper_that_looks_the_same),
 		cmocka_unit_test(a_loop_takes_its_work_from_an_event_and_not_from_a_lock),
 		cmocka_unit_test(a_pool_that_spins_for_work_is_idle_though_it_waits_for_a_cpu),
+		cmocka_unit_test(a_call_through_grpc_is_stalled_and_the_loops_of_its_connection_are_idle),
+		cmocka_unit_test(the_wrapper_of_a_method_value_is_no_call_of_the_programs),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
