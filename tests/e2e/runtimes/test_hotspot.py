@@ -158,7 +158,7 @@ def test_waiting_for_the_collector_is_gc(play):
 
 def test_a_site_is_no_stub_and_keeps_the_end_of_its_long_name(tmp_path):
     method = "java.util.concurrent.ScheduledThreadPoolExecutor$DelayedWorkQueue.offer"
-    stacks = save(tmp_path, "offcpu.folded", f"{method}_[j];Stub:monitorenter_[j];ObjectMonitor::enter 700\n")
+    stacks = save(tmp_path, "offcpu.folded", f"{method}_[j];Stub:monitorenter_[j];pthread_mutex_lock 700\n")
     shown = ebprof("explain", stacks, "--kind", "offcpu").stdout
     assert " ...ScheduledThreadPoolExecutor$DelayedWorkQueue.offer" in shown and "Stub:" not in shown
 
