@@ -36,11 +36,22 @@ runtimes: $(OTHER_PYTHONS) $(OTHER_NODES) $(RUNTIMES)/py-spy/bin/py-spy $(RUNTIM
 test-runtimes: e2e-programs runtimes ## test other releases of each runtime (needs micromamba)
 	for python in $(OTHER_PYTHONS); do $$python -VV || exit; done
 	$(RUNTIMES)/py-spy/bin/py-spy --version
-	$(RUNTIMES)/go/bin/go version
 	EBPROFD_BUILD=$(abspath $(BUILD)) EBPROFD_PYTHONS='$(abspath $(OTHER_PYTHONS))' \
-		EBPROFD_NODES='$(abspath $(OTHER_NODES))' \
-		EBPROFD_PY_SPY=$(abspath $(RUNTIMES))/py-spy/bin/py-spy EBPROFD_GO=$(abspath $(RUNTIMES))/go/bin/go \
-		$(PYTHON) -m pytest -rs $(addprefix tests/e2e/runtimes/test_,python.py python_layouts.py node.py go.py goroutines.py)
+		EBPROFD_PY_SPY=$(abspath $(RUNTIMES))/py-spy/bin/py-spy \
+		$(PYTHON) -m pytest -rs $(addprefix tests/e2e/runtimes/test_,python.py python_layouts.py)
+
+.PHONY: test-node test-go
+
+test-runtimes: test-node test-go
+
+test-node: all $(OTHER_NODES)
+	EBPROFD_BUILD=$(abspath $(BUILD)) EBPROFD_NODES='$(abspath $(OTHER_NODES))' \
+		$(PYTHON) -m pytest -rs tests/e2e/runtimes/test_node.py
+
+test-go: all $(RUNTIMES)/go/bin/go
+	$(RUNTIMES)/go/bin/go version
+	EBPROFD_BUILD=$(abspath $(BUILD)) EBPROFD_GO=$(abspath $(RUNTIMES))/go/bin/go \
+		$(PYTHON) -m pytest -rs tests/e2e/runtimes/test_go.py tests/e2e/runtimes/test_goroutines.py
 
 $(RUNTIMES)/php-%/bin/php:
 	$(CONDA_CREATE) php=$*

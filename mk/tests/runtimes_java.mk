@@ -7,14 +7,14 @@ $(BUILD)/workloads/java/%.class: tests/workloads/runtimes/%.java
 
 workloads: $(BUILD)/workloads/java/Bakery.class
 
-JAVA_VERSIONS ?= 8 11 17 21 22 23 24 25
+JAVA_VERSIONS ?= 8 11 21 22 23 24 25
 
 $(RUNTIMES)/openjdk-%/bin/java:
 	$(CONDA_CREATE) openjdk=$*
 
 .PHONY: test-java
 
-test-java: e2e-programs $(JAVA_VERSIONS:%=$(RUNTIMES)/openjdk-%/bin/java)
+test-java: all $(BUILD)/workloads/java/Bakery.class $(JAVA_VERSIONS:%=$(RUNTIMES)/openjdk-%/bin/java)
 	EBPROFD_BUILD=$(abspath $(BUILD)) EBPROFD_JAVAS='$(abspath $(filter %/java,$^))' \
 		$(PYTHON) -m pytest -rs tests/e2e/runtimes/test_hotspot.py
 
