@@ -17,12 +17,21 @@ static bool matches_one(const char *name, size_t length, const char *pattern, si
 	const char *star = memchr(pattern, '*', size);
 	if (!star)
 		return size == length && memcmp(name, pattern, size) == 0;
-	if (size > 2 && star == pattern && pattern[size - 1] == '*')
-		return memmem(name, length, pattern + 1, size - 2);
 
-	size_t head = star - pattern, tail = size - head - 1;
-	return length >= head + tail && memcmp(name, pattern, head) == 0 &&
-	       memcmp(name + length - tail, star + 1, tail) == 0;
+	size_t head = star - pattern;
+	if (length < head || memcmp(name, pattern, head) != 0)
+		return false;
+
+	/* Each text between two stars is taken where it first occurs, which leaves the most for the rest. */
+	const char *rest = name + head, *name_end = name + length, *pattern_end = pattern + size;
+	for (const char *next; (next = memchr(star + 1, '*', pattern_end - star - 1)); star = next) {
+		rest = memmem(rest, name_end - rest, star + 1, next - star - 1);
+		if (!rest)
+			return false;
+		rest += next - star - 1;
+	}
+	size_t tail = pattern_end - star - 1;
+	return (size_t)(name_end - rest) >= tail && memcmp(name_end - tail, star + 1, tail) == 0;
 }
 
 bool name_matches(const char *name, const char *patterns)

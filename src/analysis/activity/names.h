@@ -3,8 +3,7 @@
 
 #include <stdbool.h>
 
-/* `patterns` are separated by '|'. One '*' in a pattern stands for any text, and a pattern may also begin and end
- * with one, as in "*mutex*". */
+/* `patterns` are separated by '|'. A '*' in a pattern stands for any text. */
 bool name_matches(const char *name, const char *patterns);
 
 /* Whether a function's own name, without its class or file, has one of these lower-case words, separated by '|'.
