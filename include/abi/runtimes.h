@@ -17,6 +17,7 @@
 	DAEMON(PHP, php) WALKER(PHP, php) \
 	DAEMON(RUBY, ruby) WALKER(RUBY, ruby) \
 	DAEMON(PERL, perl) WALKER(PERL, perl) \
+	DAEMON(ERLANG, erlang) WALKER(ERLANG, erlang) \
 	DAEMON(GO, go) \
 	DAEMON(DOTNET, dotnet) WALKER(DOTNET, dotnet) \
 	DAEMON(JITDUMP, jitdump) \
