@@ -8,6 +8,7 @@
 #include <linux/types.h>
 
 #define HOTSPOT_MAX_HEAPS 3
+#define HOTSPOT_ARCHIVE_SHIFT 16
 
 /* How to get from a reference to its object, and from there to the class. */
 struct hotspot_objects {
@@ -39,6 +40,9 @@ struct hotspot_process {
 	__u32 interpreter_start;
 	__u32 interpreter_bytes;
 	__u32 call_stub_return;
+	/* The archive of shared classes, in units of 1 << HOTSPOT_ARCHIVE_SHIFT. Both are 0 if there is none. */
+	__u32 archive_start;
+	__u32 archive_size;
 
 	__u16 blob_compile_id;
 	__u16 blob_frame_size;

@@ -12,6 +12,7 @@
 #define MAX_REQUESTS 1024
 #define MAX_NAMES 2048
 #define MAX_SITES (1 << 18)
+#define MAX_LATE_NOTES 64
 #define SLOW_PATH_BYTES 1024
 
 struct request {
@@ -119,6 +120,16 @@ static struct hotspot_blob *find_blob(struct hotspot_walk *walk, const struct ho
 	return recall_blob(instance, note);
 }
 
+/* For a method that BPF could not read. This also brings its pages in, for the samples to come. */
+static bool note_archived_method(const struct runtime_instance *instance, uint64_t address, struct hotspot_note *ret)
+{
+	struct hotspot_jvm *jvm = jvm_of(instance);
+
+	return hotspot_is_archived(&jvm->vm.process, address) && jvm->stack.late_notes++ < MAX_LATE_NOTES &&
+	       hotspot_note_method(instance->memory, &jvm->vm.process, address, ret) &&
+	       !ARRAY_PUSH(jvm->stack.notes, *ret);
+}
+
 static bool find_note(struct hotspot_walk *walk, uint64_t address, bool is_method, struct hotspot_note *ret)
 {
 	if (hotspot_is_code(&walk->vm->process, address) == is_method)
@@ -130,7 +141,7 @@ static bool find_note(struct hotspot_walk *walk, uint64_t address, bool is_metho
 			return true;
 		}
 	}
-	return false;
+	return is_method && note_archived_method(((struct noted_walk *)walk)->instance, address, ret);
 }
 
 static bool is_native_code(struct hotspot_walk *walk, uint64_t address)

@@ -31,12 +31,13 @@ struct hotspot_stack {
 	/* The leaf first. */
 	ARRAY(struct stepped_frame) frames;
 	bool has_read_blobs;
+	size_t late_notes;
 };
 
 static inline void hotspot_stack_clear(struct hotspot_stack *stack)
 {
 	stack->head = (struct hotspot_record){ 0 };
-	stack->notes.count = stack->frames.count = 0;
+	stack->notes.count = stack->frames.count = stack->late_notes = 0;
 	stack->has_read_blobs = false;
 }
 

@@ -97,6 +97,8 @@
 	NEEDED(ANCHOR_PC, "JavaFrameAnchor::_last_Java_pc") \
 	NEEDED(ANCHOR_FP, "JavaFrameAnchor::_last_Java_fp") \
 	NEEDED(MONITOR_OBJECT, "ObjectMonitor::_object") \
+	OPTIONAL(ARCHIVE_START, "MetaspaceObj::_shared_metaspace_base") \
+	OPTIONAL(ARCHIVE_END, "MetaspaceObj::_shared_metaspace_top") \
 	OPTIONAL(Z_GLOBALS, "ZGlobalsForVMStructs::_instance_p") \
 	OPTIONAL(Z_STALE_BITS, "ZGlobalsForVMStructs::_ZPointerLoadBadMask") \
 	OPTIONAL(OLD_Z_GLOBALS, "XGlobalsForVMStructs::_instance_p", "ZGlobalsForVMStructs::_instance_p") \

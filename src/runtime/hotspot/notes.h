@@ -61,6 +61,13 @@ HOTSPOT_INLINE bool hotspot_is_interpreter(const struct hotspot_process *process
 	return address - process->code_start - process->interpreter_start < process->interpreter_bytes;
 }
 
+/* The archive is a mapped file, so its pages may be out of memory, where BPF cannot read them. But nothing in it is
+ * ever freed, so there an address is identity enough. */
+HOTSPOT_INLINE bool hotspot_is_archived(const struct hotspot_process *process, __u64 address)
+{
+	return (address >> HOTSPOT_ARCHIVE_SHIFT) - process->archive_start < process->archive_size;
+}
+
 /* `frame` points into a copy of the stack, just below a word that may be a return address. `near` is close by. */
 HOTSPOT_INLINE bool hotspot_may_be_interpreted(const __u64 *frame, __u64 near)
 {
@@ -98,6 +105,9 @@ HOTSPOT_INLINE bool hotspot_note_code(HOTSPOT_MEMORY memory, const struct hotspo
 /* A symbol begins with its length, a random number and a reference count. 0 if it cannot be read. */
 HOTSPOT_INLINE __u64 hotspot_symbol_stamp(HOTSPOT_MEMORY memory, const struct hotspot_process *process, __u64 symbol)
 {
+	if (hotspot_is_archived(process, symbol))
+		return hotspot_mix(0, symbol);
+
 	__u64 head = hotspot_follow(memory, symbol, 0) & ~(HOTSPOT_SYMBOL_COUNT_MASK << process->symbol_count_bit);
 	return head ? hotspot_mix(hotspot_mix(0, symbol), head) : 0;
 }

@@ -145,6 +145,19 @@ static bool copy_offsets(const struct hotspot_layout *layout, struct hotspot_pro
 	return layout->bytes[JVM_BLOB_FRAME_SIZE] == sizeof(uint32_t);
 }
 
+static void find_archive(struct target_reader *memory, const struct hotspot_layout *layout,
+			 struct hotspot_process *process)
+{
+	uint64_t start = hotspot_get(memory, layout, 0, JVM_ARCHIVE_START);
+	uint64_t first = roundup(start, 1 << HOTSPOT_ARCHIVE_SHIFT) >> HOTSPOT_ARCHIVE_SHIFT;
+	uint64_t end = hotspot_get(memory, layout, 0, JVM_ARCHIVE_END) >> HOTSPOT_ARCHIVE_SHIFT;
+
+	if (first && first < end && end <= UINT32_MAX) {
+		process->archive_start = first;
+		process->archive_size = end - first;
+	}
+}
+
 int hotspot_vm_read(struct target_reader *memory, const struct machine *machine, struct problem *problem,
 		    struct hotspot_vm *vm)
 {
@@ -163,6 +176,7 @@ int hotspot_vm_read(struct target_reader *memory, const struct machine *machine,
 				   layout->version);
 
 	process->call_stub_return = call_stub_return - process->code_start;
+	find_archive(memory, layout, process);
 	hotspot_objects_prepare(memory, vm);
 	return 0;
 }

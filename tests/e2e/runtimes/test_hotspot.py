@@ -1,9 +1,13 @@
 """Java with no flags, on each JVM that tests/support/jvms.py lists."""
 
+import ctypes
 import json
+import os
 import re
+import shutil
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 from jits import WORKLOADS
@@ -86,6 +90,32 @@ def test_a_waiting_thread_has_the_frames_and_lines_that_java_gives(bakery, ebpro
     found = [(frame[1], int(frame[2] or 0)) for frame in frames if not HIDDEN.fullmatch(frame[1])]
     assert found[:len(expected)] == expected and found[len(expected)][0] == "Bakery.linger"
     assert whole(waits).share(re.compile("JavaMain.*"), re.compile(r"Bakery\..*_\[i\]"), KERNEL) == 1
+
+
+def page_out(pid, path):
+    process_madvise, madv_pageout = 440, 21
+    with os.fdopen(os.pidfd_open(pid)) as handle:
+        for ends in re.findall(rf"^(\w+)-(\w+) .* {re.escape(str(path))}$", Path(f"/proc/{pid}/maps").read_text(), re.M):
+            start, end = (int(each, 16) for each in ends)
+            words = process_madvise, handle.fileno(), 0, 1, madv_pageout, 0
+            arguments = [*map(ctypes.c_long, words)]
+            arguments[2] = (ctypes.c_size_t * 2)(start, end - start)
+            assert ctypes.CDLL(None).syscall(*arguments) > 0
+    assert ends
+
+
+@pytest.mark.parametrize("java", [java for java in JAVAS if java.version > 11], ids=lambda one: f"java{one.version}")
+def test_names_in_the_class_archive_are_read_after_it_was_paged_out(java, spawn, ebprofd, cgroup, disk_folder):
+    # Only pages that are clean, and that no other process has mapped, can be taken away.
+    archive = shutil.copy(java.home / "lib/server/classes.jsa", disk_folder)
+    subprocess.run(["sync", archive], check=True)
+    command = java.command("-XX:-UsePerfData", "-Xmx256m", "-Xint", "-Xshare:on", f"-XX:SharedArchiveFile={archive}")
+    jvm = spawn(*cgroup.wrap(*command, "-cp", CLASSES, "Bakery", "calls", 0.3)).ready()
+    daemon = ebprofd("--cpu", "-F", 999, "--cgroup", cgroup.path)
+    daemon.catch_up()
+    page_out(jvm.pid, archive)
+    jvm.go()
+    assert_no_caller_is_skipped(daemon.stop().folded())
 
 
 @each_java

@@ -189,7 +189,8 @@ public class Bakery {
 		cue();
 
 		int count = 0;
-		for (long end = System.nanoTime() + (long) (seconds * 1e9); System.nanoTime() < end;) {
+		// However busy the machine is, there are enough rounds to sample.
+		for (long end = System.nanoTime() + (long) (seconds * 1e9); System.nanoTime() < end || count < 150;) {
 			int way = ++count % 7;
 			String renamed = text.replace("Copy000000", String.format("Copy%05d%d", count, way));
 			IntUnaryOperator copy = (IntUnaryOperator) new Loader().define(renamed.getBytes(StandardCharsets.ISO_8859_1))
