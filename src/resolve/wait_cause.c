@@ -16,16 +16,27 @@ static const struct {
 	const char *part;
 	bool is_contention;
 } waiting_functions[] = {
-	{ "cond_", false },       { "cnd_", false },
-	{ "Condvar", false },     { "condition_variable", false },
-	{ "sem_", false },        { "join", false },
-	{ "barrier", false },     { "::park", false },
-	{ "notesleep", false },   { "notetsleep", false },
-	{ "mutex", true },        { "Mutex", true },
-	{ "mtx_", true },         { "rwlock", true },
-	{ "RwLock", true },       { "_lock_wait", true },
-	{ "runtime.lock", true }, { "__atomic_futex", false },
+	{ "cond_", false },
+	{ "cnd_", false },
+	{ "Condvar", false },
+	{ "condition_variable", false },
+	{ "sem_", false },
+	{ "join", false },
+	{ "barrier", false },
+	{ "::park", false },
+	{ "notesleep", false },
+	{ "notetsleep", false },
+	{ "mutex", true },
+	{ "Mutex", true },
+	{ "mtx_", true },
+	{ "rwlock", true },
+	{ "RwLock", true },
+	{ "_lock_wait", true },
+	{ "runtime.lock", true },
+	{ "__atomic_futex", false },
 	{ "atomic_wait", false },
+	{ "CondVar", false },
+	{ "ConditionVariable", false },
 };
 
 /* Where frames know better than the system call does. They too are searched from the leaf outwards. */

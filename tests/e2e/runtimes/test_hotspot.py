@@ -95,7 +95,8 @@ def test_a_waiting_thread_has_the_frames_and_lines_that_java_gives(bakery, ebpro
 def page_out(pid, path):
     process_madvise, madv_pageout = 440, 21
     with os.fdopen(os.pidfd_open(pid)) as handle:
-        for ends in re.findall(rf"^(\w+)-(\w+) .* {re.escape(str(path))}$", Path(f"/proc/{pid}/maps").read_text(), re.M):
+        maps = Path(f"/proc/{pid}/maps").read_text()
+        for ends in re.findall(rf"^(\w+)-(\w+) .* {re.escape(str(path))}$", maps, re.M):
             start, end = (int(each, 16) for each in ends)
             words = process_madvise, handle.fileno(), 0, 1, madv_pageout, 0
             arguments = [*map(ctypes.c_long, words)]

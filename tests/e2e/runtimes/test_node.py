@@ -166,8 +166,10 @@ def test_a_blocked_event_loop_is_the_first_finding(node, spawn, ebprofd):
     findings = json.loads(subprocess.check_output([EBPROF, "explain", daemon.directory, "--json"]))["findings"]
     # How long it waits for a CPU is up to the machine's other work.
     first = next(finding for finding in findings if finding["reason"] != "cpu")
-    assert first["activity"] == "stalled", first
-    assert first["site"].startswith("rest (kitchen.js)") and first["weight_us"] >= 990_000, first
+    assert (first["activity"], first["reason"]) == ("stalled", "event"), first
+    assert first["site"].startswith("rest (kitchen.js)") and first["count"] >= 10, first
+    # The ten rests are timed from before they block, so any wait for a CPU in between is a part of them.
+    assert daemon.folded("offcpu").weight(js("rest")) >= 990_000 and first["weight_us"] > 500_000, first
 
     shown = subprocess.check_output([EBPROF, "convert", daemon.directory, "--kind", "offcpu", "--hide", "runtime"],
                                     text=True)
