@@ -139,9 +139,10 @@ static bool read_cached(struct target_reader *reader, uint64_t address, void *re
 
 struct page_cache page_cache_of(struct target_io *io, uint32_t pid)
 {
-	return (struct page_cache){
-		.reader = { read_cached, prefetch }, .io = io, .pid = pid, .pages = TABLE_OF(uint64_t, struct page *)
-	};
+	return (struct page_cache){ .reader = { .read = read_cached, .prefetch = prefetch },
+				    .io = io,
+				    .pid = pid,
+				    .pages = TABLE_OF(uint64_t, struct page *) };
 }
 
 void page_cache_release(struct page_cache *cache)
