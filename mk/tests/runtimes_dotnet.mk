@@ -1,6 +1,7 @@
 # .NET from conda-forge. The oldest release's compiler builds the workloads, which every later one runs.
 
 DOTNET_VERSIONS ?= 8 9 10
+DOTNETS = $(DOTNET_VERSIONS:%=$(RUNTIMES)/dotnet-%/lib/dotnet)
 DOTNET_SDK = $(RUNTIMES)/dotnet-8/lib/dotnet
 
 $(RUNTIMES)/dotnet-%/lib/dotnet:
@@ -13,12 +14,16 @@ $(BUILD)/workloads/dotnet/%.dll: tests/workloads/runtimes/%.cs $(DOTNET_SDK)
 	DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1 $(DOTNET_SDK)/dotnet $(DOTNET_SDK)/sdk/*/Roslyn/bincore/csc.dll -nologo \
 		-optimize -out:$@ $$(printf -- '-r:%s ' $(DOTNET_SDK)/packs/Microsoft.*.App.Ref/*/ref/*/*.dll) $<
 
-.PHONY: dotnet-programs test-dotnet
+.PHONY: dotnet-programs test-dotnet bench-dotnet
 
 dotnet-programs: $(patsubst tests/workloads/runtimes/%.cs,$(BUILD)/workloads/dotnet/%.dll,$(wildcard tests/workloads/runtimes/*.cs))
 
-test-dotnet: all dotnet-programs $(DOTNET_VERSIONS:%=$(RUNTIMES)/dotnet-%/lib/dotnet) ## of those, only .NET
-	EBPROFD_BUILD=$(abspath $(BUILD)) EBPROFD_DOTNETS='$(abspath $(addsuffix /dotnet,$(filter %/lib/dotnet,$^)))' \
+test-dotnet: all dotnet-programs $(DOTNETS) ## of those, only .NET
+	EBPROFD_BUILD=$(abspath $(BUILD)) EBPROFD_DOTNETS='$(abspath $(DOTNETS:%=%/dotnet))' \
 		$(PYTHON) -m pytest -rs tests/e2e/runtimes/test_dotnet.py
 
 test-runtimes: test-dotnet
+
+bench-dotnet: all dotnet-programs $(DOTNET_SDK) $(DOTNETS)
+	EBPROFD_BUILD=$(abspath $(BUILD)) EBPROFD_DOTNETS='$(abspath $(addsuffix /dotnet,$(DOTNET_SDK) $(filter-out $(DOTNET_SDK),$(DOTNETS))))' \
+		PYTHONPATH=tests/support $(PYTHON) tests/bench/entries.py $(BENCH_FLAGS)

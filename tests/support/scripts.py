@@ -78,6 +78,16 @@ def first_finding(directory):
     return json.loads(subprocess.check_output([EBPROF, "explain", "--json", directory]))["findings"][0]
 
 
+def set_variable(path, name, start):
+    """Overwrites the first bytes of an exported variable, in a program or library."""
+    listing = subprocess.check_output(["objdump", "--dynamic-syms", "--section-headers", path], text=True)
+    address, section = re.search(rf"^(\w+) .* (\.\S+)\s.* {name}$", listing, re.MULTILINE).groups()
+    base, offset = re.search(rf" {section} +\w+ +(\w+) +\w+ +(\w+)", listing).groups()
+    with open(path, "r+b") as file:
+        file.seek(int(address, 16) - int(base, 16) + int(offset, 16))
+        file.write(start)
+
+
 def compiled_values(source, *command):
     """The numbers that a C source gives with VALUE_OF(name, number). It is compiled and not run."""
     macro = '#define VALUE_OF(name, number) __asm__ volatile("# layout " #name " %c0" : : "i"((long)(number)))\n'

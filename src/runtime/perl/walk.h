@@ -32,7 +32,8 @@ SCRIPT_PART int script_find_shared_state(struct script_walk *walk)
 
 SCRIPT_PART int script_is_state(struct script_walk *walk)
 {
-	if (!walk)
+	/* However it was loaded, Perl gives its interpreter to pthread_setspecific(). */
+	if (!walk || walk->late_word)
 		return false;
 
 	__u64 values = script_word(walk, walk->state + PERL_PROCESS(walk)->layout.interpreter_values);

@@ -52,11 +52,45 @@ enum ruby_constant {
 	RUBY_FRAME_KIND_DUMMY = 0x79990001,
 };
 
+/* Up to 3.2 a class's name, and a singleton's object, are among its instance variables. */
+enum ruby_class_parts {
+	RUBY_PARTS_IN_FIELDS,
+	RUBY_PARTS_IN_TABLE,
+	RUBY_PARTS_BY_SHAPE,
+};
+
+/* Only in 3.1. */
+enum {
+	RUBY_CLASS_EXTENSION = 24,
+	RUBY_EXTENSION_VARIABLES = 8,
+	RUBY_TABLE_END = 40,
+	RUBY_TABLE_ENTRIES = 48,
+	RUBY_ENTRY_KEY = 8,
+	RUBY_ENTRY_BYTES = 24,
+};
+
+/* Only in 3.2. The "machine" is the rb_vm_t, which has two mutexes before its shapes. */
+enum {
+	RUBY_THREAD_MACHINE = 32,
+#if defined(__aarch64__) || defined(__TARGET_ARCH_arm64)
+	RUBY_MACHINE_SHAPES = 392,
+#else
+	RUBY_MACHINE_SHAPES = 376,
+#endif
+	RUBY_OBJECT_SHAPE = 4,
+	RUBY_CLASS_VARIABLES = 32,
+	RUBY_SHAPE_NAME = 8,
+	RUBY_SHAPE_COUNT = 16,
+	RUBY_SHAPE_PARENT = 28,
+	RUBY_SHAPE_BYTES = 32,
+};
+
 struct ruby_layout {
 	__u16 thread_context;
 	__u16 frame_bytes;
 	__u16 string_embedded_text;
-	/* 0 where a class's name is only in a hash table. */
+	__u16 class_parts;
+	/* These two are offsets of fields, or else the IDs of `__classpath__` and `__attached__`. */
 	__u16 class_name;
 	__u16 singleton_object;
 	__u16 class_is_singleton; /* a flag */

@@ -11,6 +11,8 @@
 #define RUBY_ENVIRONMENT_METHOD (-2 * RUBY_WORD)
 #define RUBY_POINTER_TAGS 3ull
 #define RUBY_MAX_NESTED_BLOCKS 12
+/* How many of a class's variables are looked at. */
+#define RUBY_MAX_CLASS_VARIABLES 32
 
 /* Only in 3.1. */
 #define RUBY_EMBEDDED_LENGTH_SHIFT 14
@@ -49,6 +51,11 @@ SCRIPT_PART int script_is_state(struct script_walk *walk)
 	__u64 thread = script_word(walk, walk->state + RUBY_CONTEXT_THREAD);
 	if (thread == walk->state ||
 	    script_word(walk, thread + RUBY_PROCESS(walk)->layout.thread_context) != walk->state)
+		return false;
+
+	/* Ruby's own block has the thread too, a word or two before its context. */
+	if (walk->late_word && script_word(walk, walk->late_word - RUBY_WORD) != thread &&
+	    script_word(walk, walk->late_word - 2 * RUBY_WORD) != thread)
 		return false;
 
 	__u64 stack = script_word(walk, walk->state + RUBY_CONTEXT_STACK);
@@ -141,6 +148,52 @@ SCRIPT_INLINE __u64 ruby_class_or_module(struct script_walk *walk, __u64 object)
 	return ruby_object(walk, object, RUBY_TYPE_MASK & ~(RUBY_TYPE_CLASS ^ RUBY_TYPE_MODULE), RUBY_TYPE_CLASS);
 }
 
+/* In 3.1 they are in a hash table, whose entries are in the order in which they were set. */
+SCRIPT_PART __u64 ruby_find_in_table(struct script_walk *walk, __u64 class, __u64 id)
+{
+	__u64 table = script_word(walk, script_word(walk, class + RUBY_CLASS_EXTENSION) + RUBY_EXTENSION_VARIABLES);
+	__u64 count = table ? script_word(walk, table + RUBY_TABLE_END) : 0;
+	__u64 entry = count ? script_word(walk, table + RUBY_TABLE_ENTRIES) : 0;
+
+	for (__u64 i = 0; i < RUBY_MAX_CLASS_VARIABLES && i < count; i++, entry += RUBY_ENTRY_BYTES)
+		if (script_word(walk, entry + RUBY_ENTRY_KEY) == id)
+			return script_word(walk, entry + RUBY_ENTRY_KEY + RUBY_WORD);
+	return 0;
+}
+
+/* In 3.2 they are in an array. The class's shape names the last one, and leads to the shape without that. */
+SCRIPT_PART __u64 ruby_find_by_shape(struct script_walk *walk, __u64 class, __u64 id)
+{
+	if (!walk)
+		return 0;
+
+	__u64 machine = script_word(walk, script_word(walk, walk->state + RUBY_CONTEXT_THREAD) + RUBY_THREAD_MACHINE);
+	__u64 shapes = script_word(walk, machine + RUBY_MACHINE_SHAPES);
+	__u64 number = script_half_word(walk, class + RUBY_OBJECT_SHAPE);
+	for (int i = 0; i < RUBY_MAX_CLASS_VARIABLES && number; i++) {
+		__u64 shape = shapes + number * RUBY_SHAPE_BYTES;
+		if (script_word(walk, shape + RUBY_SHAPE_NAME) == id)
+			return script_word(walk,
+					   script_word(walk, class + RUBY_CLASS_VARIABLES) +
+						   (script_half_word(walk, shape + RUBY_SHAPE_COUNT) - 1) * RUBY_WORD);
+		number = script_half_word(walk, shape + RUBY_SHAPE_PARENT);
+	}
+	return 0;
+}
+
+/* `place` is the layout's class_name or singleton_object. */
+SCRIPT_INLINE __u64 ruby_class_part(struct script_walk *walk, __u64 class, __u64 place)
+{
+	switch (RUBY_PROCESS(walk)->layout.class_parts) {
+	case RUBY_PARTS_IN_TABLE:
+		return ruby_find_in_table(walk, class, place);
+	case RUBY_PARTS_BY_SHAPE:
+		return ruby_find_by_shape(walk, class, place);
+	default:
+		return script_word(walk, class + place);
+	}
+}
+
 SCRIPT_PART int ruby_add_owner(struct script_walk *walk, __u64 method)
 {
 	if (!walk || !method)
@@ -151,10 +204,10 @@ SCRIPT_PART int ruby_add_owner(struct script_walk *walk, __u64 method)
 	__u64 flags = RUBY_CURSOR(walk)->flags;
 	if (owner && (flags & RUBY_TYPE_MASK) == RUBY_TYPE_CLASS && flags & layout->class_is_singleton) {
 		walk->frame.flags |= RUBY_IS_SINGLETON;
-		owner = ruby_class_or_module(walk, script_word(walk, owner + layout->singleton_object));
+		owner = ruby_class_or_module(walk, ruby_class_part(walk, owner, layout->singleton_object));
 	}
 	if (owner)
-		walk->frame.owner = ruby_add_text(walk, script_word(walk, owner + layout->class_name), false);
+		walk->frame.owner = ruby_add_text(walk, ruby_class_part(walk, owner, layout->class_name), false);
 	return true;
 }
 
@@ -175,8 +228,7 @@ SCRIPT_INLINE bool ruby_add_c_frame(struct script_walk *walk, __u64 environment)
 		walk->frame.name =
 			ruby_add_text(walk, ruby_array_item(walk, array, serial % RUBY_SERIALS_PER_ARRAY * 2), false);
 	}
-	if (process->layout.class_name)
-		ruby_add_owner(walk, method);
+	ruby_add_owner(walk, method);
 	return script_add_frame(walk, 0, 0);
 }
 
@@ -193,8 +245,7 @@ SCRIPT_INLINE bool ruby_add_code_frame(struct script_walk *walk, __u64 frame, __
 	walk->frame.file = ruby_add_text(walk, script_word(walk, body + RUBY_BODY_PATH), true);
 	if (walk->frame.name == SCRIPT_NO_ITEM || walk->frame.file == SCRIPT_NO_ITEM)
 		return false;
-	if (RUBY_PROCESS(walk)->layout.class_name)
-		ruby_add_owner(walk, ruby_find_method(walk, environment));
+	ruby_add_owner(walk, ruby_find_method(walk, environment));
 	if (!walk->settings.wants_lines)
 		return script_add_frame(walk, 0, 0);
 

@@ -87,6 +87,8 @@ struct script_walk {
 	/* The interpreter's state for this thread, and the number of the thread-local word that may point to it. */
 	__u64 state;
 	__u64 search_step;
+	/* Where that word is, if it is in a block of a library that was loaded with dlopen(); else 0. */
+	__u64 late_word;
 	/* The language's own. */
 	__u64 cursor[SCRIPT_CURSOR_WORDS];
 

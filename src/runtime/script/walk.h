@@ -21,7 +21,17 @@
 
 #define SCRIPT_STEPS_PER_RUN 32
 #define SCRIPT_MAX_FRAME_STEPS 2048
-#define SCRIPT_MAX_SEARCH_STEPS 2048
+#define SCRIPT_NEAR_WORDS 2048
+/* A thread has a vector of the libraries' blocks, with one or two words for each. */
+#define SCRIPT_VECTOR_WORDS 64
+#define SCRIPT_BLOCK_WORDS 12
+#define SCRIPT_MAX_SEARCH_STEPS (SCRIPT_NEAR_WORDS + SCRIPT_VECTOR_WORDS * SCRIPT_BLOCK_WORDS)
+/* From the thread pointer, in glibc. */
+#if defined(__aarch64__) || defined(__TARGET_ARCH_arm64)
+#define SCRIPT_THREAD_VECTOR 0
+#else
+#define SCRIPT_THREAD_VECTOR 8
+#endif
 #define SCRIPT_STEP_BYTES 1024 /* more than one step adds to a record */
 #define SCRIPT_LAST_ITEM (RUNTIME_MAX_RECORD_BYTES - 2 * SCRIPT_MAX_TEXT_BYTES)
 #define SCRIPT_UNTIL_NUL (~0ull)
@@ -31,7 +41,8 @@
 
 /* Sets walk->state if one serves the whole process, and returns true. False: each thread has its own. */
 SCRIPT_PART int script_find_shared_state(struct script_walk *walk);
-/* Whether walk->state, which is any word from this thread's local storage, is the interpreter's state for it. */
+/* Whether walk->state, which is any word from this thread's local storage, is the interpreter's state for it.
+ * With walk->late_word it may come from past the end of a block, and so be another thread's. */
 SCRIPT_PART int script_is_state(struct script_walk *walk);
 /* Adds at most one frame. The cursor is zeroes at first. Returns true, or what script_stop() does. */
 SCRIPT_PART int script_step(struct script_walk *walk);
@@ -148,14 +159,23 @@ SCRIPT_INLINE int script_stop(struct script_walk *walk, enum script_end end)
 
 /* Looks at one thread-local word. Where a library's variable lies depends on the C library, the processor and what else
  * is loaded. But it is near the thread pointer, and so is what pthread_setspecific() keeps. So the search goes outward
- * from there, on both sides in turn. */
+ * from there, on both sides in turn. Then it tries the blocks that were allocated for libraries loaded later. */
 SCRIPT_PART int script_try_word(struct script_walk *walk)
 {
 	if (!walk)
 		return false;
 
 	__u64 distance = (walk->search_step + 1) / 2 * sizeof(__u64);
-	walk->state = script_word(walk, walk->thread_pointer + (walk->search_step % 2 ? -distance : distance));
+	__u64 address = walk->thread_pointer + (walk->search_step % 2 ? -distance : distance);
+	walk->late_word = 0;
+	if (walk->search_step >= SCRIPT_NEAR_WORDS) {
+		__u64 step = walk->search_step - SCRIPT_NEAR_WORDS;
+		__u64 vector = script_word(walk, walk->thread_pointer + SCRIPT_THREAD_VECTOR);
+		__u64 block = script_word(walk, vector + step % SCRIPT_VECTOR_WORDS * sizeof(__u64));
+		address = walk->late_word = block + step / SCRIPT_VECTOR_WORDS * sizeof(__u64);
+	}
+	/* A read that fails is slow. */
+	walk->state = address >= SCRIPT_MIN_ADDRESS ? script_word(walk, address) : 0;
 	if (walk->state >= SCRIPT_MIN_ADDRESS && walk->state % sizeof(__u64) == 0 && script_is_state(walk))
 		return true;
 	walk->state = 0;

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 from jits import advice, profile
 from scripts import fetch, first_finding
-from support import BUILD, free_port
+from sites import kestrel
+from support import BUILD
 from warehouse import warehouse
 
 HOSTS = os.environ.get("EBPROFD_DOTNETS", "").split()
@@ -94,12 +95,10 @@ def test_a_collectible_assembly_has_no_names_and_keeps_its_callers(brewery, ebpr
 
 
 @pytest.fixture
-def taproom(host, spawn, cleanup):
-    port = free_port()
-    server = spawn(host, BUILD / "workloads/dotnet/Taproom.dll", port, cleanup.enter_context(warehouse()),
-                   env={"DOTNET_EnableDiagnostics": "0"}).ready()
-    fetch(f"http://127.0.0.1:{port}/order")
-    return server.pid, f"http://127.0.0.1:{port}"
+def taproom(host, cleanup):
+    pid, address = cleanup.enter_context(kestrel(host, cleanup.enter_context(warehouse())))
+    fetch(address + "/order")
+    return pid, address
 
 
 def test_a_server_s_samples_are_whole_and_named(taproom, ebprofd):

@@ -1,12 +1,13 @@
 """Perl's frames."""
 
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 from scripts import (KERNEL, NATIVE, SCRIPTS, assert_layout, each, functions, line_with, lines_of, play_scene, rooted,
-                     script_frames, wait_until_asleep)
+                     script_frames, set_variable, wait_until_asleep)
 
 SHOP = SCRIPTS / "shop.pl"
 MAIN = "(main) (shop.pl)_[j]"
@@ -19,6 +20,10 @@ def pl(name):
 
 def ask(perl, expression):
     return subprocess.check_output([perl, "-MConfig", "-e", f"print {expression}"], text=True)
+
+
+def has_threads(perl):
+    return ask(perl, "$Config{useithreads}") == "define"
 
 
 @pytest.fixture
@@ -73,7 +78,7 @@ def test_a_call_that_is_half_made_is_not_given_the_last_one_s_name(play):
     assert not cpu.weight(pl("main::ticker"), pl("main::tock")) and not cpu.weight(pl("main::tocker"), pl("main::tick"))
 
 
-@each_perl
+@pytest.mark.parametrize("perl", [perl for perl in each_perl.args[1] if has_threads(perl)])
 def test_each_thread_has_its_own_frames(play):
     cpu = play("two_threads").folded()
     assert cpu.share(pl("main::seller")) > 0.2 and cpu.share(pl("main::buyer")) > 0.2, cpu
@@ -96,6 +101,15 @@ def test_a_real_program_s_samples_reach_its_entry(launch, bpf):
     running = cpu.where("perl_run")
     assert rooted(running, "(main) (pod2man)_[j]").total >= 0.99 * running.total > 50, running
     assert running.share(re.compile(r"Pod::Simple::parse_file \(Simple\.pm\)_\[j\]")) > 0.8
+
+
+def test_an_unknown_release_keeps_its_native_stack_and_is_reported_once(spawn, ebprofd, tmp_path):
+    perl = shutil.copy("/usr/bin/perl", tmp_path)
+    set_variable(perl, "PL_version", bytes([98]))
+    daemon = play_scene(spawn(perl, SHOP, "business", 0.2), ebprofd)
+
+    assert daemon.folded().share("_start", "perl_run") > 0.9 and not any(map(script_frames, daemon.folded().stacks))
+    assert daemon.log.count("Perl 5.98 is not a stable release") == 1 and "a later ebprofd may know it" in daemon.log
 
 
 @each_perl
@@ -123,6 +137,9 @@ def test_the_table_agrees_with_the_headers(perl, tmp_path):
         "PERL_TYPE_ARRAY": "SVt_PVAV", "PERL_TYPE_HASH": "SVt_PVHV", "PERL_TYPE_SUB": "SVt_PVCV",
         "PERL_SUB_HAS_OWN_NAME": "CVf_NAMED", "PERL_HASH_HAS_EXTRA": "SVf_OOK",
     }
+    if not has_threads(perl):
+        fields = {name: field for name, field in fields.items() if field[0] != interpreter}
+        fields["PERL_STATEMENT_FILE"] = ("COP", "cop_filegv")
     # A Perl that was built with an older C library asks for this.
     (tmp_path / "xlocale.h").write_text("#include <locale.h>\n")
     offsets = {name: f"offsetof({', '.join(field)})" for name, field in fields.items()}

@@ -1,41 +1,17 @@
 """PHP's frames, on the command line and in FPM's workers."""
 
 import re
-import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 from scripts import (KERNEL, NATIVE, SCRIPTS, assert_layout, each, fetch, first_finding, functions, line_with, lines_of,
                      play_scene, rooted, script_frames, wait_until_asleep)
-from support import free_port, wait_for_port, wait_until
+from sites import fpm, workers
 from warehouse import warehouse
 
 SHOP = SCRIPTS / "shop.php"
 MAIN = "{main} (shop.php)_[j]"
 each_php = each("php", "EBPROFD_PHPS")
-
-FPM_CONFIG = """[global]
-error_log = {folder}/fpm.log
-[site]
-listen = {folder}/fpm.socket
-user = root
-pm = static
-pm.max_children = 2
-"""
-NGINX_CONFIG = """daemon off; master_process off; user root; pid nginx.pid; error_log stderr; events {{}}
-http {{ access_log off; server {{ listen 127.0.0.1:{port}; location / {{
-    fastcgi_pass unix:{folder}/fpm.socket;
-    fastcgi_param SCRIPT_FILENAME {folder}/site.php;
-    fastcgi_param REQUEST_METHOD $request_method;
-    fastcgi_param REQUEST_URI $request_uri;
-}} }} }}
-"""
-# All have the same size, so each request's functions lie where the last one's did.
-MODULE = """<?php
-class Page{0:02} {{ static function draw{0:02}() {{ for ($i = $sum = 0; $i < 200000; $i++) $sum += $i; echo $sum; }} }}
-Page{0:02}::draw{0:02}();
-"""
 
 
 def ask(php, expression):
@@ -115,24 +91,8 @@ def test_a_deep_stack_is_whole_or_marked(play):
 
 
 @pytest.fixture
-def site(tmp_path, cgroup, spawn):
-    """FPM behind nginx, with no opcache. Gives the address; only FPM is in the cgroup."""
-    port = free_port()
-    shutil.copy(SCRIPTS / "site.php", tmp_path)
-    for number in range(20):
-        (tmp_path / f"module{number}.php").write_text(MODULE.format(number))
-    (tmp_path / "fpm.conf").write_text(FPM_CONFIG.format(folder=tmp_path))
-    (tmp_path / "nginx.conf").write_text(NGINX_CONFIG.format(folder=tmp_path, port=port))
-    spawn(*cgroup.wrap(max(Path("/usr/sbin").glob("php-fpm*")), "-n", "-F", "-R", "-y", tmp_path / "fpm.conf"))
-    spawn("nginx", "-p", tmp_path, "-e", "stderr", "-c", "nginx.conf")
-    wait_for_port(port)
-    wait_until((tmp_path / "fpm.socket").exists, "FPM")
-    wait_until(lambda: len(workers(cgroup)) == 3, "FPM's workers")
-    return f"http://127.0.0.1:{port}"
-
-
-def workers(cgroup):
-    return (cgroup.path / "cgroup.procs").read_text().split()
+def site(tmp_path, cgroup, cleanup):
+    return cleanup.enter_context(fpm(tmp_path, cgroup))
 
 
 def test_varied_requests_in_fpm_have_no_wrong_name(site, cgroup, ebprofd):

@@ -2,13 +2,15 @@
 
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 from scripts import (KERNEL, NATIVE, SCRIPTS, assert_layout, each, fetch, first_finding, functions, line_with, lines_of,
-                     main_reason, play_scene, rooted, script_frames, wait_until_asleep)
-from support import free_port, stat_fields, wait_for_port, wait_until
+                     main_reason, play_scene, rooted, script_frames, set_variable, wait_until_asleep)
+from sites import WEBRICK_ENTRIES, webrick
+from support import stat_fields, wait_until
 from warehouse import warehouse
 
 SHOP = SCRIPTS / "shop.rb"
@@ -26,7 +28,7 @@ def release(ruby):
 
 
 def bare(names):
-    """Without classes, which came with 3.3, and with 3.4 in Ruby's own backtraces."""
+    """Without classes, which Ruby's own backtraces have only since 3.4."""
     return [re.sub(r"[A-Z][\w:]*[#.]", "", name) for name in names]
 
 
@@ -54,9 +56,9 @@ def before_exit(folded):
 @each_ruby
 def test_one_stack_runs_from_ruby_through_c_into_the_kernel(ruby, play, flags):
     cpu = before_exit(play("business", seconds=0.8, flags=flags).folded())
-    fiber = ["block in trade (shop.rb)_[j]", "block in Object#trade (shop.rb)_[j]"]
+    fiber = "block in Object#trade (shop.rb)_[j]"
     in_ruby = cpu.select(lambda stack: script_frames(stack) or "[truncated]" in stack)
-    assert rooted(cpu, MAIN, *fiber).total >= 0.99 * in_ruby.total > 400, in_ruby.without(MAIN)
+    assert rooted(cpu, MAIN, fiber).total >= 0.99 * in_ruby.total > 400, in_ruby.without(MAIN)
     assert in_ruby.total > 0.95 * cpu.total
 
     def chain(*names):
@@ -69,8 +71,7 @@ def test_one_stack_runs_from_ruby_through_c_into_the_kernel(ruby, play, flags):
     ranking = cpu.where(rb("rank"), rb("count_up"))
     assert ranking.share(built_in("sort_by"), built_in("each"), NATIVE, rb("count_up")) > 0.9
     assert cpu.weight(rb("restock"), built_in("read"), NATIVE, KERNEL)
-    if release(ruby) >= (3, 3):
-        assert {f"{name} (shop.rb)_[j]" for name in ["Shop#sell", "Business#audit", "Shop.größe"]} <= cpu.frames
+    assert {f"{name} (shop.rb)_[j]" for name in ["Shop#sell", "Business#audit", "Shop.größe"]} <= cpu.frames
 
 
 def waiting_shop(ruby, spawn, scene="nested"):
@@ -110,12 +111,39 @@ if RBSPY:
         assert bare(theirs) == bare(functions(ours)) and len(ours) == 5
 
 
+def library_of(ruby):
+    return Path(re.search(r"libruby\S+ => (\S+)", subprocess.check_output(["ldd", ruby], text=True))[1])
+
+
+@each_ruby
+def test_a_library_that_was_loaded_with_dlopen_gives_each_thread_its_frames(ruby, spawn, ebprofd, compile_c):
+    server = compile_c("server", SCRIPTS / "ruby_host.c")
+    shop = spawn(server, library_of(ruby), "--disable-gems", SHOP, "threads", 0.5)
+    cpu = before_exit(play_scene(shop, ebprofd).folded())
+
+    assert cpu.share(rb("seller")) > 0.2 and cpu.share(rb("buyer")) > 0.2 and not cpu.weight(rb("seller"), rb("buyer"))
+    assert cpu.share("[missing Ruby frames]") < 0.01, cpu
+
+
+def test_an_unknown_release_keeps_its_native_stack_and_is_reported_once(spawn, ebprofd, tmp_path):
+    library = shutil.copy(library_of("/usr/bin/ruby"), tmp_path)
+    shop = spawn("ruby", "--disable-gems", SHOP, "business", 0.2, env={"LD_PRELOAD": library}).ready()
+    # Ruby checks it as it starts.
+    set_variable(library, "ruby_api_version", bytes([9, 0, 0, 0, 7]))
+    daemon = ebprofd("-F", 999, "-p", shop.pid)
+    shop.send()
+    daemon.finish()
+
+    assert daemon.folded().share("_start", "rb_vm_exec") > 0.5 and not any(map(script_frames, daemon.folded().stacks))
+    assert daemon.log.count("Ruby 9.7 is not one of 3.1 to") == 1 and "a later ebprofd may know it" in daemon.log
+
+
 @each_ruby
 def test_a_stripped_library_gives_the_same_frames(ruby, spawn, ebprofd, tmp_path, monkeypatch):
     def frames():
         return script_frames(stack_of_sleeper(ebprofd, waiting_shop(ruby, spawn)[0].pid))
 
-    library = Path(re.findall(r"(libruby\S+) => (\S+)", subprocess.check_output(["ldd", ruby], text=True))[0][1])
+    library = library_of(ruby)
     expected = frames()
     subprocess.run(["strip", "-o", tmp_path / library.name, library], check=True)
     monkeypatch.setenv("LD_PRELOAD", str(tmp_path / library.name))
@@ -159,19 +187,14 @@ def test_lines(ruby, spawn, ebprofd):
     shop.send()
     wait_until(lambda: int(stat_fields(shop.pid)[11]) >= 40, "0.4 s of CPU time")
     cpu = daemon.stop().folded()
-    prefix = "Object#" * (release(ruby) >= (3, 3))
     calls = {line_with(SHOP, text) for text in ["  shop.sell", "  shop.audit"]}
-    assert calls <= lines_of(cpu, prefix + "trade") <= set(range(min(calls) - 2, max(calls) + 6)), cpu
-    assert line_with(SHOP, "sum = (sum") in lines_of(cpu, prefix + "count_up")
+    assert calls <= lines_of(cpu, "Object#trade") <= set(range(min(calls) - 2, max(calls) + 6)), cpu
+    assert line_with(SHOP, "sum = (sum") in lines_of(cpu, "Object#count_up")
 
 
 @pytest.fixture
-def site(spawn, cleanup):
-    port = free_port()
-    server = spawn("/usr/bin/ruby", SCRIPTS / "site.rb", port, cleanup.enter_context(warehouse()))
-    wait_for_port(port)
-    fetch(f"http://127.0.0.1:{port}/page")
-    return server.pid, f"http://127.0.0.1:{port}"
+def site(cleanup):
+    return cleanup.enter_context(webrick(cleanup.enter_context(warehouse())))
 
 
 def test_a_server_s_samples_reach_the_start_of_their_thread(site, ebprofd):
@@ -181,10 +204,8 @@ def test_a_server_s_samples_reach_the_start_of_their_thread(site, ebprofd):
         fetch(address + "/page")
     cpu = daemon.stop().folded()
     scripted = cpu.select(script_frames)
-    entries = ["<main> (site.rb)_[j]", "block in start_thread (server.rb)_[j]", "block in watch (utils.rb)_[j]",
-               "watch (utils.rb)_[j]", "block in watcher (utils.rb)_[j]", "block (2 levels) in watcher (utils.rb)_[j]"]
     assert cpu.share("[truncated]") <= 0.01, cpu.where("[truncated]")
-    assert rooted(scripted, *entries).total >= 0.99 * scripted.total > 100, {
+    assert rooted(scripted, *WEBRICK_ENTRIES).total >= 0.99 * scripted.total > 100, {
         script_frames(stack)[0] for stack in scripted.stacks}
 
 
@@ -194,7 +215,7 @@ def test_a_slow_dependency_is_the_first_finding(site, ebprofd):
     for _ in range(15):
         assert fetch(address + "/order") == b"plenty\n"
     finding = first_finding(daemon.stop().directory)
-    assert (finding["activity"], finding["site"]) == ("stalled", "block in ask_warehouse (site.rb)"), finding
+    assert (finding["activity"], finding["site"]) == ("stalled", "block in Object#ask_warehouse (site.rb)"), finding
 
 
 @pytest.mark.parametrize("ruby", [ruby for ruby in each_ruby.args[1] if release(ruby) < (3, 3)])
@@ -229,6 +250,19 @@ def test_the_table_agrees_with_the_header(ruby):
         "RUBY_FRAME_IS_C": "VM_FRAME_FLAG_CFRAME", "RUBY_FRAME_KIND_MASK": "VM_FRAME_MAGIC_MASK",
         "RUBY_FRAME_KIND_C_METHOD": "VM_FRAME_MAGIC_CFUNC", "RUBY_FRAME_KIND_DUMMY": "VM_FRAME_MAGIC_DUMMY",
     }
+    constants |= {"layout.singleton_object": "id__attached__", "layout.class_is_singleton": "RUBY_FL_SINGLETON"}
+    if release(ruby) == (3, 1):
+        fields |= {
+            "RUBY_CLASS_EXTENSION": ("struct RClass", "ptr"), "RUBY_EXTENSION_VARIABLES": ("rb_classext_t", "iv_tbl"),
+            "RUBY_TABLE_END": ("st_table", "entries_bound"), "RUBY_TABLE_ENTRIES": ("st_table", "entries"),
+        }
+    else:
+        fields |= {
+            "RUBY_THREAD_MACHINE": ("rb_thread_t", "vm"), "RUBY_MACHINE_SHAPES": ("rb_vm_t", "shape_list"),
+            "RUBY_SHAPE_NAME": ("rb_shape_t", "edge_name"), "RUBY_SHAPE_COUNT": ("rb_shape_t", "next_iv_index"),
+            "RUBY_SHAPE_PARENT": ("rb_shape_t", "parent_id"),
+        }
+        constants |= {"RUBY_SHAPE_BYTES": "sizeof(rb_shape_t)", "RUBY_CLASS_VARIABLES": "sizeof(struct RClass)"}
     [header] = Path(ask(ruby, "RbConfig::CONFIG['rubyarchhdrdir']")).glob("rb_mjit_min_header*.h")
     offsets = {name: f"__builtin_offsetof({', '.join(field)})" for name, field in fields.items()}
     assert_layout("runtime/ruby/version.h", f"ruby_versions[{release(ruby)[1] - 1}]", [header], offsets | constants)
