@@ -14,7 +14,7 @@ $(BUILD)/workloads/dotnet/%.dll: tests/workloads/runtimes/%.cs $(DOTNET_SDK)
 	DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1 $(DOTNET_SDK)/dotnet $(DOTNET_SDK)/sdk/*/Roslyn/bincore/csc.dll -nologo \
 		-optimize -out:$@ $$(printf -- '-r:%s ' $(DOTNET_SDK)/packs/Microsoft.*.App.Ref/*/ref/*/*.dll) $<
 
-.PHONY: dotnet-programs test-dotnet bench-dotnet
+.PHONY: dotnet-programs test-dotnet test-dotnet-vm bench-dotnet
 
 dotnet-programs: $(patsubst tests/workloads/runtimes/%.cs,$(BUILD)/workloads/dotnet/%.dll,$(wildcard tests/workloads/runtimes/*.cs))
 
@@ -27,3 +27,9 @@ test-runtimes: test-dotnet
 bench-dotnet: all dotnet-programs $(DOTNET_SDK) $(DOTNETS)
 	EBPROFD_BUILD=$(abspath $(BUILD)) EBPROFD_DOTNETS='$(abspath $(addsuffix /dotnet,$(DOTNET_SDK) $(filter-out $(DOTNET_SDK),$(DOTNETS))))' \
 		PYTHONPATH=tests/support $(PYTHON) tests/bench/entries.py $(BENCH_FLAGS)
+
+# A guest gets the runtime without its SDK.
+test-dotnet-vm: all dotnet-programs $(DOTNET_SDK)
+	mkdir -p $(BUILD)/dotnet
+	cp -a $(addprefix $(DOTNET_SDK)/,dotnet host shared) $(BUILD)/dotnet
+	$(PYTHON) tests/vm/vm.py run 6.1-amd64 --with dotnet 'python3 -m pytest tests/e2e/runtimes/test_containers.py -m guest -k dotnet'

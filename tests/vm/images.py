@@ -18,8 +18,8 @@ KERNELS = {
 PLAIN_PACKAGES = [
     "base-files", "base-passwd", "bash", "bpftool", "coreutils", "dash", "findutils", "g++", "gdb", "grep", "iproute2",
     "kmod", "libc-bin", "libc6-dev", "libcmocka-dev", "mawk", "mount", "nginx", "nodejs", "openjdk-17-jre-headless",
-    "openssl", "perl-base", "procps", "python3-pytest", "redis-server", "ripgrep", "sed", "strace", "util-linux", "wrk",
-    "xz-utils",
+    "openssl", "perl-base", "php8.2-cli", "procps", "python3-pytest", "redis-server", "ripgrep", "ruby", "sed",
+    "strace", "util-linux", "wrk", "xz-utils",
 ]
 SYSTEMD_PACKAGES = [
     "containerd", "containernetworking-plugins", "crun", "dbus", "iproute2", "iptables", "kmod", "openssl", "podman",
@@ -70,6 +70,7 @@ def sysroot(architecture: str) -> Path:
         for name in ("passwd", "group"):
             shutil.copy(root / f"usr/share/base-passwd/{name}.master", root / "etc" / name)
         (root / "usr/bin/awk").symlink_to("mawk")
+        (root / "usr/bin/php").symlink_to("php8.2")
         # The linker would follow an absolute link out to the host's own library.
         for link in root.glob("usr/lib/*-linux-gnu/*.so"):
             if link.is_symlink() and (target := link.readlink()).is_absolute():

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "runtime/dotnet/places.h"
 #include "runtime/dotnet/step.h"
+#include "runtime/dotnet/waiting.h"
 
 #define WORD sizeof(uint64_t)
 #define MAX_PUSHED_WORDS 2
@@ -14,6 +15,35 @@
 #define HURRY_INTERVAL_NS (10 * NS_PER_MS)
 #define HURRY_NS (250 * NS_PER_MS)
 #define YOUNG_NS (30 * NS_PER_SECOND)
+/* A wait that is missed is shorter than this interval, which grows with the time that the process has been watched. */
+#define CENSUSES_PER_AGE 8
+#define MIN_CENSUS_INTERVAL_NS (50 * NS_PER_MS)
+#define MAX_CENSUS_INTERVAL_NS (10 * NS_PER_SECOND)
+
+static void plan_tick(struct runtime_instance *instance)
+{
+	const struct dotnet_places *places = instance->state;
+	uint64_t now_ns = clock_monotonic_ns(), due_ns = instance->tick_ns ?: places->census_ns;
+
+	if (now_ns - places->learnt_ns < HURRY_NS && now_ns - places->attached_ns < YOUNG_NS)
+		due_ns = MIN(due_ns ?: FOREVER, now_ns + HURRY_INTERVAL_NS);
+	instance->tick_ns = due_ns;
+}
+
+static void tick(struct runtime_instance *instance)
+{
+	struct dotnet_places *places = instance->state;
+	if (!process_is_alive(instance->process))
+		return;
+
+	if (places->census_ns && places->census_ns <= clock_monotonic_ns()) {
+		dotnet_learn_waiting_methods(instance);
+
+		uint64_t now_ns = clock_monotonic_ns(), interval_ns = (now_ns - places->attached_ns) / CENSUSES_PER_AGE;
+		places->census_ns = now_ns + MIN(MAX(interval_ns, MIN_CENSUS_INTERVAL_NS), MAX_CENSUS_INTERVAL_NS);
+	}
+	plan_tick(instance);
+}
 
 static int recognize(struct object *object, struct problem *problem, void *ret_file)
 {
@@ -30,6 +60,7 @@ static int attach(struct runtime_instance *instance, const void *file, uint64_t 
 		(struct dotnet_places){ *(const struct dotnet_runtime *)file, .ranges = TABLE_OF(uint64_t, uint64_t) };
 	places->runtime.table += bias;
 	places->attached_ns = clock_monotonic_ns();
+	instance->tick_ns = places->census_ns = instance->options->snapshots ? places->attached_ns : 0;
 
 	struct dotnet_settings settings = { places->runtime.version.has_start_pointers };
 	runtime_publish(instance, places->runtime.table, &settings, sizeof(settings));
@@ -103,15 +134,6 @@ static enum unwind_step step(struct runtime_instance *instance, const struct run
 						      : UNWIND_STEP_DECLINED;
 }
 
-static void hurry(struct runtime_instance *instance)
-{
-	const struct dotnet_places *places = instance->state;
-	uint64_t now_ns = clock_monotonic_ns();
-
-	if (!instance->tick_ns && now_ns - places->learnt_ns < HURRY_NS && now_ns - places->attached_ns < YOUNG_NS)
-		instance->tick_ns = now_ns + HURRY_INTERVAL_NS;
-}
-
 static void give_name(UNUSED struct runtime_instance *instance, UNUSED const struct runtime_key *key, const void *name,
 		      struct runtime_namer *namer)
 {
@@ -145,7 +167,7 @@ static int name_frames(struct runtime_instance *instance, const struct runtime_s
 		if (err == -ENOENT ? runtime_stack_add_copy(ret, frame) : err)
 			return -ENOMEM;
 	}
-	hurry(instance);
+	plan_tick(instance);
 	return has_names;
 }
 
@@ -193,7 +215,7 @@ const struct runtime_ops dotnet_runtime = {
 	.name = give_name,
 	.advise = advise,
 	.reason_of_frames = reason_of_frames,
-	.tick = hurry,
+	.tick = tick,
 	.bytes = known_bytes,
 	.shed = forget,
 };

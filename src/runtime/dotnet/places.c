@@ -11,6 +11,7 @@
 #define MAX_LOOKUPS 512
 /* Where the runtime keeps all code that it makes, unless W^X is turned off. */
 #define OWN_CODE_PATH "/memfd:doublemapper"
+#define IMAGE_ENDING ".dll"
 
 struct dotnet_known {
 	struct dotnet_function function;
@@ -114,18 +115,14 @@ static int run_lookup(void *data)
 	return lookup->function.kind != DOTNET_CODE_UNKNOWN ? 0 : lookup->range ? -ESTALE : -ENOENT;
 }
 
-static int look_up(struct runtime_instance *instance, const struct runtime_sample *sample, uint64_t address,
+static int look_up(struct runtime_instance *instance, uint64_t address, bool only_methods,
 		   const struct dotnet_known **ret)
 {
 	const struct process *process = instance->process;
 	struct dotnet_places *places = instance->state;
 
-	if (TAKE_OR(places->sample_ns, sample->time_ns) != sample->time_ns)
-		places->lookups = 0;
 	if (!process_is_alive(process))
 		return -ESRCH;
-	if (++places->lookups > MAX_LOOKUPS)
-		return -E2BIG;
 
 	CLEANUP(free) struct lookup *lookup = malloc(sizeof(*lookup));
 	if (!lookup)
@@ -138,12 +135,30 @@ static int look_up(struct runtime_instance *instance, const struct runtime_sampl
 		&(struct target_job){ .pid = process->pid, .run = run_lookup, .abandon = free, .data = lookup });
 	if (err == -ETIMEDOUT)
 		lookup = NULL;
-	if (err)
-		return err;
+	if (err || (only_methods && !lookup->name[0]))
+		return err ?: -ENOENT;
 
 	places->learnt_ns = clock_monotonic_ns();
 	*ret = keep(places, lookup);
 	return *ret ? 0 : -ENOMEM;
+}
+
+bool dotnet_may_hold_methods(const struct mapping *mapping)
+{
+	return !mapping->path[0] || text_starts_with(mapping->path, OWN_CODE_PATH) ||
+	       text_ends_with(mapping->path, IMAGE_ENDING);
+}
+
+bool dotnet_places_have(const struct dotnet_places *places, uint64_t address)
+{
+	return recall(places, address);
+}
+
+void dotnet_places_learn(struct runtime_instance *instance, uint64_t address)
+{
+	const struct dotnet_known *known;
+
+	look_up(instance, address, true, &known);
 }
 
 /* A note that could not be filled in has only the word itself, which is one more than a caller's address. */
@@ -173,8 +188,12 @@ int dotnet_places_find(struct runtime_instance *instance, const struct runtime_s
 		return note->function.kind == DOTNET_CODE_UNKNOWN ? -ESTALE : 0;
 	}
 
-	const struct dotnet_known *known = recall(instance->state, address);
-	int err = known ? 0 : look_up(instance, sample, address, &known);
+	struct dotnet_places *places = instance->state;
+	if (TAKE_OR(places->sample_ns, sample->time_ns) != sample->time_ns)
+		places->lookups = 0;
+
+	const struct dotnet_known *known = recall(places, address);
+	int err = known ? 0 : ++places->lookups > MAX_LOOKUPS ? -E2BIG : look_up(instance, address, false, &known);
 	bool is_vouched = sample->sleeper_tid || (record && record->is_complete);
 	if (err == -ENOENT && is_vouched && text_starts_with(mapping->path, OWN_CODE_PATH)) {
 		*ret = (struct dotnet_place){ &helper, "" };
@@ -186,7 +205,8 @@ int dotnet_places_find(struct runtime_instance *instance, const struct runtime_s
 	/* Code that stays may have taken the place of a heap that was freed since the sample. It has not if the walker
 	 * found no such heap there, if it was there before, or if a file was: precompiled code is never collectible.
 	 * And nothing is freed while it is on the stack of a thread that still sleeps. */
-	bool was_permanent = is_vouched || known->since_ns <= sample->first_ns || text_ends_with(mapping->path, ".dll");
+	bool was_permanent =
+		is_vouched || known->since_ns <= sample->first_ns || text_ends_with(mapping->path, IMAGE_ENDING);
 	*ret = (struct dotnet_place){ &known->function, known->name };
 	return sample->sleeper_tid || (was_permanent && !known->function.is_freeable) ? 0 : -ESTALE;
 }

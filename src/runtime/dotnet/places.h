@@ -21,6 +21,8 @@ struct dotnet_places {
 	/* When the process was first seen, and when it was last read for new code. */
 	uint64_t attached_ns;
 	uint64_t learnt_ns;
+	/* When the waiting threads are next read; 0 for never. */
+	uint64_t census_ns;
 	/* Of the latest sample. */
 	uint64_t sample_ns;
 	size_t lookups;
@@ -36,6 +38,11 @@ struct dotnet_place {
  * and does not have that code. Any other error: it cannot be told. */
 int dotnet_places_find(struct runtime_instance *instance, const struct runtime_sample *sample, uint64_t address,
 		       const struct mapping *mapping, struct dotnet_place *ret);
+
+/* For reading ahead of the samples. The address must be of code that has run. */
+bool dotnet_may_hold_methods(const struct mapping *mapping);
+bool dotnet_places_have(const struct dotnet_places *places, uint64_t address);
+void dotnet_places_learn(struct runtime_instance *instance, uint64_t address);
 
 /* Frees all that can be read again. */
 void dotnet_places_forget(struct dotnet_places *places);

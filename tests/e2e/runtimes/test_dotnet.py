@@ -68,6 +68,14 @@ def test_a_sleeping_thread_has_the_frames_that_dotnet_gives(brewery, ebprofd):
     assert whole(waits).share("coreclr_execute_assembly", "System.Console.ReadLine_[j]", KERNEL) == 1, waits
 
 
+def test_a_wait_that_lasts_until_the_process_ends_is_named(brewery, ebprofd):
+    process = brewery("mature", 2)
+    daemon = ebprofd("--offcpu", "--no-running", "-p", process.pid)
+    process.send()
+    sleeping = daemon.finish().folded("offcpu").where("coreclr_execute_assembly", "Acme.Brewery.Mature_[j]")
+    assert whole(sleeping).weight("System.Threading.Thread.Sleep_[j]") >= 1.9e6, daemon.folded("offcpu")
+
+
 def made_frames(folded):
     """For each stack that runs through a method that was made: the way that it was called, and its name."""
     def tail(stack):

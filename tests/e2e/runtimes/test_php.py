@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 from scripts import (KERNEL, NATIVE, SCRIPTS, assert_layout, each, fetch, first_finding, functions, line_with, lines_of,
@@ -33,6 +34,7 @@ def play(php, spawn, ebprofd):
     return run
 
 
+@pytest.mark.guest
 @pytest.mark.parametrize("jit", [None, "tracing", "function"])
 @each_php
 def test_one_stack_runs_from_php_through_c_into_the_kernel(php, play, jit):
@@ -55,6 +57,7 @@ def test_one_stack_runs_from_php_through_c_into_the_kernel(php, play, jit):
     assert cpu.weight("Market\\Shop::restock (shop.php)_[j]", "file_get_contents (built-in)_[j]", NATIVE, KERNEL)
 
 
+@pytest.mark.guest
 @each_php
 def test_a_script_that_never_wakes_has_the_stack_of_debug_backtrace(php, spawn, ebprofd):
     shop = spawn(php, "-n", SHOP, "nested").ready()
@@ -145,6 +148,27 @@ def test_the_table_agrees_with_the_headers(php):
     offsets = {name: field(text) for name, text in fields.items()}
     assert_layout("runtime/php/version.h", f"php_layouts[{ask(php, 'PHP_MINOR_VERSION')}]",
                   ["php.h", "zend_generators.h"], offsets | constants, *flags)
+
+
+def library_of(php):
+    return Path(php).parents[1] / "lib/libphp.so"
+
+
+# No distribution that we test on packages such a build: see docs/scripts.md.
+if THREAD_SAFE := [php for php in each_php.args[1] if library_of(php).exists() and ask(php, "(int)PHP_ZTS") == "1"]:
+    @pytest.mark.parametrize("php", THREAD_SAFE)
+    def test_each_thread_of_a_server_has_its_own_script(php, spawn, ebprofd, compile_c):
+        flags = subprocess.check_output([f"{php}-config", "--includes"], text=True).split()
+        server = compile_c("server", SCRIPTS / "php_host.c", *flags, library_of(php),
+                           f"-Wl,-rpath,{library_of(php).parent}")
+        scripts = [f"function {name}() {{ for (;;) {work}; }} {name}();"
+                   for name, work in [("buy", "md5('a')"), ("sell", "sha1('a')"), ("doze", "sleep(600)")]]
+        process = spawn(server, *scripts).ready().ready().ready()
+        wall = ebprofd("--wall", "-F", 999, "--group-by", "tid", "-p", process.pid, 1).finish().folded("wall")
+
+        by_thread = {(stack[0], *functions(stack)[:2]) for stack in wall.where("serve", "zend_execute").stacks}
+        assert sorted(names for _, *names in by_thread) == [["{main}", name] for name in ["buy", "doze", "sell"]], wall
+        assert not wall.weight(re.compile(r"\[(missing|truncated).*")), wall
 
 
 @pytest.fixture

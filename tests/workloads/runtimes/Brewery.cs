@@ -119,10 +119,34 @@ public static class Brewery {
 			GC.Collect();
 	}
 
+	[MethodImpl(Apart)]
+	static void Mature() {
+		Thread.Sleep(TimeSpan.FromSeconds(seconds));
+		Process.GetCurrentProcess().Kill();
+	}
+
+	// Two threads take turns at a lock, which each holds while it sleeps.
+
+	static readonly object ledger = new();
+
+	[MethodImpl(Apart)]
+	static void Tally() {
+		for (var clock = Stopwatch.StartNew(); clock.Elapsed.TotalSeconds < seconds; Thread.Sleep(1))
+			lock (ledger)
+				Thread.Sleep(20);
+	}
+
 	public static void Main(string[] arguments) {
 		seconds = double.Parse(arguments[1], System.Globalization.CultureInfo.InvariantCulture);
 		if (arguments[0] == "trace") {
 			Größe();
+		} else if (arguments[0] == "mature") {
+			Cue();
+			Mature();
+		} else if (arguments[0] == "tally") {
+			Cue();
+			new Thread(Tally).Start();
+			Tally();
 		} else {
 			Cue();
 			seconds += Process.GetCurrentProcess().TotalProcessorTime.TotalSeconds;
