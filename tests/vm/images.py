@@ -18,9 +18,11 @@ KERNELS = {
 PLAIN_PACKAGES = [
     "base-files", "base-passwd", "bash", "bpftool", "coreutils", "dash", "findutils", "g++", "gdb", "grep", "iproute2",
     "kmod", "libc-bin", "libc6-dev", "libcmocka-dev", "mawk", "mount", "nginx", "nodejs", "openjdk-17-jre-headless",
-    "openssl", "perl-base", "php8.2-cli", "procps", "python3-pytest", "redis-server", "ripgrep", "ruby", "sed",
-    "strace", "util-linux", "wrk", "xz-utils",
+    "openssl", "perl-base", "procps", "python3-pytest", "redis-server", "ripgrep", "sed", "strace", "util-linux", "wrk",
+    "xz-utils",
 ]
+# For the tests of containers, whose code is the same on both processors.
+AMD64_PACKAGES = ["php8.2-cli", "ruby"]
 SYSTEMD_PACKAGES = [
     "containerd", "containernetworking-plugins", "crun", "dbus", "iproute2", "iptables", "kmod", "openssl", "podman",
     "procps", "python3-pytest", "runc", "systemd", "systemd-sysv", "xz-utils",
@@ -61,7 +63,8 @@ def kernel(version: str, architecture: str) -> Path:
 def sysroot(architecture: str) -> Path:
     """Debian with the libraries and their headers: to link against, and to boot. No package's scripts are run, so it
     takes neither root nor an emulator."""
-    packages = PLAIN_PACKAGES + libraries()
+    packages = sorted(PLAIN_PACKAGES + AMD64_PACKAGES) if architecture == "amd64" else PLAIN_PACKAGES
+    packages = packages + libraries()
 
     def fill(root: Path) -> None:
         archive = Archive(GUEST_RELEASE, architecture)
@@ -70,7 +73,6 @@ def sysroot(architecture: str) -> Path:
         for name in ("passwd", "group"):
             shutil.copy(root / f"usr/share/base-passwd/{name}.master", root / "etc" / name)
         (root / "usr/bin/awk").symlink_to("mawk")
-        (root / "usr/bin/php").symlink_to("php8.2")
         # The linker would follow an absolute link out to the host's own library.
         for link in root.glob("usr/lib/*-linux-gnu/*.so"):
             if link.is_symlink() and (target := link.readlink()).is_absolute():

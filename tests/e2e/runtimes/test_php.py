@@ -34,7 +34,6 @@ def play(php, spawn, ebprofd):
     return run
 
 
-@pytest.mark.guest
 @pytest.mark.parametrize("jit", [None, "tracing", "function"])
 @each_php
 def test_one_stack_runs_from_php_through_c_into_the_kernel(php, play, jit):
@@ -57,7 +56,6 @@ def test_one_stack_runs_from_php_through_c_into_the_kernel(php, play, jit):
     assert cpu.weight("Market\\Shop::restock (shop.php)_[j]", "file_get_contents (built-in)_[j]", NATIVE, KERNEL)
 
 
-@pytest.mark.guest
 @each_php
 def test_a_script_that_never_wakes_has_the_stack_of_debug_backtrace(php, spawn, ebprofd):
     shop = spawn(php, "-n", SHOP, "nested").ready()

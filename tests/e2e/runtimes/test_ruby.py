@@ -52,7 +52,6 @@ def before_exit(folded):
     return folded.without("do_exit_[k]")
 
 
-@pytest.mark.guest
 @pytest.mark.parametrize("flags", [[], ["--yjit"]], ids=["interpreted", "yjit"])
 @each_ruby
 def test_one_stack_runs_from_ruby_through_c_into_the_kernel(ruby, play, flags):
@@ -88,7 +87,6 @@ def stack_of_sleeper(ebprofd, pid):
     return stack
 
 
-@pytest.mark.guest
 @each_ruby
 def test_a_script_that_never_wakes_has_the_stack_of_caller(ruby, spawn, ebprofd):
     shop, own = waiting_shop(ruby, spawn)
@@ -117,7 +115,6 @@ def library_of(ruby):
     return Path(re.search(r"libruby\S+ => (\S+)", subprocess.check_output(["ldd", ruby], text=True))[1])
 
 
-@pytest.mark.guest
 @each_ruby
 def test_a_library_that_was_loaded_with_dlopen_gives_each_thread_its_frames(ruby, spawn, ebprofd, compile_c):
     server = compile_c("server", SCRIPTS / "ruby_host.c")
