@@ -3,6 +3,7 @@ not root. Its files are under /image, which the host does not have, and its thre
 
 A row's program says "ready", and is then sent a line. It must be in the guest: see tests/vm/images.py."""
 
+import platform
 import re
 import subprocess
 import time
@@ -61,7 +62,36 @@ ROWS = {
         "goroutines": [("runtime.goexit", "main.receiver", "main.takeJob", "[chan receive]")],
         "offcpu": [("runtime.main", "main.main", "os.(*File).Read", KERNEL)],
     }),
+    "php": Row(["php8.2", "-n", WORKLOADS / "shop.php", "nested"], {
+        "offcpu": [("_start", "{main} (shop.php)_[j]", "fgets (built-in)_[j]", KERNEL)],
+    }),
+    "php-busy": Row(["php8.2", "-n", WORKLOADS / "shop.php", "business", 0.3], {
+        "cpu": [("_start", "{main} (shop.php)_[j]", "Market\\Shop::sell (shop.php)_[j]")],
+    }),
+    "ruby": Row(["ruby", "--disable-gems", WORKLOADS / "shop.rb", "nested"], {
+        "offcpu": [("<main> (shop.rb)_[j]", "Object#nested (shop.rb)_[j]", "IO#gets (built-in)_[j]", KERNEL)],
+    }),
+    "ruby-busy": Row(["ruby", "--disable-gems", WORKLOADS / "shop.rb", "threads", 0.5], {
+        "cpu": [("Object#seller (shop.rb)_[j]",), ("Object#buyer (shop.rb)_[j]",)],
+    }),
+    "perl": Row(["perl", WORKLOADS / "shop.pl", "nested"], {
+        "offcpu": [("_start", "(main) (shop.pl)_[j]", "main::nested (shop.pl)_[j]", KERNEL)],
+    }),
+    "perl-busy": Row(["perl", WORKLOADS / "shop.pl", "business", 0.3], {
+        "cpu": [("_start", "(main) (shop.pl)_[j]", "Shop::sell (shop.pl)_[j]")],
+    }),
 }
+# Only the x86-64 guests have PHP and Ruby.
+ROWS = {name: row for name, row in ROWS.items() if platform.machine() == "x86_64" or not re.match("php|ruby", name)}
+# `make test-dotnet-vm` brings it. One method is precompiled, and the others are compiled at run time.
+if (BUILD / "dotnet").exists():
+    brewery = [BUILD / "dotnet/dotnet", BUILD / "workloads/dotnet/Brewery.dll"]
+    ROWS["dotnet"] = Row([*brewery, "trace", 0], {
+        "offcpu": [("coreclr_execute_assembly", "Acme.Brewery.Linger_[j]", "System.Console.ReadLine_[j]", KERNEL)],
+    })
+    ROWS["dotnet-busy"] = Row([*brewery, "churn", 1], {
+        "cpu": [("coreclr_execute_assembly", "Acme.Brewery.Run_[j]", re.compile("Made.*"), "Acme.Brewery.Stir_[j]")],
+    })
 
 
 def stacks_of(daemon, kind):
