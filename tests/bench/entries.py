@@ -30,11 +30,12 @@ def shares(daemon: Daemon, entries: Sequence[str]) -> Figures:
     """With no entries, any method may be a thread's first."""
     def reaches_entry(stack: Sequence[str]) -> bool:
         frames = script_frames(stack)
-        return not any(map(MARK.fullmatch, stack)) and (not frames or not entries or frames[0] in entries)
+        is_marked = any(frame[0] == "[" and MARK.fullmatch(frame) for frame in stack)
+        return not is_marked and (not frames or not entries or frames[0] in entries)
 
-    cpu = daemon.folded()
-    figures = {label: 100 * daemon.folded(kind).select(reaches_entry).total / daemon.folded(kind).total
-               for kind, label in KINDS.items()}
+    kinds = {label: daemon.folded(kind) for kind, label in KINDS.items()}
+    cpu = kinds[KINDS["cpu"]]
+    figures = {label: 100 * folded.select(reaches_entry).total / folded.total for label, folded in kinds.items()}
     return figures | {"samples": cpu.total, "with its frames, %": 100 * cpu.select(script_frames).total / cpu.total}
 
 

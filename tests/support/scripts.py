@@ -7,6 +7,7 @@ import re
 import subprocess
 import urllib.request
 from pathlib import Path
+from typing import Sequence
 
 import pytest
 from profiles import Folded
@@ -34,7 +35,7 @@ def wait_until_asleep(pid):
     wait_until(lambda: stat_fields(pid)[0] == "S", "the script to wait")
 
 
-def script_frames(stack):
+def script_frames(stack: Sequence[str]) -> list[str]:
     return [frame for frame in stack if frame.endswith("_[j]")]
 
 

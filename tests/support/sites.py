@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from scripts import SCRIPTS, fetch
-from support import BUILD, Process, free_port, wait_for_port, wait_until
+from support import BUILD, Cgroup, Process, free_port, wait_for_port, wait_until
 
 FPM_CONFIG = """[global]
 error_log = {folder}/fpm.log
@@ -32,7 +32,7 @@ WEBRICK_ENTRIES = ["<main> (site.rb)_[j]", "block in WEBrick::GenericServer#star
                    "WEBrick::Utils::TimeoutHandler#watch (utils.rb)_[j]"]
 
 
-def workers(cgroup):
+def workers(cgroup: Cgroup) -> list[str]:
     return (cgroup.path / "cgroup.procs").read_text().split()
 
 
