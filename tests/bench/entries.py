@@ -63,7 +63,7 @@ def ruby(seconds: float) -> Figures:
 
 def perl(seconds: float) -> Figures:
     module = subprocess.check_output(["perl", "-MConfig", "-e", "print $Config{privlibexp}"], text=True) + "/CPAN.pm"
-    return as_command(["perl", "/usr/bin/pod2man", *[module, os.devnull] * int(4 * seconds)], ["(main) (pod2man)_[j]"])
+    return as_command(["perl", "/usr/bin/pod2man", *[module, os.devnull] * int(2 * seconds)], ["(main) (pod2man)_[j]"])
 
 
 def web_service(dotnet: Path, seconds: float) -> Figures:
@@ -89,7 +89,7 @@ def main() -> None:
         for dotnet in DOTNETS for name, run in [("Kestrel", web_service), ("csc", compiler)]
     } or {"FPM behind nginx": php, "WEBrick": ruby, "pod2man": perl}
 
-    results = bench.compare({name: partial(run, bench.size(4, 2)) for name, run in programs.items()})
+    results = bench.compare({name: partial(run, bench.size(10, 5)) for name, run in programs.items()})
     for name in programs:
         for label in KINDS.values():
             bench.goal(f"{name}, short of the entry {label}", 100 - results.median(label, name), at_most=1)

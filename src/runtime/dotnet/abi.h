@@ -11,7 +11,9 @@
 
 /* The base of the process's settings is g_dacTable. */
 struct dotnet_settings {
+	/* As in struct dotnet_version. */
 	__u8 has_start_pointers;
+	__u8 dynamic_name;
 };
 
 enum dotnet_code {

@@ -28,7 +28,6 @@
 
 #define DOTNET_METHOD_KIND_MASK 0x7
 #define DOTNET_METHOD_IS_DYNAMIC 7
-#define DOTNET_DYNAMIC_METHOD_NAME 32
 
 struct dotnet_fragment {
 	__u64 next;

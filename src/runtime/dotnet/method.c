@@ -72,7 +72,7 @@ bool dotnet_method_name(struct target_reader *memory, const struct dotnet_versio
 		return false;
 	/* These have no class. Some are the runtime's own, such as IL_STUB_PInvoke. */
 	if ((head.flags & DOTNET_METHOD_KIND_MASK) == DOTNET_METHOD_IS_DYNAMIC)
-		return target_read_text(memory, target_read_word(memory, method + DOTNET_DYNAMIC_METHOD_NAME), ret,
+		return target_read_text(memory, target_read_word(memory, method + version->dynamic_name), ret,
 					DOTNET_NAME_BYTES);
 	if (!target_read(memory, method - head.words_into_chunk * WORD - sizeof(chunk), &chunk, sizeof(chunk)) ||
 	    !target_read(memory, chunk.class, &class, sizeof(class)))

@@ -62,7 +62,8 @@ static int attach(struct runtime_instance *instance, const void *file, uint64_t 
 	places->attached_ns = clock_monotonic_ns();
 	instance->tick_ns = places->census_ns = instance->options->snapshots ? places->attached_ns : 0;
 
-	struct dotnet_settings settings = { places->runtime.version.has_start_pointers };
+	struct dotnet_settings settings = { places->runtime.version.has_start_pointers,
+					    places->runtime.version.dynamic_name };
 	runtime_publish(instance, places->runtime.table, &settings, sizeof(settings));
 	return 0;
 }

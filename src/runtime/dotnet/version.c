@@ -10,9 +10,9 @@
 #define MAX_SEARCHED_BYTES (512 * KIB)
 
 static const struct dotnet_version versions[] = {
-	{ 8, true, false, 272, 1152, 120, 448 },
-	{ 9, false, false, 280, 984, 120, 448 },
-	{ 10, false, true, 216, 704, 128, 376 },
+	{ 8, true, false, 272, 1152, 120, 448, 24 },
+	{ 9, false, false, 280, 984, 120, 448, 32 },
+	{ 10, false, true, 216, 704, 128, 376, 32 },
 };
 
 /* 0 if it is not found. */

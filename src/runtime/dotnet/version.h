@@ -14,6 +14,7 @@ struct dotnet_version {
 	uint16_t module_precompiled; /* Module::m_pReadyToRunInfo */
 	uint16_t image_layout;       /* PEImage::m_pLayouts[IMAGE_LOADED] */
 	uint16_t entry_buckets;      /* of ReadyToRunInfo::m_entryPointToMethodDescMap */
+	uint8_t dynamic_name;        /* DynamicMethodDesc::m_pszMethodName */
 };
 
 struct dotnet_runtime {

@@ -177,12 +177,13 @@ __noinline __u64 dotnet_search_run(__u32 slot, __u64 offset, __u64 run)
 
 __noinline int dotnet_copy_method(__u32 slot, __u64 index, __u64 start, __u64 header)
 {
+	struct scratch *scratch = scratch_at(slot);
 	struct dotnet_note *note = dotnet_note_at(slot, index);
 	struct dotnet_function_entry entry;
 	struct dotnet_method method;
 	__u64 base = 0, name;
 	__u32 count;
-	if (!note || !DOTNET_READ(count, header + DOTNET_HEADER_FUNCTION_COUNT))
+	if (!scratch || !note || !DOTNET_READ(count, header + DOTNET_HEADER_FUNCTION_COUNT))
 		return 0;
 
 	struct dotnet_function *function = &note->function;
@@ -209,7 +210,7 @@ __noinline int dotnet_copy_method(__u32 slot, __u64 index, __u64 start, __u64 he
 	function->kind = DOTNET_CODE_METHOD;
 	if (DOTNET_READ(function->method, header + DOTNET_HEADER_METHOD) && DOTNET_READ(method, function->method) &&
 	    (method.flags & DOTNET_METHOD_KIND_MASK) == DOTNET_METHOD_IS_DYNAMIC &&
-	    DOTNET_READ(name, function->method + DOTNET_DYNAMIC_METHOD_NAME))
+	    DOTNET_READ(name, function->method + RUNTIME_DATA(scratch, struct dotnet_settings)->dynamic_name))
 		bpf_probe_read_user_str(note->name, sizeof(note->name), (void *)name);
 	return 0;
 }

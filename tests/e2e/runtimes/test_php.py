@@ -38,7 +38,8 @@ def play(php, spawn, ebprofd):
 @each_php
 def test_one_stack_runs_from_php_through_c_into_the_kernel(php, play, jit):
     cpu = play("business", seconds=0.8, flags=opcache(php, jit) if jit else []).folded()
-    cpu = cpu.select(lambda stack: not {"php_request_shutdown", "php_module_shutdown", "do_exit_[k]"} & set(stack))
+    ending = {"php_request_shutdown", "php_module_shutdown", "tsrm_shutdown", "do_exit_[k]"}
+    cpu = cpu.select(lambda stack: not ending & set(stack))
     assert rooted(cpu, MAIN).total >= 0.99 * cpu.total > 400, cpu.without(MAIN) + cpu.where("[truncated]")
 
     def chain(*names):

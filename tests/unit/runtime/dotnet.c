@@ -8,6 +8,7 @@
 
 #define LEVELS ((DOTNET_MAP_TOP_BIT - DOTNET_MAP_LOW_BIT) / DOTNET_MAP_LEVEL_BITS)
 #define CODE_BYTES 64
+#define NAME_OFFSET 32
 #define WORDS(bytes) ((bytes) / sizeof(uint64_t))
 
 static struct {
@@ -23,7 +24,7 @@ static struct {
 	struct dotnet_heap heap;
 	uint32_t starts;
 	uint64_t header[WORDS(DOTNET_HEADER_FUNCTIONS + sizeof(struct dotnet_function_entry))];
-	uint64_t method[WORDS(DOTNET_DYNAMIC_METHOD_NAME) + 1];
+	uint64_t method[WORDS(NAME_OFFSET) + 1];
 } model;
 
 static struct process process;
@@ -49,7 +50,7 @@ static void make_method(uint64_t base)
 	memcpy((char *)model.header + DOTNET_HEADER_FUNCTIONS, &entry, sizeof(entry));
 	memcpy(model.method, &(struct dotnet_method){ .flags = DOTNET_METHOD_IS_DYNAMIC },
 	       sizeof(struct dotnet_method));
-	model.method[WORDS(DOTNET_DYNAMIC_METHOD_NAME)] = address_of("Later");
+	model.method[WORDS(NAME_OFFSET)] = address_of("Later");
 }
 
 static int set_up(UNUSED void **state)
@@ -65,8 +66,8 @@ static int set_up(UNUSED void **state)
 	make_method(base);
 
 	process = (struct process){ .pid = getpid(), .until_ns = FOREVER };
-	places =
-		(struct dotnet_places){ { .table = address_of(&model.table) }, .ranges = TABLE_OF(uint64_t, uint64_t) };
+	places = (struct dotnet_places){ { { .dynamic_name = NAME_OFFSET }, address_of(&model.table) },
+					 .ranges = TABLE_OF(uint64_t, uint64_t) };
 	instance = (struct runtime_instance){ RUNTIME_DOTNET, &process, &options, .state = &places };
 	return target_io_new(NULL, &options.io);
 }
@@ -128,7 +129,7 @@ static void freeable_code_is_read_late_only_for_a_sleeper(UNUSED void **state)
 	assert_string_equal(name_with_head(true), "none");
 	assert_string_equal(name_at((struct runtime_sample){ .sleeper_tid = 1 }), "Later");
 
-	model.method[WORDS(DOTNET_DYNAMIC_METHOD_NAME)] = address_of("Last");
+	model.method[WORDS(NAME_OFFSET)] = address_of("Last");
 	assert_string_equal(name_at((struct runtime_sample){ .sleeper_tid = 1 }), "Last");
 }
 
