@@ -174,7 +174,11 @@ def test_no_name_is_wrong_while_code_is_freed_and_the_heap_compacted(play):
 
     assert all(len(set(numbers(stack))) == 1 for stack in made.stacks), made
     assert len({numbers(stack)[0] for stack in made.stacks}) > 20
-    assert {name for stack in made.stacks for name in bare(functions(stack)) if not re.search(r"_\d+$", name)} <= {
+    # While the table of symbols is being moved, `compact` itself may be shown as having no name.
+    nameless = built_in(r"\[unknown\]")
+    assert made.share(nameless) < 0.1
+    named = made.without(nameless)
+    assert {name for stack in named.stacks for name in bare(functions(stack)) if not re.search(r"_\d+$", name)} <= {
         "<main>", "churn", "repeat", "block in churn", "count_up", "compact"}
     assert rooted(cpu, MAIN).total >= 0.9 * cpu.total, cpu.without(MAIN)
 
