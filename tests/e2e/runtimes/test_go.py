@@ -82,6 +82,6 @@ def test_the_daemon_names_inlines_and_lines_and_goes_through_cgo(ebprofd, spawn,
     if "cgo" in variant:
         in_c = folded.where(re.compile(r"runtime\.asmcgocall .*"))
         assert in_c.share(at("main.main", "\t\tforeign()"), re.compile(r"main\._Cfunc_spin_in_c .*")) > 0.9, in_c
-        # Until then they may be cut short, but must say so.
-        early = learning.where(re.compile(r"spin_in_c.*"))
+        # Until then they may be cut short, but must say so. Newer Go exports no name for the function in C.
+        early = learning.where(re.compile(r"spin_in_c.*|\[gopher\+.*"))
         assert early.total and not early.without("[truncated]").without(re.compile(r"main\.main .*")).total, early

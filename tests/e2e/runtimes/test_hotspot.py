@@ -202,8 +202,8 @@ def own_waits(daemon):
 
 
 def collector(java, name):
-    """Java 8 has no ZGC, and only some builds of it have Shenandoah."""
-    name = "ConcMarkSweep" if java.version == 8 and name in ("Z", "Shenandoah") else name
+    """Older releases have CMS in place of these."""
+    name = "ConcMarkSweep" if java.version < {"Z": 11, "Shenandoah": 12}.get(name, 0) else name
     return ["-XX:+UnlockExperimentalVMOptions", f"-XX:+Use{name}GC"]
 
 
