@@ -1,8 +1,10 @@
 #include "profile/frame.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #define SUFFIX_LENGTH 4
+#define METHOD_REASON "[sync."
 
 static const char *const suffixes[FRAME_TYPE_COUNT] = {
 	[FRAME_USER] = "", [FRAME_KERNEL] = "_[k]", [FRAME_JIT] = "_[j]", [FRAME_INLINED] = "_[i]", [FRAME_MARKER] = "",
@@ -21,6 +23,10 @@ static bool equals(const char *text, size_t length, const char *word)
 /* Brackets also stand around a module, as in "[libc.so.6]", "[vdso]" and "[app+0x1a40]". */
 static bool is_code_in_brackets(const char *text, size_t length)
 {
+	/* But some reasons for a wait are a method's name, such as "[sync.Mutex.Lock]". */
+	if (length > strlen(METHOD_REASON) && !memcmp(text, METHOD_REASON, strlen(METHOD_REASON)) &&
+	    isupper((unsigned char)text[strlen(METHOD_REASON)]))
+		return false;
 	return equals(text, length, "[unknown]") || equals(text, length, "[vdso]") || memmem(text, length, "+0x", 3) ||
 	       (memchr(text, '.', length) && !memchr(text, ' ', length));
 }

@@ -45,7 +45,8 @@ def record(ebprofd, process, *options, seconds=0.5):
 
 
 def site(frames, reason):
-    return (*(match[0] for frame in frames if (match := OWN_FUNCTION.match(frame))), reason)
+    matches = (OWN_FUNCTION.match(frame.removesuffix("_[i]")) for frame in frames)
+    return (*(match[0] for match in matches if match), reason)
 
 
 def sites_of_dump(dump):
@@ -101,6 +102,12 @@ def test_what_is_slow_is_the_first_finding_unasked(ebprofd, spawn, depot, scene,
 
     assert (first["site"], first["reason"], first["object"]) == (*wanted[:2], wanted[2] and wanted[2].format(peer))
     assert first["activity"] == "stalled" and wanted[0] in daemon.log and "waits are missing" not in daemon.log
+
+
+def test_a_reason_that_is_a_methods_name_is_no_site(tmp_path):
+    (tmp_path / "waits.folded").write_text("main.post;sync.(*Mutex).Lock;runtime.gopark;[sync.Mutex.Lock] 700\n")
+    report = subprocess.check_output([EBPROF, "explain", tmp_path / "waits.folded", "--kind", "goroutines", "--json"])
+    assert [(each["site"], each["reason"]) for each in json.loads(report)["findings"]] == [("main.post", "lock")]
 
 
 def test_the_summary_says_when_goroutines_were_not_recorded(ebprofd, spawn, depot):
