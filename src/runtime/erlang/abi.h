@@ -12,7 +12,7 @@ enum erlang_head_flag {
 	ERLANG_IS_DIRTY = 1 << 0,
 	/* The scheduler runs no process. */
 	ERLANG_IS_SCHEDULING = 1 << 1,
-	/* `stack` was looked for among what C code had saved. Only unwinding that code can confirm it. */
+	/* Only unwinding the C code can confirm `stack`. */
 	ERLANG_STACK_IS_UNSURE = 1 << 2,
 	ERLANG_HAS_LEAF = 1 << 3,
 };

@@ -137,7 +137,9 @@ SCRIPT_PART int erlang_follow_arm(struct script_walk *walk)
 	if (fp != head->registers)
 		return ERLANG_RETURN_UNKNOWN;
 
-	/* If nothing was called, the link is left from an earlier call. */
+	/* If nothing was called, the link is left from an earlier call. If a stub made the call, this is the wrong code
+	 * to ask, but x20 is right at every call, and so unwinding can check any answer. */
+	head->flags |= ERLANG_STACK_IS_UNSURE;
 	int result = erlang_read_arm_return(walk, scan->leaves[3] + 1);
 	bool is_live = erlang_is_on_stack(head, process->thread.erlang_stack) && process->thread.sp == head->registers;
 	return is_live ? ERLANG_RETURN_TO_SAVED : result;
