@@ -86,8 +86,8 @@ def test_a_compiled_regular_expression_has_its_callers(play):
 
 @each_php
 def test_a_deep_stack_is_whole_or_marked(play):
-    # Each walk of such a stack takes about a millisecond, so at the usual rate the script would hardly get on.
-    cpu = play("deep", "--cpu", "-F", 199, seconds=0.6).folded().where("Market\\count_up (shop.php)_[j]")
+    # On a busy machine this ends only because slow walks are paced.
+    cpu = play("deep", seconds=1).folded().where("Market\\count_up (shop.php)_[j]")
     whole, cut = rooted(cpu, MAIN), cpu.where("[truncated]", "[missing PHP frames]")
     assert whole.total and cut.total and whole.total + cut.total == cpu.total
     assert {functions(stack).count("Market\\descend") for stack in whole.stacks} == {501}
