@@ -85,7 +85,9 @@ install_files() {
 
 remove_files() {
 	if [ -z "$root" ] && [ -d /run/systemd/system ] && [ -e "$prefix/bin/ebprofd" ]; then
-		systemctl --quiet disable --now ebprofd.service ebprof-serve.service ebprof-push.service
+		# Stopped first: to disable a unit that was linked from another prefix makes systemd forget it.
+		systemctl stop ebprofd.service ebprof-serve.service ebprof-push.service
+		systemctl --quiet disable ebprofd.service ebprof-serve.service ebprof-push.service
 	fi
 	for file in $files; do
 		[ "${file%%/*}" = etc ] || rm -f "$root$prefix/$file"
