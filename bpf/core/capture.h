@@ -166,7 +166,7 @@ __noinline int send_record(__u32 slot, int is_urgent)
 
 /* In the order that struct stack_record gives. */
 static __always_inline void append_stacks(void *context, struct scratch *scratch, __u32 slot, bool copies,
-					  void *walkers)
+					  void *walkers, struct thread *thread)
 {
 	struct stack_record *record = &scratch->record;
 
@@ -186,7 +186,7 @@ static __always_inline void append_stacks(void *context, struct scratch *scratch
 	if (!copies)
 		return;
 
-	run_walker(context, walkers, record->runtime, slot);
+	run_walker_paced(context, walkers, scratch, slot, thread);
 	stack_copy(slot);
 	other_stacks_copy(slot);
 }
@@ -239,7 +239,8 @@ static __always_inline bool capture(void *context, struct scratch *scratch, enum
 
 	if (!is_kept) {
 		if (!(how & CAPTURE_NO_STACK))
-			append_stacks(context, scratch, slot, copies, walkers_of(slot, how & CAPTURE_IN_SWITCH));
+			append_stacks(context, scratch, slot, copies, walkers_of(slot, how & CAPTURE_IN_SWITCH),
+				      thread);
 		details_append(slot);
 		is_kept = send_record(slot, is_first);
 		if (is_kept && is_first)

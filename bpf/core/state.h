@@ -102,6 +102,9 @@ struct thread {
 	__u64 cpu_clock_start;
 	/* The last cut for which that clock has been reported. */
 	__u64 cpu_clock_cut_ns;
+	/* How many walks of its runtime's frames in a row were slow, and when on its CPU clock the next may begin. */
+	__u32 slow_walks;
+	__u64 next_walk_ns;
 
 	__u8 lock_type;
 	__u64 lock_address;

@@ -56,3 +56,30 @@ static __always_inline void run_walker(void *context, void *walkers, __u32 runti
 	(void)slot;
 	call_walker(context, walkers, runtime);
 }
+
+/* The sizes and the number keep a mere pause of the CPU from counting. */
+#define SLOW_WALK_NS 1000000
+#define LARGE_RECORD_BYTES 4096
+#define LARGE_STACK_BYTES (8 * STACK_PART_BYTES)
+#define SLOW_WALKS_BEFORE_RESTS 4
+
+/* A walk that outlasts a time slice gets its thread preempted, and the resume would walk again, for ever. So between
+ * slow walks a thread must run for as long on its own. Its stacks meanwhile are marked. `thread` may be NULL. */
+static __always_inline void run_walker_paced(void *context, void *walkers, struct scratch *scratch, __u32 slot,
+					     struct thread *thread)
+{
+	const struct stack_record *record = &scratch->record;
+
+	if (!record->runtime || (thread && bpf_get_current_task_btf()->se.sum_exec_runtime < thread->next_walk_ns))
+		return;
+	run_walker(context, walkers, record->runtime, slot);
+	if (!thread)
+		return;
+
+	bool is_large = record->runtime_bytes > LARGE_RECORD_BYTES ||
+			scratch->copy_end - record->stack_address > LARGE_STACK_BYTES;
+	__u64 spent_ns = is_large ? bpf_ktime_get_ns() - record->time_ns : 0;
+	thread->slow_walks = spent_ns > SLOW_WALK_NS ? thread->slow_walks + 1 : 0;
+	if (thread->slow_walks >= SLOW_WALKS_BEFORE_RESTS)
+		thread->next_walk_ns = bpf_get_current_task_btf()->se.sum_exec_runtime + 2 * spent_ns;
+}

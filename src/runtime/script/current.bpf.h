@@ -7,9 +7,6 @@
 /* A thread has no state at the start of its life. One that still has none after so many walks is searched seldom. */
 #define SCRIPT_EAGER_SEARCHES 16
 #define SCRIPT_WALKS_PER_SEARCH 128
-/* A walk is slow if it passes both. The size keeps a mere pause of the CPU from counting. */
-#define SCRIPT_SLOW_WALK_NS 1000000
-#define SCRIPT_SLOW_WALK_BYTES 4096
 
 /* By thread ID. All of it is only a hint. */
 struct script_bookmark {
@@ -18,9 +15,6 @@ struct script_bookmark {
 	__u32 search_step;
 	/* Where the last search in the process of this ID ended. */
 	__u32 search_step_of_process;
-	/* After a slow walk: whose it was, and the time on that thread's CPU clock at which the next may begin. */
-	__u64 resting_tid;
-	__u64 rests_until_ns;
 };
 
 struct {
@@ -61,24 +55,6 @@ static __always_inline bool script_find_own_state(struct script_walk *walk, stru
 	return true;
 }
 
-/* A walk that outlasts a time slice gets its thread preempted, and the resume would walk again, for ever. So after a
- * slow walk the thread must run for as long on its own. Its stacks until then are marked. */
-static __always_inline int script_write_paced(struct script_walk *walk, struct task_struct *task)
-{
-	struct script_bookmark *own = script_bookmark_of(task->pid);
-	if (!own || (own->resting_tid == (__u64)task->pid && task->se.sum_exec_runtime < own->rests_until_ns))
-		return 0;
-
-	__u64 start_ns = bpf_ktime_get_ns();
-	int bytes = script_write_record(walk);
-	__u64 spent_ns = bytes > SCRIPT_SLOW_WALK_BYTES ? bpf_ktime_get_ns() - start_ns : 0;
-	if (spent_ns > SCRIPT_SLOW_WALK_NS) {
-		own->resting_tid = task->pid;
-		own->rests_until_ns = task->se.sum_exec_runtime + 2 * spent_ns;
-	}
-	return bytes;
-}
-
 static __always_inline int script_walk_current(__u32 slot)
 {
 	struct scratch *scratch = scratch_at(slot);
@@ -92,5 +68,5 @@ static __always_inline int script_walk_current(__u32 slot)
 	walk->base = scratch->config.base;
 	walk->context = slot;
 	walk->thread_pointer = thread_pointer(task);
-	return script_find_shared_state(walk) || script_find_own_state(walk, task) ? script_write_paced(walk, task) : 0;
+	return script_find_shared_state(walk) || script_find_own_state(walk, task) ? script_write_record(walk) : 0;
 }
