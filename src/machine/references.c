@@ -63,13 +63,12 @@ static uint64_t decode_arm64(const uint8_t *bytes, uint64_t address, uint64_t pa
 	return unit && page ? (page << ARM_PAGE_BITS) + ARM_OFFSET(word) * unit : 0;
 }
 
-struct references references_find(const struct machine *machine, struct code code)
+void references_add(const struct machine *machine, struct code code, struct references *found)
 {
-	struct references found = { 0 };
 	uint64_t pages[ARM_REGISTERS] = { 0 };
 	struct instruction instruction;
 
-	for (size_t at = 0; at < code.after && found.count < REFERENCES_MAX; at += instruction.size) {
+	for (size_t at = 0; at < code.after && found->count < REFERENCES_MAX; at += instruction.size) {
 		struct code here = { code.bytes + at, code.before + at, code.after - at, code.address + at };
 		if (!machine->decode || !machine->decode(here, &instruction))
 			break;
@@ -77,9 +76,8 @@ struct references references_find(const struct machine *machine, struct code cod
 		uint64_t address = machine->has_link_register ? decode_arm64(here.bytes, here.address, pages)
 							      : decode_x86(here.bytes, instruction.size, here.address);
 		if (address)
-			found.addresses[found.count++] = address;
-		if (instruction.flow == FLOW_CALL && !found.first_call)
-			found.first_call = instruction.target;
+			found->addresses[found->count++] = address;
+		if (instruction.flow == FLOW_CALL && !found->first_call)
+			found->first_call = instruction.target;
 	}
-	return found;
 }

@@ -3,7 +3,7 @@
 
 #include "machine/machine.h"
 
-#define REFERENCES_MAX 64
+#define REFERENCES_MAX 96
 
 struct references {
 	/* In the order of the code. Each is a variable's address, or that of a pointer to it. */
@@ -13,5 +13,13 @@ struct references {
 	uint64_t first_call;
 };
 
-/* In all the instructions from there on, which may be more than one function's. For x86-64 and arm64. */
-struct references references_find(const struct machine *machine, struct code code);
+/* Adds those in all the instructions from there on, which may be more than one function's. For x86-64 and arm64. */
+void references_add(const struct machine *machine, struct code code, struct references *found);
+
+static inline struct references references_find(const struct machine *machine, struct code code)
+{
+	struct references found = { 0 };
+
+	references_add(machine, code, &found);
+	return found;
+}

@@ -2,15 +2,8 @@
  * are found among the addresses that its functions refer to. */
 #pragma once
 
-#include "base/reader.h"
+#include "machine/references.h"
 #include "object/object.h"
-
-#define GO_MAX_REFERENCES 96
-
-struct go_references {
-	size_t count;
-	uint64_t addresses[GO_MAX_REFERENCES];
-};
 
 /* Methods whose receiver says whom a goroutine waits for. */
 enum go_method {
@@ -25,8 +18,8 @@ enum go_method {
 struct go_file {
 	/* Among these are the list of all goroutines and the type of its items; and the table of reasons for waiting.
 	 */
-	struct go_references of_list;
-	struct go_references of_reasons;
+	struct references of_list;
+	struct references of_reasons;
 	/* Some address in its code. */
 	uint64_t code;
 	/* Zeroes for those that the program lacks. */
@@ -35,6 +28,3 @@ struct go_file {
 
 /* -ENOENT if it is not Go's, and -ENOTSUP if its goroutines cannot be read. */
 int go_file_read(struct object *object, struct problem *problem, struct go_file *ret);
-
-/* Adds the addresses that some code, at `address`, refers to. A few may be false. */
-void go_find_references(struct reader code, uint64_t address, uint16_t machine, struct go_references *references);

@@ -29,7 +29,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct memory memory = { { .read = read_target }, data, size };
-	struct go_file file = { .of_list = { 2, { 0, 64 } }, .of_reasons = { 1, { 128 } } };
+	struct go_file file = { .of_list = { { 0, 64 }, 2 }, .of_reasons = { { 128 }, 1 } };
 	struct go_layout layout;
 	go_stack_bytes stacks = { 0 };
 	if (!size)
@@ -49,6 +49,5 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	for (enum go_method method = 0; method < GO_METHOD_COUNT; method++)
 		if (strlen(go_peer_read(&memory.reader, method, 0).text) >= GO_PEER_BYTES)
 			abort();
-	go_find_references(reader_of(data, size), 0, data[0] & 1 ? EM_AARCH64 : EM_X86_64, &file.of_list);
 	return 0;
 }

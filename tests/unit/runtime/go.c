@@ -102,10 +102,13 @@ TEST(references_are_found_before_and_after_the_code)
 	/* adrp x27, +1 page; ldr x0, [x27, #16]; adrp x4, -1 page; add x4, x4, #0x20 */
 	static const uint32_t arm64[] = { 0xb000001b, 0xf9400b60, 0xf0ffffe4, 0x91008084 };
 	static const uint64_t wanted[] = { 0x5147, 0x503f, 0x6010, 0x4020 };
-	struct go_references found = { 0 };
+	struct references found = { 0 };
 
-	go_find_references(reader_of(x86, sizeof(x86)), 0x5040, EM_X86_64, &found);
-	go_find_references(reader_of(arm64, sizeof(arm64)), 0x5040, EM_AARCH64, &found);
+	/* A build for arm64 cannot decode x86-64. */
+	if (machine_of_host()->id != EM_X86_64)
+		skip();
+	references_add(machine_find(EM_X86_64, true), (struct code){ x86, 0, sizeof(x86), 0x5040 }, &found);
+	references_add(&machine_arm64, (struct code){ (const uint8_t *)arm64, 0, sizeof(arm64), 0x5040 }, &found);
 	assert_int_equal(found.count, LENGTH(wanted));
 	assert_memory_equal(found.addresses, wanted, sizeof(wanted));
 }
