@@ -55,7 +55,7 @@ ROWS = {
     "node": Row(["node", WORKLOADS / "kitchen.js", "asleep", 0], {
         "offcpu": [("_start", "<anonymous> (kitchen.js:1)_[j]", "waitForEver (kitchen.js)_[j]", KERNEL)],
     }),
-    "node-busy": Row(["node", WORKLOADS / "kitchen.js", "helpers", 0.2], {
+    "node-busy": Row(["node", WORKLOADS / "kitchen.js", "helpers", 1], {
         "cpu": [(either("repeat (kitchen.js)"), either("baker (baker.js)"), either("knead (kitchen.js)"))],
     }),
     "go": Row([BUILD / "workloads/depot", "crowd", 100], {
@@ -125,6 +125,9 @@ def test_a_runtime_in_a_container_has_its_frames(name, is_older, spawn, ebprofd,
     container = container or contain()
     assert_contained(cgroup)
     daemon.catch_up()
+    # A program's first moments, before its runtime's walker is loaded, have the mark.
+    daemon.cut()
+    starting = {kind: stacks_of(daemon, kind) for kind in wanted}
     container.send()
 
     for _ in range(MAX_WINDOWS):
@@ -137,5 +140,7 @@ def test_a_runtime_in_a_container_has_its_frames(name, is_older, spawn, ebprofd,
             break
 
     assert not lacking, found
-    for folded in found.values():
-        assert folded.select(is_whole).total >= 0.9 * folded.total, folded.select(lambda stack: not is_whole(stack))
+    for kind, folded in found.items():
+        whole = folded.select(is_whole).total - starting[kind].select(is_whole).total
+        total = folded.total - starting[kind].total
+        assert whole >= 0.9 * total, folded.select(lambda stack: not is_whole(stack))
