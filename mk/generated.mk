@@ -1,6 +1,6 @@
 # Source that is made at build time: the BPF skeleton, protobuf's packers, and the web assets.
 
-# The BPF object is built with clang and embedded in the daemon as a skeleton.
+# The BPF object is built with clang and embedded in the daemon, packed, beside its skeleton.
 BPF_ARCH := $(if $(filter aarch64,$(ARCH)),arm64,x86)
 # The BPF target has no system headers of its own, and needs only the kernel's portable ones.
 BPF_INCLUDES = $(shell $(CC) -v -E -x c - </dev/null 2>&1 | sed -n '/^\#include <\.\.\.>/,/^End of/s/^ \(\/.*\)/-idirafter \1/p')
@@ -28,20 +28,30 @@ $(BUILD)/bpf/walkers/%.unlinked.o: bpf/walker.bpf.c src/runtime/%/walker.bpf.h
 $(BUILD)/bpf/%.o: $(BUILD)/bpf/%.unlinked.o
 	$(BPFTOOL) gen object $@ $<
 
-GENERATED_HEADERS += $(BUILD)/generated/walker_objects.inc
+GENERATED_HEADERS += $(addprefix $(BUILD)/generated/,walker_objects.inc main_object.inc)
 
-# A walker is unpacked only when its runtime is seen.
-$(BUILD)/generated/walker_objects.inc: $(WALKERS:%=$(BUILD)/bpf/walkers/%.o) mk/generated.mk
+# For each object NAME.o, the array NAME_packed and the size NAME_bytes that it unpacks to.
+define pack_objects
 	mkdir -p $(@D)
-	for name in $(WALKERS); do \
+	for object in $(filter %.o,$^); do \
+		name=$$(basename $$object .o); \
 		echo "static const unsigned char $${name}_packed[] = {"; \
-		gzip -9 -n <$(BUILD)/bpf/walkers/$$name.o | od -An -v -tu1 | sed 's/[0-9][0-9]*/&,/g'; \
-		echo "}; enum { $${name}_bytes = $$(wc -c <$(BUILD)/bpf/walkers/$$name.o) };"; \
+		gzip -9 -n <$$object | od -An -v -tu1 | sed 's/[0-9][0-9]*/&,/g'; \
+		echo "}; enum { $${name}_bytes = $$(wc -c <$$object) };"; \
 	done >$@
+endef
 
-$(SKELETON): $(BUILD)/bpf/ebprofd.o
+$(BUILD)/generated/walker_objects.inc: $(WALKERS:%=$(BUILD)/bpf/walkers/%.o) mk/generated.mk
+	$(pack_objects)
+
+$(BUILD)/generated/main_object.inc: $(BUILD)/bpf/ebprofd.o mk/generated.mk
+	$(pack_objects)
+
+# The skeleton's own copy of the object is not packed, so it is left unused.
+$(SKELETON): $(BUILD)/bpf/ebprofd.o mk/generated.mk
 	mkdir -p $(@D)
 	$(BPFTOOL) gen skeleton $< name ebprofd_bpf >$@
+	sed -i '/s->data = .*elf_bytes/d' $@
 
 # The messages of pprof and of Pyroscope are packed and unpacked by code that protobuf-c generates.
 PROTOC_C ?= protoc-c

@@ -29,8 +29,6 @@ struct programs {
 	int excerpt_fd;
 	char excerpt_path[sizeof("/proc/self/fd/2147483647")];
 	bool can_call_walkers;
-	/* If it cannot: the object without that call. */
-	void *own_object;
 	bool has_tried_walker[RUNTIME_COUNT];
 };
 

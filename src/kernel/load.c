@@ -1,6 +1,7 @@
 #include "kernel/load.h"
 
 #include <errno.h>
+#include <libdeflate.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -9,6 +10,8 @@
 #include "kernel/types.h"
 #include "kernel/uprobe_link.h"
 #include "kernel/wait_calls.h"
+
+#include "main_object.inc"
 
 #define FDINFO_BYTES 512
 
@@ -142,21 +145,31 @@ static int write_excerpt(int fd, const struct btf *kernel, const struct bpf_obje
 	return bytes && write(fd, bytes, size) == (ssize_t)size ? 0 : -ENOMEM;
 }
 
-/* As ebprofd_bpf__open_opts(), with the object that this kernel can take. */
-static struct ebprofd_bpf *open_skeleton(struct programs *programs, const struct bpf_object_open_opts *options)
+void *load_unpack(const void *packed, size_t packed_size, size_t size)
 {
-	struct ebprofd_bpf *skeleton = calloc(1, sizeof(*skeleton));
-	int err = skeleton ? ebprofd_bpf__create_skeleton(skeleton) : -ENOMEM;
+	struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+	CLEANUP(free) void *bytes = malloc(size);
+	bool is_done =
+		inflater && bytes && !libdeflate_gzip_decompress(inflater, packed, packed_size, bytes, size, NULL);
 
-	if (!err && !programs->can_call_walkers) {
-		free(programs->own_object);
-		programs->own_object =
-			walkers_copy_without_calls(skeleton->skeleton->data, skeleton->skeleton->data_sz);
-		skeleton->skeleton->data = programs->own_object;
-		err = programs->own_object ? 0 : -ENOMEM;
-	}
-	if (!err)
+	libdeflate_free_decompressor(inflater);
+	return is_done ? TAKE(bytes) : NULL;
+}
+
+/* As ebprofd_bpf__open_opts(), with the object that this kernel can take. libbpf copies what it needs of that. */
+static struct ebprofd_bpf *open_skeleton(const struct programs *programs, const struct bpf_object_open_opts *options)
+{
+	CLEANUP(free) void *object = load_unpack(ebprofd_packed, sizeof(ebprofd_packed), ebprofd_bytes);
+	struct ebprofd_bpf *skeleton = calloc(1, sizeof(*skeleton));
+	int err = object && skeleton ? ebprofd_bpf__create_skeleton(skeleton) : -ENOMEM;
+
+	if (!err && !programs->can_call_walkers)
+		walkers_remove_calls(object, ebprofd_bytes);
+	if (!err) {
+		skeleton->skeleton->data = object;
+		skeleton->skeleton->data_sz = ebprofd_bytes;
 		err = bpf_object__open_skeleton(skeleton->skeleton, options);
+	}
 	if (!err)
 		return skeleton;
 

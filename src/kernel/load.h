@@ -10,5 +10,8 @@ uint64_t load_map_bytes(const struct bpf_map *map);
 
 /* Whether a program may have both tail calls and functions: not without the JIT, nor on arm64 before Linux 6.0. */
 bool walkers_can_be_called(void);
-/* The kernel refuses even a tail call that is never reached. NULL without memory. */
-void *walkers_copy_without_calls(const void *object, size_t size);
+/* The kernel refuses even a tail call that is never reached. */
+void walkers_remove_calls(void *object, size_t size);
+
+/* A BPF object, from the form in which the program holds it. The caller frees it. NULL without memory. */
+void *load_unpack(const void *packed, size_t packed_size, size_t size);

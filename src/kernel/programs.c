@@ -80,7 +80,6 @@ void programs_free(struct programs *programs)
 	bpf_link__destroy(programs->listing);
 	ebprofd_bpf__destroy(programs->skeleton);
 	close_cleanup(&programs->excerpt_fd);
-	free(programs->own_object);
 	for (size_t slot = 0; slot < WINDOW_SLOTS; slot++) {
 		close_cleanup(&programs->stack_maps[slot]);
 		close_cleanup(&programs->count_maps[slot]);

@@ -1,5 +1,4 @@
 /* Loads a runtime's walker into the running programs; see abi/walkers.h. */
-#include <libdeflate.h>
 #include <string.h>
 
 #include "abi/walkers.h"
@@ -46,17 +45,15 @@ bool walkers_can_be_called(void)
 	return program >= 0;
 }
 
-void *walkers_copy_without_calls(const void *object, size_t size)
+void walkers_remove_calls(void *object, size_t size)
 {
 	static const struct bpf_insn call = { .code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_tail_call };
 	static const struct bpf_insn nothing = { .code = BPF_JMP | BPF_JA };
-	void *copy = malloc(size);
 
 	/* There is one, and the code comes first in the file. */
-	void *found = copy ? memmem(memcpy(copy, object, size), size, &call, sizeof(call)) : NULL;
+	void *found = memmem(object, size, &call, sizeof(call));
 	if (found)
 		memcpy(found, &nothing, sizeof(nothing));
-	return copy;
 }
 
 /* NULL if this hook copies no stacks. */
@@ -136,19 +133,6 @@ static int fill_tables(struct programs *programs, const struct bpf_object *objec
 	return err;
 }
 
-/* The caller frees it. NULL without memory. */
-static void *unpack(enum runtime_id runtime)
-{
-	struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
-	CLEANUP(free) void *bytes = malloc(objects[runtime].size);
-	bool is_done = inflater && bytes &&
-		       !libdeflate_gzip_decompress(inflater, objects[runtime].packed, objects[runtime].packed_size,
-						   bytes, objects[runtime].size, NULL);
-
-	libdeflate_free_decompressor(inflater);
-	return is_done ? TAKE(bytes) : NULL;
-}
-
 int programs_load_walker(struct programs *programs, enum runtime_id runtime, struct problem *problem)
 {
 	if (!objects[runtime].size || runtime == BUILT_IN_RUNTIME ||
@@ -162,7 +146,8 @@ int programs_load_walker(struct programs *programs, enum runtime_id runtime, str
 
 	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = objects[runtime].name,
 		    .btf_custom_path = programs->excerpt_path[0] ? programs->excerpt_path : NULL);
-	CLEANUP(free) void *bytes = unpack(runtime);
+	CLEANUP(free)
+	void *bytes = load_unpack(objects[runtime].packed, objects[runtime].packed_size, objects[runtime].size);
 	CLEANUP(bpf_object__close)
 	struct bpf_object *object = bpf_object__open_mem(bytes, objects[runtime].size, &options);
 
