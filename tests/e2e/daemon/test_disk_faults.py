@@ -1,6 +1,7 @@
 """A disk that fills, turns read-only or stalls, each a mount of the test's own, and a directory that is removed."""
 
 import contextlib
+import re
 import shutil
 import signal
 import subprocess
@@ -143,7 +144,12 @@ def test_memory_and_descriptors_level_off_while_the_disk_stalls_and_processes_ch
 
     windows = read_windows(fuse.outside / "p")
     assert_accounted(windows)
-    assert sum(window.folded().weight("main", "omega_work") for window in windows) > rounds * programs / 2
+    # Each program earns a sample. How many of them must give up their stacks depends on when the disk comes back.
+    cpu = sum((window.folded() for window in windows[1:]), windows[0].folded())
+    unwritten = sum(window.kinds["cpu"]["lost"].get("unwritten", 0) for window in windows)
+    named = cpu.weight("main", "omega_work")
+    assert named > 2 * programs and named + unwritten > 0.8 * rounds * programs
+    assert cpu.weight(re.compile(r"\[copy.*\+0x.*")) < 0.02 * named
     for own in (window.metadata["daemon"] for window in windows):
         assert own["rss_bytes"] + own["map_bytes"] <= budget_bytes
 

@@ -55,7 +55,7 @@ ROWS = {
     "node": Row(["node", WORKLOADS / "kitchen.js", "asleep", 0], {
         "offcpu": [("_start", "<anonymous> (kitchen.js:1)_[j]", "waitForEver (kitchen.js)_[j]", KERNEL)],
     }),
-    "node-busy": Row(["node", WORKLOADS / "kitchen.js", "helpers", 1], {
+    "node-busy": Row(["node", WORKLOADS / "kitchen.js", "helpers", 5], {
         "cpu": [(either("repeat (kitchen.js)"), either("baker (baker.js)"), either("knead (kitchen.js)"))],
     }),
     "go": Row([BUILD / "workloads/depot", "crowd", 100], {
@@ -65,19 +65,19 @@ ROWS = {
     "php": Row(["php8.2", "-n", WORKLOADS / "shop.php", "nested"], {
         "offcpu": [("_start", "{main} (shop.php)_[j]", "fgets (built-in)_[j]", KERNEL)],
     }),
-    "php-busy": Row(["php8.2", "-n", WORKLOADS / "shop.php", "business", 0.3], {
+    "php-busy": Row(["php8.2", "-n", WORKLOADS / "shop.php", "business", 5], {
         "cpu": [("_start", "{main} (shop.php)_[j]", "Market\\Shop::sell (shop.php)_[j]")],
     }),
     "ruby": Row(["ruby", "--disable-gems", WORKLOADS / "shop.rb", "nested"], {
         "offcpu": [("<main> (shop.rb)_[j]", "Object#nested (shop.rb)_[j]", "IO#gets (built-in)_[j]", KERNEL)],
     }),
-    "ruby-busy": Row(["ruby", "--disable-gems", WORKLOADS / "shop.rb", "threads", 0.5], {
+    "ruby-busy": Row(["ruby", "--disable-gems", WORKLOADS / "shop.rb", "threads", 5], {
         "cpu": [("Object#seller (shop.rb)_[j]",), ("Object#buyer (shop.rb)_[j]",)],
     }),
     "perl": Row(["perl", WORKLOADS / "shop.pl", "nested"], {
         "offcpu": [("_start", "(main) (shop.pl)_[j]", "main::nested (shop.pl)_[j]", KERNEL)],
     }),
-    "perl-busy": Row(["perl", WORKLOADS / "shop.pl", "business", 0.3], {
+    "perl-busy": Row(["perl", WORKLOADS / "shop.pl", "business", 5], {
         "cpu": [("_start", "(main) (shop.pl)_[j]", "Shop::sell (shop.pl)_[j]")],
     }),
 }
@@ -89,7 +89,7 @@ if (BUILD / "dotnet").exists():
     ROWS["dotnet"] = Row([*brewery, "trace", 0], {
         "offcpu": [("coreclr_execute_assembly", "Acme.Brewery.Linger_[j]", "System.Console.ReadLine_[j]", KERNEL)],
     })
-    ROWS["dotnet-busy"] = Row([*brewery, "churn", 1], {
+    ROWS["dotnet-busy"] = Row([*brewery, "churn", 5], {
         "cpu": [("coreclr_execute_assembly", "Acme.Brewery.Run_[j]", re.compile("Made.*"), "Acme.Brewery.Stir_[j]")],
     })
 
@@ -125,22 +125,19 @@ def test_a_runtime_in_a_container_has_its_frames(name, is_older, spawn, ebprofd,
     container = container or contain()
     assert_contained(cgroup)
     daemon.catch_up()
-    # A program's first moments, before its runtime's walker is loaded, have the mark.
-    daemon.cut()
-    starting = {kind: stacks_of(daemon, kind) for kind in wanted}
     container.send()
 
+    # Samples that come before the runtime's walker is loaded have the mark, so the latest window is judged.
+    found = dict.fromkeys(wanted, Folded())
     for _ in range(MAX_WINDOWS):
         time.sleep(0.5)
         daemon.cut()
-        found = {kind: stacks_of(daemon, kind) for kind in wanted}
+        earlier, found = found, {kind: stacks_of(daemon, kind) for kind in wanted}
         lacking = [(kind, chain) for kind in wanted for chain in wanted[kind]
                    if not found[kind].select(is_whole).weight(*chain)]
-        if not lacking:
+        marked = [kind for kind in wanted if found[kind].select(is_whole).total - earlier[kind].select(is_whole).total
+                  < 0.9 * (found[kind].total - earlier[kind].total)]
+        if not lacking and not marked:
             break
 
-    assert not lacking, found
-    for kind, folded in found.items():
-        whole = folded.select(is_whole).total - starting[kind].select(is_whole).total
-        total = folded.total - starting[kind].total
-        assert whole >= 0.9 * total, folded.select(lambda stack: not is_whole(stack))
+    assert not lacking and not marked, found
