@@ -132,8 +132,8 @@ def compare(bench: Bench, one: Server, other: Server, options: list[str]) -> Non
         is_goal = figure.startswith("counted") and not options
         bench.estimate(figure, Estimate.of([count[figure] for count in counts]), at_most=1 if is_goal else None)
     if not bench.arguments.directly:
-        bench.estimate("end to end, for being a target, %", end_to_end(one, other, bench.rounds, turns, options))
-        bench.control(end_to_end(one, other, bench.rounds, turns, None))
+        bench.estimate("end to end, for being a target, %", end_to_end(one, other, bench.rounds, turns // 4, options))
+        bench.control(end_to_end(one, other, bench.rounds, turns // 4, None))
 
 
 def main() -> None:
