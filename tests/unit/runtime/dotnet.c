@@ -111,7 +111,8 @@ static void freed_code_is_not_named_after_what_took_its_place(UNUSED void **stat
 	assert_string_equal(name_with_head(true), "Later");
 	assert_string_equal(name_with_note((struct dotnet_note){ method, "Earlier" }), "Earlier");
 	assert_string_equal(name_with_note((struct dotnet_note){ .function = method }), "");
-	assert_string_equal(name_with_note((struct dotnet_note){ .function = { code + 2, code + 3 } }), "none");
+	assert_string_equal(name_with_note((struct dotnet_note){ .function = { .start = code + 2, .end = code + 3 } }),
+			    "none");
 }
 
 static void without_whole_notes_a_heap_must_be_older_than_the_sample(UNUSED void **state)
