@@ -156,14 +156,14 @@ void *load_unpack(const void *packed, size_t packed_size, size_t size)
 	return is_done ? TAKE(bytes) : NULL;
 }
 
-/* As ebprofd_bpf__open_opts(), with the object that this kernel can take. libbpf copies what it needs of that. */
-static struct ebprofd_bpf *open_skeleton(const struct programs *programs, const struct bpf_object_open_opts *options)
+/* libbpf copies what it needs of the object. */
+struct ebprofd_bpf *load_open_skeleton(bool can_call_walkers, const struct bpf_object_open_opts *options)
 {
 	CLEANUP(free) void *object = load_unpack(ebprofd_packed, sizeof(ebprofd_packed), ebprofd_bytes);
 	struct ebprofd_bpf *skeleton = calloc(1, sizeof(*skeleton));
 	int err = object && skeleton ? ebprofd_bpf__create_skeleton(skeleton) : -ENOMEM;
 
-	if (!err && !programs->can_call_walkers)
+	if (!err && !can_call_walkers)
 		walkers_remove_calls(object, ebprofd_bytes);
 	if (!err) {
 		skeleton->skeleton->data = object;
@@ -186,13 +186,13 @@ static int open_programs(struct programs *programs, const struct btf *kernel)
 
 	snprintf(programs->excerpt_path, sizeof(programs->excerpt_path), "/proc/self/fd/%d", excerpt_fd);
 	LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = programs->excerpt_path);
-	programs->skeleton = excerpt_fd < 0 ? NULL : open_skeleton(programs, &options);
+	programs->skeleton = excerpt_fd < 0 ? NULL : load_open_skeleton(programs->can_call_walkers, &options);
 	if (programs->skeleton && !write_excerpt(excerpt_fd, kernel, programs->skeleton->obj))
 		return 0;
 
 	programs->excerpt_path[0] = '\0';
 	ebprofd_bpf__destroy(programs->skeleton);
-	programs->skeleton = open_skeleton(programs, NULL);
+	programs->skeleton = load_open_skeleton(programs->can_call_walkers, NULL);
 	return programs->skeleton ? 0 : -errno;
 }
 

@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/reserve.h"
 #include "export/describe.h"
-#include "kernel/internal.h"
+#include "kernel/load.h"
 #include "pipeline/pipeline.h"
 #include "stand_ins.h"
 
@@ -86,7 +86,7 @@ static int start(char *const *arguments, unsigned cpu_count, struct problem *pro
 		return err;
 
 	/* Opened and never loaded: the controls are plain memory, and every call on a map fails. */
-	programs = (struct programs){ .plan = plan.programs, .skeleton = ebprofd_bpf__open() };
+	programs = (struct programs){ .plan = plan.programs, .skeleton = load_open_skeleton(true, NULL) };
 	need(programs.skeleton && !keeper_new(&keeper));
 	player_set_wall_offset(PLAYER_WALL_OFFSET_NS);
 	programs_start(&programs, clock_monotonic_ns());

@@ -29,7 +29,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct memory memory = { { .read = read_target }, data, size };
-	struct go_file file = { .of_list = { { 0, 64 }, 2 }, .of_reasons = { { 128 }, 1 } };
+	struct go_file file = { .of_list = { { 0, 64 }, .count = 2 }, .of_reasons = { { 128 }, .count = 1 } };
 	struct go_layout layout;
 	go_stack_bytes stacks = { 0 };
 	if (!size)

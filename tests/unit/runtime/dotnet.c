@@ -96,10 +96,13 @@ static const char *name_with_head(uint64_t is_complete)
 
 static const char *name_with_note(struct dotnet_note note)
 {
-	struct {
+	/* The name that is returned points into it. */
+	static struct {
 		uint64_t is_complete;
 		struct dotnet_note note;
-	} record = { true, note };
+	} record = { .is_complete = true };
+
+	record.note = note;
 	return name_at((struct runtime_sample){ .record = &record, .record_bytes = sizeof(record) });
 }
 
