@@ -13,6 +13,7 @@ from profiles import Folded
 MARK = re.compile(r"\[truncated\]|\[unknown\]_\[j\]|\[missing .*|\[lost\]")
 ON_CPU, OFF_CPU = "whole and named on the CPU, %", "and off it, %"
 CPU, MEMORY = "the daemon, % of a core", "the daemon's memory, MB"
+SHARES_S, WINDOW_S, QUICK_S = 10, 60, 5
 
 
 def clean_percent(folded: Folded) -> float:
@@ -21,13 +22,13 @@ def clean_percent(folded: Folded) -> float:
 
 def watch(pid: int, seconds: float, at_high_rate: bool) -> Figures:
     with profilers.ebprofd(*(["-F", 999] if at_high_rate else []), "--interval", "24h", "-p", pid) as daemon:
-        time.sleep(seconds / 2)
+        time.sleep(seconds / 4)
         # The first window pays for reading symbols, which a service does once.
         daemon.cut()
         before, start_s = costs.measure(daemon.pid), time.monotonic()
         time.sleep(seconds)
-        after, spent_s = costs.measure(daemon.pid), time.monotonic() - start_s
         window = daemon.cut()
+        after, spent_s = costs.measure(daemon.pid), time.monotonic() - start_s
         if at_high_rate:
             waits = window.folded("offcpu").select(lambda stack: any(frame.endswith("_[j]") for frame in stack))
             return {ON_CPU: clean_percent(window.folded()), OFF_CPU: clean_percent(waits)}
@@ -36,8 +37,8 @@ def watch(pid: int, seconds: float, at_high_rate: bool) -> Figures:
 
 def measure(bench: Bench, name: str, run: Callable[[float, bool], Figures], whole_percent: float | None = 99) -> None:
     """`run` starts the program, and gives its arguments to watch()."""
-    seconds = bench.size(20, 5)
-    results = bench.compare({"999 Hz": partial(run, seconds, True), "defaults": partial(run, seconds, False)}, name)
+    results = bench.compare({"999 Hz": partial(run, bench.size(SHARES_S, QUICK_S), True),
+                             "defaults": partial(run, bench.size(WINDOW_S, QUICK_S), False)}, name)
     for share in (ON_CPU, OFF_CPU):
         bench.goal(share, results.median(share, "999 Hz"), at_least=whole_percent)
     bench.goal(CPU, results.median(CPU, "defaults"), at_most=1.5)
