@@ -17,6 +17,7 @@ from pathlib import Path
 LOOKUP, FORGET, GETATTR, OPEN, READ, RELEASE, FLUSH, INIT, INTERRUPT, BATCH_FORGET = 1, 2, 3, 14, 15, 18, 25, 26, 36, 42
 IGNORED = {"any": {LOOKUP, GETATTR, OPEN, READ, FLUSH}, "read": {READ}, "close": {FLUSH}}
 ROOT_NODE = 1
+KEEP_CACHE = 2
 REQUEST = struct.Struct("IIQQIIII")
 PROTOCOL = (7, 22)
 PAGE_BYTES = 4096
@@ -27,7 +28,7 @@ def attributes(node, content):
     return struct.pack("6Q10I", node, len(content), 0, 0, 0, 0, 0, 0, 0, mode, 1, 0, 0, 0, PAGE_BYTES, 0)
 
 
-def answer(operation, node, body, content):
+def answer(operation, node, body, content, open_flags):
     """Nothing may be cached or read ahead, so that each use of the file is a request."""
     if operation == INIT:
         return struct.pack("4I2HI", *PROTOCOL, 0, 0, 0, 0, PAGE_BYTES)
@@ -37,7 +38,7 @@ def answer(operation, node, body, content):
     if operation == GETATTR:
         return struct.pack("Q2I", 0, 0, 0) + attributes(node, content)
     if operation == OPEN:
-        return struct.pack("Q2I", 0, 0, 0)
+        return struct.pack("Q2I", 0, open_flags, 0)
     if operation == READ:
         _, offset, size = struct.unpack_from("QQI", body)
         return content[offset:offset + size]
@@ -57,6 +58,8 @@ def main(mount, program, ignored, *command):
         print(os.getpid(), flush=True)
         os.execv(command[0] if command else f"{mount}/{Path(program).name}", command or [program])
 
+    # An open would drop the pages that FILE is running from, and an ignored read of one would then hold up FILE too.
+    open_flags = KEEP_CACHE if ignored == "read" and not command else 0
     while True:
         request = os.read(device, 1 << 17)
         _, operation, unique, node, _, _, asker, _ = REQUEST.unpack_from(request)
@@ -64,7 +67,7 @@ def main(mount, program, ignored, *command):
             with open(f"{mount}.ignored", "a") as log:
                 print(operation, asker, file=log)
         elif operation not in (FORGET, BATCH_FORGET, INTERRUPT):
-            body = answer(operation, node, request[REQUEST.size:], content)
+            body = answer(operation, node, request[REQUEST.size:], content, open_flags)
             error = -errno.ENOSYS if body is None else 0
             os.write(device, struct.pack("IiQ", 16 + len(body or b""), error, unique) + (body or b""))
 
