@@ -77,8 +77,9 @@ def fetch_job(queue)
 end
 
 def threads
-  Thread.new { doze }
-  Thread.new { fetch_job(Queue.new) }
+  # Beside busy threads, a new one may wait for the global lock until the end.
+  waiters = [Thread.new { doze }, Thread.new { fetch_job(Queue.new) }]
+  sleep 0.001 until waiters.all?(&:stop?)
   [Thread.new { seller }, Thread.new { buyer }].each(&:join)
 end
 
