@@ -20,7 +20,7 @@ struct name_facts {
 	uint32_t frame;
 	bool is_code;
 	bool is_unnamed;
-	bool is_truncation;
+	bool is_gap;
 };
 
 struct builder {
@@ -38,7 +38,7 @@ struct builder {
 	ARRAY(uint32_t) frames;
 	size_t code_frames;
 	size_t named_frames;
-	bool is_truncated;
+	bool has_gap;
 	uint64_t weight;
 
 	uint64_t whole_weight;
@@ -65,13 +65,13 @@ static int push_name(struct builder *builder, uint32_t name)
 		struct frame frame = profile_frame(builder->weights->stacks->names, name);
 		facts->is_code = frame.type != FRAME_MARKER;
 		facts->is_unnamed = facts->is_code && frame_is_unnamed(frame.name);
-		facts->is_truncation = !facts->is_code && strcmp(frame.name, "[truncated]") == 0;
+		facts->is_gap = !facts->is_code && frame_marks_gap(frame.name);
 		if (profile_add_frame(builder->profile, &frame, &facts->frame))
 			return -ENOMEM;
 	}
 	builder->code_frames += facts->is_code;
 	builder->named_frames += facts->is_code && !facts->is_unnamed;
-	builder->is_truncated |= facts->is_truncation;
+	builder->has_gap |= facts->is_gap;
 	return ARRAY_PUSH(builder->frames, facts->frame);
 }
 
@@ -106,7 +106,7 @@ static int build_stack(struct builder *builder, const struct entry *entry)
 	bool shows_state = state_frames[entry->state] && (entry->kind == KIND_OFFCPU || entry->kind == KIND_WALL);
 
 	builder->frames.count = builder->code_frames = builder->named_frames = 0;
-	builder->is_truncated = false;
+	builder->has_gap = false;
 	if (push_stack(builder, entry->user, true) || push_delimiter(builder, entry->user, entry->kernel) ||
 	    push_stack(builder, entry->kernel, true) ||
 	    (entry->lock != NO_PLACE && push_place(builder, entry->lock, true)) ||
@@ -139,7 +139,7 @@ static int add_entry(struct builder *builder, const struct entry *entry, const s
 	    profile_add_sample(builder->profile, &sample))
 		return -ENOMEM;
 
-	if (!builder->is_truncated)
+	if (!builder->has_gap)
 		builder->whole_weight += weight;
 	builder->named_weight +=
 		(double)weight *

@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "base/text.h"
+
 #define SUFFIX_LENGTH 4
 #define METHOD_REASON "[sync."
 
@@ -56,4 +58,9 @@ bool frame_is_unnamed(const char *name)
 {
 	size_t length = strlen(name);
 	return is_in_brackets(name, length) && is_code_in_brackets(name, length);
+}
+
+bool frame_marks_gap(const char *name)
+{
+	return strcmp(name, "[truncated]") == 0 || text_starts_with(name, "[missing ");
 }

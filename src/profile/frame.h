@@ -50,6 +50,9 @@ enum frame_type frame_classify(const char *text, size_t length, size_t *ret_name
 /* Whether the name stands for code without one, as "[libfoo.so.1+0x1a40]" or "[unknown]" do. */
 bool frame_is_unnamed(const char *name);
 
+/* Whether a marker says that its stack is not whole, as "[truncated]" and "[missing Ruby frames]" do. */
+bool frame_marks_gap(const char *name);
+
 /* Markers for frames that thinning has dropped. The second is for those that held the site of a wait. */
 #define FRAME_THINNED_PREFIX "[thinned"
 #define FRAME_THINNED FRAME_THINNED_PREFIX "]"

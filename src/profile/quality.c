@@ -6,7 +6,7 @@ enum frame_fact {
 	FACT_NOT_KNOWN_YET,
 	FACT_NAMED,
 	FACT_UNNAMED,
-	FACT_TRUNCATED,
+	FACT_GAP,
 	FACT_LOST,
 	FACT_OTHER_MARKER,
 	FACT_COUNT,
@@ -21,8 +21,8 @@ static enum frame_fact fact_of(struct frame frame)
 {
 	if (frame.type != FRAME_MARKER)
 		return frame_is_unnamed(frame.name) ? FACT_UNNAMED : FACT_NAMED;
-	if (strcmp(frame.name, "[truncated]") == 0)
-		return FACT_TRUNCATED;
+	if (frame_marks_gap(frame.name))
+		return FACT_GAP;
 	return strcmp(frame.name, "[lost]") == 0 ? FACT_LOST : FACT_OTHER_MARKER;
 }
 
@@ -47,7 +47,7 @@ int quality_add(struct quality *quality, const struct profile *profile, uint32_t
 	quality->weight += weight;
 	if (counts[FACT_LOST])
 		return 0;
-	quality->whole_weight += counts[FACT_TRUNCATED] ? 0 : (double)weight;
+	quality->whole_weight += counts[FACT_GAP] ? 0 : (double)weight;
 	quality->named_weight += (double)weight * (code_frames ? (double)counts[FACT_NAMED] / (double)code_frames : 1);
 	return 0;
 }

@@ -89,9 +89,10 @@ def test_two_rates_convert_to_samples_at_one_stated_rate(tmp_path):
     assert result.stdout == "app;first 990\napp;second 990\n" and "--rate 99" in result.stderr
 
 
-def test_the_shares_in_a_heading_are_of_what_was_chosen(tmp_path):
+@pytest.mark.parametrize("mark", ["[truncated]", "[missing Ruby frames]"])
+def test_the_shares_in_a_heading_are_of_what_was_chosen(tmp_path, mark):
     write_window(tmp_path, NOON, NOON + 2, cpu=[(NOON, APP, "main;work", 75),
-                                                (NOON + 1, {"process": "bare"}, "[truncated];run;[bare+0x10]", 25)])
+                                                (NOON + 1, {"process": "bare"}, f"{mark};run;[bare+0x10]", 25)])
     for choice, whole, named in ((("--where", "process=app"), 100, 100), (("--where", "process=bare"), 0, 50),
                                  (("--focus", "run"), 0, 50), (("--since", NOON + 1), 0, 50), ((), 98, 95)):
         heading = ebprof("top", tmp_path, *choice).stdout

@@ -237,8 +237,10 @@ def test_an_unknown_version_keeps_its_native_stack_and_is_reported_once(ebprofd,
 
 def test_garbage_in_an_interpreter_costs_only_its_python_frames(ebprofd, compile_c):
     fake = compile_c("python3.11", FAKE % 0x030B02F0, "-rdynamic")
-    cpu = ebprofd("-F", 999, "-f", "--", fake).finish().folded()
+    daemon = ebprofd("-F", 999, "-f", "--", fake).finish()
+    cpu = daemon.folded()
     assert cpu.share("main", "_PyEval_EvalFrameDefault", MISSING) > 0.9, cpu
+    assert float(re.search(r"([\d.]+)% whole stacks", daemon.log)[1]) < 10, daemon.log
     assert not cpu.weight(re.compile(r".*_\[j\]"))
 
 
