@@ -21,6 +21,12 @@ int array_grow(void *items, size_t *capacity, size_t needed, size_t item_size);
 		 : array_grow(&(array).items, &(array).capacity, (array).count + (more),                               \
 			      sizeof(__typeof__(*(array).items))))
 
+/* Gives back the room that holds no item, if the allocator can. */
+void array_shrink(void *items, size_t *capacity, size_t count, size_t item_size);
+
+#define ARRAY_SHRINK(array)                                                                                            \
+	array_shrink(&(array).items, &(array).capacity, (array).count, sizeof(__typeof__(*(array).items)))
+
 #define ARRAY_PUSH(array, ...) (ARRAY_RESERVE(array, 1) ? -ENOMEM : ((array).items[(array).count++] = (__VA_ARGS__), 0))
 
 #define ARRAY_FOREACH(item, array)                                                                                     \

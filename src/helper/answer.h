@@ -12,6 +12,8 @@ struct open_file {
 	struct names *names;
 	struct rule_finder *finder; /* NULL until it is needed */
 	uint64_t last_request;
+	/* It was open when the last round of WIRE_DIGEST ended. */
+	bool is_lasting;
 };
 
 /* The descriptor stays the caller's, and may be closed at once. For an archive, member_offset is a place in the

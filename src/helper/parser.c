@@ -4,6 +4,7 @@
 #include <malloc.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/table.h"
 #include "helper/answer.h"
@@ -17,6 +18,7 @@
 /* Measuring the heap takes longer than most requests do. */
 #define REQUESTS_BETWEEN_CHECKS 32
 #define AMPLE_ROOM_BYTES (128 * MIB)
+#define DIGEST_SLICE_NS (20 * NS_PER_MS)
 
 struct parser {
 	struct table files; /* the owner's number -> struct open_file * */
@@ -78,10 +80,25 @@ static int open_file(struct parser *parser, const struct question *question)
 	return 0;
 }
 
+/* Returns whether the round has to go on. A digest is not worth its time for a file that is soon closed again. */
+static bool digest_lasting_files(struct parser *parser)
+{
+	uint64_t until_ns = clock_monotonic_ns() + DIGEST_SLICE_NS;
+
+	TABLE_FOREACH(struct open_file *, file, &parser->files)
+		if ((*file)->is_lasting && !names_digest((*file)->names, until_ns))
+			return true;
+	TABLE_FOREACH(struct open_file *, file, &parser->files)
+		(*file)->is_lasting = true;
+	return false;
+}
+
 static int dispatch(struct parser *parser, struct question *question)
 {
 	if (question->request.type == WIRE_OPEN)
 		return open_file(parser, question);
+	if (question->request.type == WIRE_DIGEST)
+		return digest_lasting_files(parser);
 	if (question->request.type == WIRE_TRIM) {
 		malloc_trim(0);
 		file_map_drop_pages();

@@ -8,6 +8,7 @@
 /* Pages that are dropped while many requests come must soon be read again. */
 #define MANY_REQUESTS 32
 #define LONGEST_UNTRIMMED_NS (30 * NS_PER_SECOND)
+#define DIGEST_INTERVAL_NS (60 * NS_PER_SECOND)
 #define SPARE_LIFE_NS (5 * NS_PER_SECOND)
 
 struct parser_waiter {
@@ -123,6 +124,16 @@ void parsers_give_back(struct parsers *parsers, const struct parser_seat *seat)
 	give_back(parsers, &parsers->slots[seat->parser]);
 }
 
+static void digest(struct parser_slot *slot, uint64_t now_ns)
+{
+	struct call call = { .request.type = WIRE_DIGEST };
+
+	if (slot->channel.parser_fd < 0 || now_ns < slot->digest_ns)
+		return;
+	if (!slot->digest_ns || channel_call(&slot->channel, &call) || call.status <= 0)
+		slot->digest_ns = now_ns + DIGEST_INTERVAL_NS;
+}
+
 static void tidy(struct parser_slot *slot)
 {
 	struct channel *channel = &slot->channel;
@@ -131,6 +142,7 @@ static void tidy(struct parser_slot *slot)
 
 	slot->tidied_at = channel->request_count;
 	channel_close_unwanted(channel);
+	digest(slot, now_ns);
 	if (channel->parser_fd < 0 || slot->trimmed_at == channel->request_count ||
 	    (is_busy && now_ns - slot->trimmed_ns < LONGEST_UNTRIMMED_NS))
 		return;

@@ -27,6 +27,8 @@ struct parsers {
 		/* When it last gave back free memory: its request_count, and the time. */
 		uint64_t trimmed_at;
 		uint64_t trimmed_ns;
+		/* When its next round of digests is due, or 0. */
+		uint64_t digest_ns;
 		struct channel channel;
 	} slots[MAX_PARSERS];
 	/* The longest waiting first. */

@@ -39,6 +39,7 @@ enum wire_type {         /* argument, bytes -> reply */
 	WIRE_RULE,       /* offset, is_return -> rule */
 	WIRE_IS_START,   /* offset -> the status 1 or 0 */
 	WIRE_TRIM,       /* gives free memory back to the kernel */
+	WIRE_DIGEST,     /* a slice of work at shrinking the DWARF of lasting files -> 1 while more is left */
 	WIRE_FLOW,       /* addresses of functions -> struct flow_facts */
 	WIRE_TYPE_COUNT,
 };

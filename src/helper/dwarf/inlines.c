@@ -1,12 +1,12 @@
 #include "helper/dwarf/inlines.h"
 
-#include <dwarf.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/intern.h"
 #include "base/table.h"
 #include "helper/dwarf/budget.h"
+#include "helper/dwarf/digest.h"
 #include "helper/dwarf/image.h"
 #include "helper/dwarf/name.h"
 #include "helper/dwarf/place.h"
@@ -67,6 +67,11 @@ struct inlines {
 	struct table function_names; /* address of an entry -> const char * */
 	struct intern strings;
 	size_t libdw_bytes;
+
+	struct dwarf_digest digest;
+	/* The digest has taken the place of all the above, or has failed and is not tried again. */
+	bool is_digested;
+	bool has_digest_failed;
 };
 
 static size_t cache_bytes(const struct inlines *inlines)
@@ -79,7 +84,8 @@ static void update_charge(struct inlines *inlines)
 {
 	budget_charge(inlines->options.budget, &inlines->charged_bytes,
 		      inlines->image_bytes + split_files_bytes(&inlines->split_files) +
-			      dwarf_units_bytes(&inlines->units) + cache_bytes(inlines));
+			      dwarf_units_bytes(&inlines->units) + cache_bytes(inlines) +
+			      dwarf_digest_bytes(&inlines->digest));
 }
 
 static void forget_units(struct inlines *inlines)
@@ -167,25 +173,50 @@ int inlines_open(Elf *elf, Elf *supplement, const struct names_options *options,
 	return 0;
 }
 
-void inlines_free(struct inlines *inlines)
+static void release_dwarf(struct inlines *inlines)
 {
-	if (!inlines)
-		return;
-
 	forget_units(inlines);
 	close_dwarf(inlines);
 	for (int i = 0; i < SOURCE_COUNT; i++)
 		debug_file_release(&inlines->sources[i].image);
 	dwarf_units_release(&inlines->units);
+	inlines->image_bytes = 0;
+}
+
+void inlines_free(struct inlines *inlines)
+{
+	if (!inlines)
+		return;
+
+	release_dwarf(inlines);
+	dwarf_digest_release(&inlines->digest);
 	split_files_release(&inlines->split_files);
 	budget_charge(inlines->options.budget, &inlines->charged_bytes, 0);
 	free(inlines);
 }
 
-static bool has_namespaces(int language)
+bool inlines_digest(struct inlines *inlines, uint64_t until_ns)
 {
-	return language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_03 ||
-	       language == DW_LANG_C_plus_plus_11 || language == DW_LANG_C_plus_plus_14 || language == DW_LANG_Rust;
+	if (!inlines->image_bytes || inlines->image_bytes > UNPACED_IMAGE_BYTES || inlines->options.lines ||
+	    inlines->has_digest_failed || !inlines->units.dwarf)
+		return true;
+
+	int err = dwarf_digest_continue(&inlines->digest, &inlines->units, until_ns);
+	if (dwarf_digest_bytes(&inlines->digest) > inlines->image_bytes)
+		err = -EFBIG;
+	inlines->is_digested = !err;
+	inlines->has_digest_failed = err && err != -EAGAIN;
+	if (inlines->has_digest_failed)
+		dwarf_digest_release(&inlines->digest);
+
+	if (inlines->is_digested) {
+		release_dwarf(inlines);
+	} else {
+		close_dwarf(inlines);
+		open_dwarf(inlines);
+	}
+	update_charge(inlines);
+	return err != -EAGAIN;
 }
 
 static int read_scopes(struct inlines *inlines, struct dwarf_unit *unit, struct decoded_unit *decoded)
@@ -201,7 +232,7 @@ static int read_scopes(struct inlines *inlines, struct dwarf_unit *unit, struct 
 	}
 
 	decoded->scopes_read = true;
-	decoded->has_namespaces = has_namespaces(dwarf_srclang(entry));
+	decoded->has_namespaces = dwarf_name_has_namespaces(entry);
 	inlines->scope_bytes += dwarf_scopes_bytes(&decoded->scopes);
 	return 0;
 }
@@ -301,11 +332,7 @@ static int find_unit(struct inlines *inlines, uint64_t address, struct decoded_u
 /* All inlined copies of a function refer to one entry, so its name is worked out once. */
 static int name_function(struct inlines *inlines, const struct decoded_unit *unit, Dwarf_Die *entry, const char **ret)
 {
-	Dwarf_Attribute reference;
-	Dwarf_Die origin;
-	if (!dwarf_formref_die(dwarf_attr(entry, DW_AT_abstract_origin, &reference), &origin))
-		origin = *entry;
-
+	Dwarf_Die origin = dwarf_name_origin(entry);
 	const char **name = table_insert(&inlines->function_names, &origin.addr, NULL);
 	if (!name)
 		return -ENOMEM;
@@ -372,6 +399,8 @@ int inlines_lookup(struct inlines *inlines, uint64_t address, struct names_frame
 {
 	struct decoded_unit *unit = NULL;
 
+	if (inlines->is_digested)
+		return dwarf_digest_lookup(&inlines->digest, address, ret);
 	if (!inlines->units.dwarf)
 		return -EBADMSG;
 

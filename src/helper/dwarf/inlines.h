@@ -17,6 +17,10 @@ DEFINE_CLEANUP(struct inlines *, inlines_free)
  * where DWARF says nothing. */
 int inlines_lookup(struct inlines *inlines, uint64_t address, struct names_frames *ret);
 
+/* Works until that time at replacing sections that were inflated by a digest of them, which changes no answer. Returns
+ * whether nothing is left to do. */
+bool inlines_digest(struct inlines *inlines, uint64_t until_ns);
+
 /* A lookup in a unit whose .dwo file is not attached gives its line and no inlines, and adds the file to these. */
 struct split_files *inlines_split_files(struct inlines *inlines);
 

@@ -109,6 +109,22 @@ static void write_parents(Dwarf_Die *entry, const char *function, char *ret_text
 		append(ret_text, size, names[--count]);
 }
 
+Dwarf_Die dwarf_name_origin(Dwarf_Die *entry)
+{
+	Dwarf_Attribute reference;
+	Dwarf_Die origin;
+
+	return dwarf_formref_die(dwarf_attr(entry, DW_AT_abstract_origin, &reference), &origin) ? origin : *entry;
+}
+
+bool dwarf_name_has_namespaces(Dwarf_Die *unit)
+{
+	int language = dwarf_srclang(unit);
+
+	return language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_03 ||
+	       language == DW_LANG_C_plus_plus_11 || language == DW_LANG_C_plus_plus_14 || language == DW_LANG_Rust;
+}
+
 bool dwarf_name_write(Dwarf_Die *entry, bool qualify, char *ret_text, size_t size)
 {
 	const char *mangled = mangled_name(entry);

@@ -33,5 +33,10 @@ int dwarf_scopes_read(struct dwarf_scopes *scopes, Dwarf_Die *unit, const struct
 void dwarf_scopes_release(struct dwarf_scopes *scopes);
 size_t dwarf_scopes_bytes(const struct dwarf_scopes *scopes);
 
+static inline void dwarf_scopes_release_cleanup(struct dwarf_scopes *scopes)
+{
+	dwarf_scopes_release(scopes);
+}
+
 /* The innermost, or NULL. ret_start is where the stretch of its function that holds the address begins. */
 const struct dwarf_scope *dwarf_scopes_find(const struct dwarf_scopes *scopes, uint64_t address, uint64_t *ret_start);

@@ -157,3 +157,14 @@ int dwarf_units_find(struct dwarf_units *units, uint64_t address, Dwarf_Off *ret
 	*ret_offset = range->value;
 	return 0;
 }
+
+int dwarf_units_find_last(struct dwarf_units *units, Dwarf_Off *ret_offset)
+{
+	/* No unit claims address 0, so all are read in the search for it. */
+	int err = dwarf_units_find(units, 0, ret_offset);
+
+	*ret_offset = 0;
+	ARRAY_FOREACH(range, units->ranges.list)
+		*ret_offset = MAX(*ret_offset, range->value);
+	return err == -ENOENT ? 0 : err;
+}

@@ -28,6 +28,9 @@ void dwarf_units_restart(struct dwarf_units *units);
 /* -ENOENT if no unit claims the address. */
 int dwarf_units_find(struct dwarf_units *units, uint64_t address, Dwarf_Off *ret_offset);
 
+/* The last unit that claims any address, or the first if none does. */
+int dwarf_units_find_last(struct dwarf_units *units, Dwarf_Off *ret_offset);
+
 /* -EFBIG if the file has too many units before it, -EBADMSG if it is damaged. */
 int dwarf_units_open(struct dwarf_units *units, Dwarf_Off offset, struct dwarf_unit *ret);
 

@@ -275,6 +275,11 @@ int names_lookup(struct names *names, uint64_t address, struct names_frames *ret
 	return 0;
 }
 
+bool names_digest(struct names *names, uint64_t until_ns)
+{
+	return !names->inlines || inlines_digest(names->inlines, until_ns);
+}
+
 void names_lookup_unsized(struct names *names, uint64_t start, uint64_t address, struct names_frames *ret)
 {
 	struct symbol symbol;

@@ -70,6 +70,10 @@ struct names_frames {
 /* Pass a return address minus one. The strings are valid until the next lookup. Fails only with -ENOMEM. */
 int names_lookup(struct names *names, uint64_t address, struct names_frames *ret);
 
+/* Works until that time on the monotonic clock at holding the file's DWARF in less memory. Returns whether nothing is
+ * left to do. */
+bool names_digest(struct names *names, uint64_t until_ns);
+
 /* After a lookup that found no name, where an unwind table says that the code begins at `start`: a function symbol
  * there that has no size names it. */
 void names_lookup_unsized(struct names *names, uint64_t start, uint64_t address, struct names_frames *ret);

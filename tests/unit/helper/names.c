@@ -34,17 +34,22 @@ static void file_close(struct file *file)
 }
 DEFINE_CLEANUP(struct file *, file_close)
 
-static struct file *file_open(const char *path, size_t budget_bytes)
+static struct file *file_open_with(const char *path, size_t budget_bytes, bool lines)
 {
 	struct file *file = calloc(1, sizeof(*file));
 	CLEANUP(close) int fd = open(path, O_RDONLY | O_CLOEXEC);
 	assert_true(file && fd >= 0);
 
-	struct names_options options = { .budget = &file->budget, .lines = true };
+	struct names_options options = { .budget = &file->budget, .lines = lines };
 	file->budget.max_bytes = budget_bytes;
 	file->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
 	assert_int_equal(names_open(file->elf, &options, &file->names), 0);
 	return file;
+}
+
+static struct file *file_open(const char *path, size_t budget_bytes)
+{
+	return file_open_with(path, budget_bytes, true);
 }
 
 static int attach(struct file *file, const char *path)
@@ -182,6 +187,62 @@ TEST(emptying_the_cache_keeps_to_the_budget_and_changes_no_answer)
 	assert_in_range(roomy->budget.used_bytes, 20 * MIB, GIB);
 }
 
+/* Returns the number of inlined frames. */
+static size_t assert_same_names(struct file *file, struct file *model, uint64_t stride)
+{
+	struct names_frames expected;
+	struct names_frames found;
+	struct section text;
+	size_t inlined = 0;
+
+	assert_true(sections_find(model->elf, ".text", &text));
+	for (uint64_t offset = 0; offset < text.header.sh_size; offset += stride) {
+		assert_int_equal(names_lookup(model->names, text.header.sh_addr + offset, &expected), 0);
+		assert_int_equal(names_lookup(file->names, text.header.sh_addr + offset, &found), 0);
+		assert_int_equal(found.count, expected.count);
+		assert_int_equal(found.function_start, expected.function_start);
+		for (size_t frame = 0; frame < found.count; frame++) {
+			assert_string_equal(found.frames[frame].function, expected.frames[frame].function);
+			assert_int_equal(found.frames[frame].line, expected.frames[frame].line);
+			inlined += found.frames[frame].inlined;
+		}
+	}
+	return inlined;
+}
+
+TEST(a_digest_of_libc_takes_a_third_of_the_memory_and_changes_no_answer)
+{
+	CLEANUP(file_close) struct file *model = file_open_with(libc_path(), GIB, false);
+	CLEANUP(file_close) struct file *file = file_open_with(libc_path(), GIB, false);
+
+	attach_system_debug_file(model);
+	attach_system_debug_file(file);
+	assert_same_names(file, model, 256 * KIB);
+	size_t bytes_before = file->budget.used_bytes;
+
+	assert_false(names_digest(file->names, 0));
+	assert_same_names(file, model, 64 * KIB);
+	assert_true(names_digest(file->names, UINT64_MAX));
+	assert_in_range(assert_same_names(file, model, 7), 10000, SIZE_MAX);
+	assert_in_range(file->budget.used_bytes, 1, bytes_before / 3);
+	assert_int_equal(names_notes(file->names), 0);
+}
+
+TEST(a_digest_keeps_the_names_of_lambdas_and_is_not_made_for_lines)
+{
+	for (int lines = 0; lines <= 1; lines++) {
+		CLEANUP(file_close) struct file *model = file_open_with(PLAIN, GIB, lines);
+		CLEANUP(file_close) struct file *file = file_open_with(PACKED, GIB, lines);
+
+		count_inlines(file);
+		size_t bytes_before = file->budget.used_bytes;
+		while (!names_digest(file->names, 0))
+			continue;
+		assert_int_equal(file->budget.used_bytes == bytes_before, lines);
+		assert_int_not_equal(assert_same_names(file, model, 1), 0);
+	}
+}
+
 TEST(a_large_file_waits_for_time_and_then_goes_on)
 {
 	CLEANUP(file_close) struct file *file = file_open(libc_path(), GIB);
@@ -306,6 +367,8 @@ int main(int argc, char **argv)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(compressed_dwarf_past_the_budget_costs_only_the_inlines),
 		cmocka_unit_test(a_small_file_keeps_its_inlines_when_the_time_budget_is_spent),
+		cmocka_unit_test(a_digest_of_libc_takes_a_third_of_the_memory_and_changes_no_answer),
+		cmocka_unit_test(a_digest_keeps_the_names_of_lambdas_and_is_not_made_for_lines),
 		cmocka_unit_test(a_large_file_waits_for_time_and_then_goes_on),
 		cmocka_unit_test(long_work_spends_the_time_budget),
 		cmocka_unit_test(an_exported_function_has_one_name_with_or_without_its_debug_file),
