@@ -5,6 +5,9 @@
 #include "base/clock.h"
 #include "pipeline/naming.h"
 
+/* Longer than a usual window, so that what each window needs once is kept. */
+#define AGEING_INTERVAL_NS (90 * NS_PER_SECOND)
+
 static void tidy(struct job *job)
 {
 	struct chores *chores = (struct chores *)((char *)job - offsetof(struct chores, tidying));
@@ -66,6 +69,10 @@ void chores_do(struct chores *chores, const struct horizon *horizon)
 				chores->next_horizon.counts_ns);
 		chores->next_horizon = horizon ? *horizon : chores->next_horizon;
 		chores->next_horizon_ns = horizon ? now_ns : 0;
+	}
+	if (now_ns >= chores->next_ageing_ns) {
+		runtimes_age(chores->resolver->runtimes);
+		chores->next_ageing_ns = now_ns + AGEING_INTERVAL_NS;
 	}
 	chores_close_files(chores, chores->wants_shedding ? now_ns - NS_PER_SECOND : 0);
 }

@@ -23,6 +23,7 @@ struct chores {
 	 * none. */
 	struct horizon next_horizon;
 	uint64_t next_horizon_ns;
+	uint64_t next_ageing_ns;
 	bool wants_shedding;
 	struct job tidying;
 };

@@ -41,7 +41,7 @@ struct cache cache_of(size_t key_bytes, size_t max_bytes)
 	return (struct cache){ .young = table, .old = table, .max_bytes = max_bytes };
 }
 
-static void next_generation(struct cache *cache)
+void cache_age(struct cache *cache)
 {
 	TABLE_FOREACH(void *, entry, &cache->old)
 		cache_entry_drop(*entry);
@@ -56,8 +56,8 @@ static void next_generation(struct cache *cache)
 
 void cache_release(struct cache *cache)
 {
-	next_generation(cache);
-	next_generation(cache);
+	cache_age(cache);
+	cache_age(cache);
 }
 
 void *cache_find(struct cache *cache, const void *key)
@@ -78,7 +78,7 @@ void cache_put(struct cache *cache, const void *key, void *entry)
 	size_t bytes = sizeof(struct header) + header_of(entry)->size +
 		       SLOTS_PER_ENTRY * (cache->young.key_size + sizeof(entry));
 	if (cache->young_bytes + bytes > cache->max_bytes / 2)
-		next_generation(cache);
+		cache_age(cache);
 
 	void **slot = table_insert(&cache->young, key, NULL);
 	if (!slot)

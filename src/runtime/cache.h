@@ -30,6 +30,9 @@ struct cache cache_of(size_t key_bytes, size_t max_bytes);
 /* It can be used again afterwards. */
 void cache_release(struct cache *cache);
 
+/* Drops what has not been used since the last call, or since the young generation was last full. */
+void cache_age(struct cache *cache);
+
 /* A new reference, or NULL. */
 void *cache_find(struct cache *cache, const void *key);
 

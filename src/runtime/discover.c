@@ -25,6 +25,32 @@ void discover_forget_files(struct runtimes *runtimes)
 	table_release(&runtimes->files);
 }
 
+static bool release_if_unused(UNUSED const void *key, void *value, UNUSED void *context)
+{
+	struct known_file *file = value;
+
+	if (!file->is_used)
+		known_file_release(file);
+	return !file->is_used;
+}
+
+void discover_age_files(struct runtimes *runtimes)
+{
+	table_remove_if(&runtimes->files, release_if_unused, NULL);
+	TABLE_FOREACH(struct known_file, file, &runtimes->files)
+		file->is_used = false;
+}
+
+/* NULL if it has not been looked at. Several unwinders may ask at once. */
+static struct known_file *use_file(const struct runtimes *runtimes, uint64_t module_id)
+{
+	struct known_file *file = table_find(&runtimes->files, &module_id);
+
+	if (file && !__atomic_load_n(&file->is_used, __ATOMIC_RELAXED))
+		__atomic_store_n(&file->is_used, true, __ATOMIC_RELAXED);
+	return file;
+}
+
 static void *recognize(struct runtimes *runtimes, const struct runtime_ops *ops, const struct mapping *mapping,
 		       struct object *object)
 {
@@ -45,11 +71,11 @@ static void *recognize(struct runtimes *runtimes, const struct runtime_ops *ops,
 static struct known_file examine(struct runtimes *runtimes, const struct mapping *mapping, struct object *object)
 {
 	uint64_t module_id = mapping->module_id;
-	struct known_file *known = table_find(&runtimes->files, &module_id);
+	struct known_file *known = use_file(runtimes, module_id);
 	if (known)
 		return known_file_hold(known);
 
-	struct known_file file = { 0 };
+	struct known_file file = { .is_used = true };
 	for (EACH_RUNTIME(id))
 		file.found[id] = recognize(runtimes, registry_ops(runtimes, id), mapping, object);
 
@@ -149,7 +175,7 @@ void runtimes_see_process(struct runtimes *runtimes, struct process *process)
 /* Whether the file has not been looked at, or holds a runtime that the process has not attached. */
 static bool is_news(const struct runtimes *runtimes, const struct process *process, const struct mapping *mapping)
 {
-	const struct known_file *file = table_find(&runtimes->files, &mapping->module_id);
+	const struct known_file *file = use_file(runtimes, mapping->module_id);
 	if (!file)
 		return true;
 

@@ -208,6 +208,12 @@ void runtimes_shed(struct runtimes *runtimes)
 	discover_forget_files(runtimes);
 }
 
+void runtimes_age(struct runtimes *runtimes)
+{
+	cache_age(&runtimes->cache);
+	discover_age_files(runtimes);
+}
+
 static uint64_t due_ns(const struct runtime_process *owner)
 {
 	uint64_t earliest_ns = UINT64_MAX;

@@ -59,6 +59,8 @@ struct runtimes {
 /* What recognize() made of a file, for each runtime that it holds. These are cache entries. */
 struct known_file {
 	void *found[RUNTIME_COUNT];
+	/* Since discover_age_files() last ran. */
+	bool is_used;
 };
 
 static inline struct runtime_instance *instance_after(const struct runtime_process *owner, enum runtime_id id)
@@ -101,3 +103,4 @@ uint64_t thread_names_find(struct runtime_process *owner, const struct runtime_s
 /* Attaches the runtimes that a stack shows. */
 void discover_in_stack(struct runtimes *runtimes, const struct runtime_sample *sample);
 void discover_forget_files(struct runtimes *runtimes);
+void discover_age_files(struct runtimes *runtimes);

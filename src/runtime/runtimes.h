@@ -171,3 +171,6 @@ void runtimes_tick(struct runtimes *runtimes, struct process *process);
 /* The memory that runtimes_shed() would free, which is all that can be read again. */
 size_t runtimes_bytes(const struct runtimes *runtimes);
 void runtimes_shed(struct runtimes *runtimes);
+
+/* Forgets the names and files that have not been used since the last call, such as those of processes that ended. */
+void runtimes_age(struct runtimes *runtimes);

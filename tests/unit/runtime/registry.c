@@ -120,6 +120,28 @@ TEST(one_key_gives_its_inlined_frames_and_is_named_once)
 	assert_true(runtime_frame_is_native(&nameless.frames.items[0]));
 }
 
+static void see_stack(size_t process, uint64_t address)
+{
+	CLEANUP(runtime_stack_release) UNUSED struct runtime_stack stack = stack_at(process, address);
+}
+
+TEST(a_name_is_kept_for_as_long_as_it_is_used)
+{
+	see_stack(0, 1);
+	size_t one_name_bytes = runtimes_bytes(runtimes);
+	see_stack(0, 2);
+	for (int round = 0; round < 3; round++) {
+		runtimes_age(runtimes);
+		see_stack(0, 1);
+	}
+	runtimes_age(runtimes);
+	assert_int_equal(seen.named, 2);
+	assert_int_equal(runtimes_bytes(runtimes), one_name_bytes);
+
+	see_stack(0, 2);
+	assert_int_equal(seen.named, 3);
+}
+
 TEST(settings_that_bpf_has_lost_are_published_again)
 {
 	struct runtime_sample old = sample_at(0, 1);
@@ -222,6 +244,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		WITH_REGISTRY(one_key_gives_its_inlined_frames_and_is_named_once),
+		WITH_REGISTRY(a_name_is_kept_for_as_long_as_it_is_used),
 		WITH_REGISTRY(settings_that_bpf_has_lost_are_published_again),
 		WITH_REGISTRY(a_process_without_a_runtime_is_not_needed),
 		WITH_REGISTRY(past_the_budget_the_process_unused_for_longest_is_shed),
