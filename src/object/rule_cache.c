@@ -245,8 +245,11 @@ int object_rule(struct object *object, uint64_t offset, bool is_return, const st
 		return find_by_address(object, offset, is_return, ret);
 
 	struct block *block = table_find(&cache->blocks, &start);
-	if (!block && recall(object, TOPIC_INSTRUCTION, offset))
-		return find_by_address(object, offset, false, ret);
+	const struct answer *known = block ? NULL : recall(object, TOPIC_INSTRUCTION, offset);
+	if (known) {
+		*ret = known->rule;
+		return 0;
+	}
 	if (!block && !recall(object, TOPIC_BLOCK, start))
 		return find_by_address(object, offset, false, ret)
 			       ?: remember(object, TOPIC_BLOCK, start, (struct answer){ 0 });
