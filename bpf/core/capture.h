@@ -20,10 +20,11 @@ struct {
 	__type(value, __u32);
 } stack_maps SEC(".maps"), count_maps SEC(".maps");
 
-/* Leaves and chains of callers that unwinding has shown the frame-pointer walk to get right. */
+/* Leaves and chains of callers that unwinding has shown the frame-pointer walk to get right. The daemon sets the size.
+ */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, 16384);
+	__uint(max_entries, 1);
 	__type(key, __u64);
 	__type(value, __u8);
 } proofs SEC(".maps");

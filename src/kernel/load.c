@@ -214,8 +214,7 @@ int load_programs(struct programs *programs, struct features *features, struct p
 	bpf_map__set_max_entries(skeleton->maps.ring, plan->settings.ring_bytes);
 	bpf_map__set_max_entries(skeleton->maps.scratches, scratch_slots_needed(plan));
 	bpf_map__set_max_entries(skeleton->maps.process_configs, plan->settings.copy_slots ? plan->process_slots : 1);
-	if (!plan->settings.count_proven)
-		bpf_map__set_max_entries(skeleton->maps.proofs, 1);
+	bpf_map__set_max_entries(skeleton->maps.proofs, plan->settings.count_proven ? plan->proof_slots : 1);
 	if (!plan->sources[SOURCE_WAIT] && !plan->settings.cmdline_slots)
 		bpf_map__set_max_entries(skeleton->maps.counted_details, 1);
 	if (!plan->settings.allocations)

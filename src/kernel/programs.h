@@ -22,6 +22,7 @@ struct programs_plan {
 	uint32_t stack_slots;
 	uint32_t count_slots;
 	uint32_t process_slots;
+	uint32_t proof_slots;
 };
 
 struct programs;

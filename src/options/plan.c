@@ -13,7 +13,7 @@
 #define RING_BYTES_PER_SHARE (4 * MIB)
 /* A browser that starts sends this much while its files are being opened. */
 #define LEAST_QUEUE_BYTES (32 * MIB)
-#define STACK_SLOTS_PER_SHARE 2048
+#define STACK_SLOTS_PER_HALF_SHARE 1024
 #define STACKS_A_SECOND_PER_SHARE 1000
 #define OPEN_FILES_PER_SHARE 1024
 #define LEAST_OPEN_FILES 64
@@ -21,7 +21,9 @@
 #define COUNTS_PER_STACK_SLOT 4
 #define MAX_COUNT_SLOTS (1 << 20)
 #define STACK_SLOT_BYTES (WINDOW_SLOTS * (MAX_CHAIN_FRAMES * sizeof(uint64_t) + COUNTS_PER_STACK_SLOT * 200))
-#define PROCESS_SLOTS_PER_SHARE 4096
+#define PROCESS_SLOTS_PER_HALF_SHARE 2048
+#define PROOF_SLOTS_PER_HALF_SHARE 8192
+#define MOST_PROOF_SLOTS 16384
 /* With the kernel's own bytes for each entry of a map. */
 #define PROCESS_SLOT_BYTES (sizeof(struct process_config) + 80)
 #define COPY_BYTES_PER_SECOND (256 * MIB)
@@ -204,19 +206,21 @@ static uint64_t power_of_two_below(uint64_t number)
 	return UINT64_C(1) << (63 - __builtin_clzll(number | 1));
 }
 
-/* Everything grows with the CPUs, in shares of eight. */
+/* Everything grows with the CPUs, in shares of eight. Maps take their memory at once, so they grow by half shares. */
 static void choose_sizes(const struct options *options, unsigned cpu_count, struct plan *plan)
 {
-	uint64_t shares = (MAX(cpu_count, 1) + CPUS_PER_SHARE - 1) / CPUS_PER_SHARE;
+	uint64_t half_shares = howmany(MAX(cpu_count, 1), CPUS_PER_SHARE / 2), shares = howmany(half_shares, 2);
 	uint64_t spare_bytes = options->max_memory_bytes ? options->max_memory_bytes - FIXED_BYTES : 0;
 	uint64_t budget = spare_bytes ? spare_bytes : UINT64_MAX;
 	uint64_t ring_bytes = power_of_two_below(MIN(shares * RING_BYTES_PER_SHARE, budget / RING_SHARE));
-	uint64_t stack_slots = MIN(shares * STACK_SLOTS_PER_SHARE, budget / MAPS_SHARE / STACK_SLOT_BYTES);
+	uint64_t stack_slots = MIN(half_shares * STACK_SLOTS_PER_HALF_SHARE, budget / MAPS_SHARE / STACK_SLOT_BYTES);
 
 	plan->programs.settings.ring_bytes = options->ring_bytes ? options->ring_bytes : ring_bytes;
 	plan->programs.stack_slots = options->stack_storage_size ? options->stack_storage_size : stack_slots;
 	plan->programs.count_slots = MIN((uint64_t)plan->programs.stack_slots * COUNTS_PER_STACK_SLOT, MAX_COUNT_SLOTS);
-	plan->programs.process_slots = MIN(shares * PROCESS_SLOTS_PER_SHARE, budget / MAPS_SHARE / PROCESS_SLOT_BYTES);
+	plan->programs.process_slots =
+		MIN(half_shares * PROCESS_SLOTS_PER_HALF_SHARE, budget / MAPS_SHARE / PROCESS_SLOT_BYTES);
+	plan->programs.proof_slots = MIN(half_shares * PROOF_SLOTS_PER_HALF_SHARE, MOST_PROOF_SLOTS);
 	plan->stack_budget = options->stack_budget ? options->stack_budget : shares * STACKS_A_SECOND_PER_SHARE;
 	plan->unwinders = options->unwinders ?: MIN(1 + cpu_count / CPUS_PER_UNWINDER, USUAL_MOST_UNWINDERS);
 	plan->max_queued_bytes =
