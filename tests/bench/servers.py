@@ -1,12 +1,13 @@
 """CPU added to each request of a saturated Redis and nginx.
 
-Two equal servers take turns of 50 ms on one CPU, with their clients on another. One is profiled, and then the other, so
-that neither the machine's drift nor a difference between the two counts. That gives the cost of being a target. What
-the hooks cost every process falls on both, and is only in the second figure.
-
-That one is counted directly: the daemon's CPU time and the time in its BPF programs, which run for the whole machine,
-as a share of the server's. It leaves out timer interrupts, the kernel's calls to the hooks and effects on caches, and
+The cost is counted directly: the daemon's CPU time and the time in its BPF programs, which run for the whole machine, as
+a share of the server's. That leaves out timer interrupts, the kernel's calls to the hooks and effects on caches, and
 includes the reading of a clock by which the kernel times each program.
+
+The count is then checked from end to end. Two equal servers take turns of 50 ms on one CPU, with their clients on
+another. In each round one is profiled, and then the other, so that neither the machine's drift nor a difference between
+the two counts. What the hooks cost every process falls on both, so this gives the cost of being a target. The same
+turns are counted directly too.
 """
 
 import argparse
@@ -98,42 +99,52 @@ def warm_daemon(target: Server, options: list[str]) -> Iterator[Daemon]:
         yield daemon
 
 
-def more_cpu(target: Server, twin: Server, rounds: int, turns: int, options: list[str] | None) -> Iterator[float]:
-    """For each round, the logarithm of the target's CPU time for a request, with the daemon's, over its twin's."""
+def share(spent_ns: int, tally: Tally) -> float:
+    return 100 * spent_ns / tally.cpu_ns
+
+
+def against_twin(target: Server, twin: Server, turns: int, options: list[str] | None) -> tuple[float, float]:
+    """The logarithm of the target's CPU time for a request, with the daemon's, over its twin's; and the same excess by
+    the direct count, in percent. With no options there is no daemon."""
     with contextlib.nullcontext() if options is None else warm_daemon(target, options) as daemon:
-        for _ in range(rounds):
-            before_ns = costs.cpu_ns(daemon.pid) if daemon else 0
-            own, other = alternate([target, twin], turns)
-            daemon_ns = costs.cpu_ns(daemon.pid) - before_ns if daemon else 0
-            yield math.log((own.cpu_ns + daemon_ns) / own.written / (other.cpu_ns / other.written))
+        programs = costs.Programs(daemon.pid) if daemon else None
+        before_ns = costs.cpu_ns(daemon.pid) if daemon else 0
+        own, other = alternate([target, twin], turns, programs)
+        daemon_ns = costs.cpu_ns(daemon.pid) - before_ns if daemon else 0
+    return (math.log((own.cpu_ns + daemon_ns) / own.written / (other.cpu_ns / other.written)),
+            share(daemon_ns + own.bpf_ns, own) - share(other.bpf_ns, other))
 
 
-def end_to_end(one: Server, other: Server, rounds: int, turns: int, options: list[str] | None) -> Estimate:
-    first, second = (list(more_cpu(*pair, rounds, turns, options)) for pair in [(one, other), (other, one)])
-    return Estimate.of([100 * math.expm1((left + right) / 2) for left, right in zip(first, second)])
+def both_ways(one: Server, other: Server, turns: int, options: list[str] | None) -> tuple[float, float]:
+    """The cost of being a target, in percent: from end to end, and counted directly."""
+    first, second = against_twin(one, other, turns, options), against_twin(other, one, turns, options)
+    return 100 * math.expm1((first[0] + second[0]) / 2), (first[1] + second[1]) / 2
 
 
-def count_directly(daemon: Daemon, target: Server, twin: Server, turns: int) -> dict[str, float]:
+def count_directly(daemon: Daemon, target: Server, turns: int) -> dict[str, float]:
     programs, before_ns = costs.Programs(daemon.pid), costs.cpu_ns(daemon.pid)
     own, = alternate([target], turns, programs)
     daemon_ns = costs.cpu_ns(daemon.pid) - before_ns
-    other, = alternate([twin], turns // 4, programs)
-    whole = 100 * (daemon_ns + own.bpf_ns) / own.cpu_ns
-    return {"counted directly, %": whole, "  of that, the daemon": 100 * daemon_ns / own.cpu_ns,
-            "  of that, for being a target": whole - 100 * other.bpf_ns / other.cpu_ns,
+    return {"counted directly, %": share(daemon_ns + own.bpf_ns, own), "  of that, the daemon": share(daemon_ns, own),
             "the machine's switches a second": own.switches / own.cpu_ns * 1e9}
 
 
 def compare(bench: Bench, one: Server, other: Server, options: list[str]) -> None:
     turns = bench.size(round(WINDOW_S / TURN_S / bench.rounds), 4)
-    with warm_daemon(one, options) as daemon, costs.bpf_time_counted():
-        counts = [count_directly(daemon, one, other, turns) for _ in range(bench.rounds)]
+    with warm_daemon(one, options) as daemon:
+        counts = [count_directly(daemon, one, turns) for _ in range(bench.rounds)]
     for figure in counts[0]:
         is_goal = figure.startswith("counted") and not options
         bench.estimate(figure, Estimate.of([count[figure] for count in counts]), at_most=1 if is_goal else None)
-    if not bench.arguments.directly:
-        bench.estimate("end to end, for being a target, %", end_to_end(one, other, bench.rounds, turns // 4, options))
-        bench.control(end_to_end(one, other, bench.rounds, turns // 4, None))
+    if bench.arguments.directly:
+        return
+
+    rounds = [(*both_ways(one, other, turns // 4, options), both_ways(one, other, turns // 4, None)[0])
+              for _ in range(bench.rounds)]
+    end_to_end, counted, control = map(Estimate.of, zip(*rounds))
+    bench.estimate("for being the target of a new daemon, end to end, %", end_to_end)
+    bench.estimate("the same turns, counted directly, %", counted)
+    bench.control(control)
 
 
 def main() -> None:
@@ -146,7 +157,7 @@ def main() -> None:
 
     for name, start in loads.SERVERS.items():
         if bench.arguments.server in (None, name):
-            with server(start) as one, server(start) as other:
+            with server(start) as one, server(start) as other, costs.bpf_time_counted():
                 for options in [[kind] for kind in KINDS] if bench.arguments.kinds else [[]]:
                     print(f"\n{name} {' '.join(options)}")
                     compare(bench, one, other, options)
