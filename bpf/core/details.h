@@ -2,7 +2,6 @@
 #pragma once
 
 #include "core/scratch.h"
-#include "waits/types.h"
 
 /* The low bit of a key is the window's slot. */
 struct {
@@ -23,9 +22,11 @@ __noinline int details_add_cmdline(__u32 slot)
 		return 0;
 
 	struct details_head *head = &scratch->details.head;
-	__u64 task = bpf_get_current_task(), mm = (__u64)READ_AT(struct task_struct___wait, task, mm);
-	__u64 start = READ_AT(struct mm_struct___wait, mm, arg_start);
-	__u64 whole = READ_AT(struct mm_struct___wait, mm, arg_end) - start, at = head->object_bytes;
+	struct mm_struct *memory = bpf_get_current_task_btf()->mm;
+	if (!memory)
+		return 0;
+
+	__u64 start = memory->arg_start, whole = memory->arg_end - start, at = head->object_bytes;
 	__u64 size = whole < MAX_CMDLINE_BYTES ? whole : MAX_CMDLINE_BYTES;
 	char last = 0;
 

@@ -167,15 +167,10 @@ struct poll_wqueues {
 	struct poll_table_entry inline_entries[1];
 };
 
-struct mm_struct___wait {
-	unsigned long arg_start;
-	unsigned long arg_end;
-};
-
 struct vm_area_struct {
 	unsigned long vm_start;
 	unsigned long vm_end;
-	struct mm_struct___wait *vm_mm;
+	struct mm_struct *vm_mm;
 	unsigned long vm_pgoff;
 	struct file___wait *vm_file;
 };
@@ -206,7 +201,7 @@ struct task_group {
 struct task_struct___wait {
 	unsigned int in_iowait : 1;
 	unsigned int in_memstall : 1;
-	struct mm_struct___wait *mm;
+	struct mm_struct *mm;
 	struct files_struct *files;
 	struct fs_struct *fs;
 	struct list_head children;

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <libdeflate.h>
+#include <malloc.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -239,5 +240,7 @@ int load_programs(struct programs *programs, struct features *features, struct p
 		return explain(err, problem);
 
 	measure_maps(programs);
+	/* Or the large buffers that come next would be cut from pages that loading has left resident. */
+	malloc_trim(0);
 	return 0;
 }

@@ -98,7 +98,7 @@ static int write_stack(struct runtime_instance *instance, const struct splice *s
 		       const struct script_record *record, const struct runtime_stack *stack, struct runtime_stack *ret)
 {
 	const struct script_file *file = instance->state;
-	int err = 0;
+	int err = ARRAY_RESERVE(ret->frames, splice->result.count);
 
 	for (size_t i = 0; !err && i < splice->result.count; i++) {
 		const struct splice_frame *frame = &splice->result.items[i];
