@@ -249,7 +249,8 @@ def test_swapping_in_is_a_wait_for_memory(ebprofd, spawn, limited, disk_folder, 
     subprocess.run(f"mkswap -q {swap} && swapon {swap}", shell=True, check=True)
     cleanup.callback(subprocess.run, ["swapoff", swap], check=True)
     group = limited()
-    program = spawn(*group.wrap(workload("causes"), disk_folder, "memory", 2)).ready()
+    # Or the loop device's worker may preempt it, and have the page read before it would block.
+    program = spawn(*group.wrap("chrt", "--fifo", 1, workload("causes"), disk_folder, "memory", 2)).ready()
     program.go()
     (group.path / "memory.reclaim").write_text("1M")
 
