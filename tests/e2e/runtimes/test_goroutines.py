@@ -97,7 +97,9 @@ def explain(daemon):
 ], ids=["channel", "mutex", "peer", "http"])
 def test_what_is_slow_is_the_first_finding_unasked(ebprofd, spawn, depot, scene, wanted):
     peer = spawn(depot, f"slow-{scene}").report() if scene in ("peer", "http") else ""
-    daemon, _ = record(ebprofd, spawn(depot, scene, peer).ready(), seconds=1)
+    # On an emulated CPU, the first look at 10,000 takes the polls' budget for the next minute.
+    receivers = "1000" if IN_GUEST else "10000"
+    daemon, _ = record(ebprofd, spawn(depot, scene, peer, env={"RECEIVERS": receivers}).ready(), seconds=1)
     first = explain(daemon)
 
     assert (first["site"], first["reason"], first["object"]) == (*wanted[:2], wanted[2] and wanted[2].format(peer))

@@ -16,6 +16,7 @@ static struct process processes[4];
 
 static struct {
 	unsigned published, named, notes, ticks, detached;
+	uint64_t poll_cost_ns;
 	struct process_config config;
 	bool is_shed[LENGTH(processes)];
 } seen;
@@ -54,9 +55,11 @@ static void name(UNUSED struct runtime_instance *instance, const struct runtime_
 	runtime_namer_add(namer, "outer", NULL, 0);
 }
 
-static void tick(UNUSED struct runtime_instance *instance)
+static void tick(struct runtime_instance *instance)
 {
 	seen.ticks++;
+	if (seen.poll_cost_ns)
+		runtime_plan_poll(instance, 1, seen.poll_cost_ns);
 }
 
 static size_t bytes(const struct runtime_instance *instance)
@@ -209,6 +212,18 @@ TEST(periodic_work_is_handed_out_once_for_each_process)
 	assert_null(runtimes_take_due(runtimes, 2));
 }
 
+TEST(polls_that_must_pause_for_long_are_reported)
+{
+	runtimes_see_mapping(runtimes, &processes[0], &anonymous);
+	unsigned notes_before = seen.notes;
+
+	seen.poll_cost_ns = 100 * NS_PER_MS;
+	runtimes_tick(runtimes, &processes[0]);
+	assert_int_equal(seen.notes, notes_before);
+	runtimes_tick(runtimes, &processes[0]);
+	assert_int_equal(seen.notes, notes_before + 1);
+}
+
 static int set_up(UNUSED void **state)
 {
 	static const struct runtime_ops nothing;
@@ -249,6 +264,7 @@ int main(void)
 		WITH_REGISTRY(a_process_without_a_runtime_is_not_needed),
 		WITH_REGISTRY(past_the_budget_the_process_unused_for_longest_is_shed),
 		WITH_REGISTRY(periodic_work_is_handed_out_once_for_each_process),
+		WITH_REGISTRY(polls_that_must_pause_for_long_are_reported),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -117,7 +117,11 @@ var moreScenes = map[string]func(peer string){}
 // A service with something slow in it, beside the usual crowd that has nothing to do.
 func serve(scene, peer string) {
 	jobs := make(chan int)
-	start(10000, receiver)
+	receivers, err := strconv.Atoi(os.Getenv("RECEIVERS"))
+	if err != nil {
+		receivers = 10000
+	}
+	start(receivers, receiver)
 	start(50, func() {
 		for range jobs {
 		}
