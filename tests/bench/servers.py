@@ -1,7 +1,7 @@
 """CPU added to each request of a saturated Redis and nginx.
 
-The cost is counted directly: the daemon's CPU time and the time in its BPF programs, which run for the whole machine, as
-a share of the server's. That leaves out timer interrupts, the kernel's calls to the hooks and effects on caches, and
+The cost is counted directly: the daemon's CPU time and the time in its BPF programs, which run for the whole machine,
+as a share of the server's. That leaves out timer interrupts, the kernel's calls to the hooks and effects on caches, and
 includes the reading of a clock by which the kernel times each program.
 
 The count is then checked from end to end. Two equal servers take turns of 50 ms on one CPU, with their clients on

@@ -26,8 +26,8 @@ def record(watch):
     """Returns the window, and the stacks in `function` both on and off the CPU. Their weights mix samples with
     microseconds, so only a share of all or none means anything."""
 
-    def run(*arguments, program=None, function="work", options=(), nap_is_whole=True):
-        window = watch("-F", RATE_HZ, *options).run(program or workload("depths"), *arguments, stdin=subprocess.DEVNULL)
+    def run(*arguments, program=None, function="work", options=(), nap_is_whole=True, rate_hz=RATE_HZ):
+        window = watch("-F", rate_hz, *options).run(program or workload("depths"), *arguments, stdin=subprocess.DEVNULL)
         on, off = (window.folded(kind).where(function) for kind in ("cpu", "offcpu"))
         assert on.total > 20 and (off.total or function != "work" or not nap_is_whole), window.folded()
         return window, on + off
@@ -58,7 +58,8 @@ def test_recursion_that_can_fill_the_ring_is_whole_or_marked(record):
 
 
 def test_recursion_past_the_limit_is_marked(record):
-    window, stacks = record("recursion", 20_000)
+    # An emulated CPU can unwind only half as many of these in a process's share of the window.
+    window, stacks = record("recursion", 20_000, rate_hz=RATE_HZ // 2 if IN_GUEST else RATE_HZ)
     assert {chain[0] for chain in callers(stacks)} == {TRUNCATED}
     assert {frame for chain in callers(stacks) for frame in chain[1:]} == {"recurse"}
     assert window.kinds["cpu"]["unwind_ends"]["too_deep"] > 0
