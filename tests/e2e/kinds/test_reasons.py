@@ -204,7 +204,7 @@ def test_the_gil_a_lock_and_a_queue_are_told_apart(ebprofd, spawn, python):
 @pytest.fixture
 def limited(bpf, setting, cleanup):
     """limited(FILE=VALUE...) is a cgroup with those limits; an underscore stands for the dot."""
-    (Cgroup.own() / "cgroup.subtree_control").write_text("+cpu +memory")
+    (Cgroup.own() / "cgroup.subtree_control").write_text("+cpu +memory +io")
 
     def make(**limits):
         group = cleanup.enter_context(Cgroup())
@@ -248,9 +248,10 @@ def test_swapping_in_is_a_wait_for_memory(ebprofd, spawn, limited, disk_folder, 
     swap.chmod(0o600)
     subprocess.run(f"mkswap -q {swap} && swapon {swap}", shell=True, check=True)
     cleanup.callback(subprocess.run, ["swapoff", swap], check=True)
-    group = limited()
-    # Or the loop device's worker may preempt it, and have the page read before it would block.
-    program = spawn(*group.wrap("chrt", "--fifo", 1, workload("causes"), disk_folder, "memory", 2)).ready()
+    # A disk in memory can have read a page before its thread would block.
+    disk = swap.stat().st_dev
+    group = limited(io_max=f"{os.major(disk)}:{os.minor(disk)} riops=200")
+    program = spawn(*group.wrap(workload("causes"), disk_folder, "memory", 2)).ready()
     program.go()
     (group.path / "memory.reclaim").write_text("1M")
 
