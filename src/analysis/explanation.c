@@ -213,6 +213,7 @@ struct draft {
 	struct finding finding;
 	uint64_t heaviest_row_us;
 	uint64_t heaviest_object_us;
+	uint64_t no_object_us;
 };
 
 static uint64_t weight_of(const struct row *first, const struct row *end)
@@ -230,6 +231,7 @@ static int add_rows(struct maker *maker, struct draft *draft, const struct row *
 	struct finding *finding = &draft->finding;
 	uint64_t us = weight_of(first, end);
 
+	draft->no_object_us += first->key->object[0] ? 0 : us;
 	finding->object_count += us && first->key->object[0];
 	if (!finding->object || (first->key->object[0] && us > draft->heaviest_object_us)) {
 		finding->object = first->key->object;
@@ -282,6 +284,11 @@ static int finish_draft(struct maker *maker, struct draft *draft)
 	table_release(&maker->wakers);
 	if (!finding->sum.weight_us)
 		return 0;
+	/* An object of a few of its waits would be taken for the cause of them all. */
+	if (draft->no_object_us > finding->sum.weight_us / 2) {
+		finding->object = "";
+		finding->object_count = 0;
+	}
 	finding->call = sites_find_call(&explanation->sites, finding->stack);
 	finding->context = find_context(explanation, finding);
 	return ARRAY_PUSH(*list, *finding);

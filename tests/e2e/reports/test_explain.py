@@ -8,6 +8,7 @@ import pytest
 
 import planted
 from reports import ebprof, refusal, save
+from serving import NOON, write_window
 from support import ROOT, workload
 
 
@@ -120,6 +121,14 @@ def test_windows_of_the_last_release_are_explained_as_far_as_their_data_goes(tmp
         assert [(finding["reason"], finding["site"], finding["count"]) for finding in report["findings"][:2]] == [
             ("cpu", "sixty", None), ("running", "sixty", None)]
         assert any("no objects" in sentence for sentence in report["not_seen"])
+
+
+@pytest.mark.parametrize("share, shown", [(5, None), (60, "pipe:[7]")])
+def test_a_finding_names_no_object_that_most_of_its_time_did_not_have(tmp_path, share, shown):
+    labels, stack = {"process": "db", "reason": "pipe", "activity": "stalled"}, "main;flush;[sleeping]"
+    write_window(tmp_path, NOON, NOON + 1, offcpu=[(NOON, labels | {"object": "pipe:[7]"}, stack, share * 1000),
+                                                   (NOON, labels, stack, (100 - share) * 1000)])
+    assert [(each["object"], each["weight_us"]) for each in planted.explain(tmp_path)["findings"]] == [(shown, 100000)]
 
 
 def test_another_tools_folded_text_is_explained_or_refused(tmp_path):
