@@ -236,12 +236,10 @@ static __always_inline __u64 wait_end_ns(const struct thread *thread, __u64 queu
 }
 
 /* It also stops the clock some microseconds before the switch that preempts a thread. Where that makes the wait longer
- * than the time between the switches, its start moves back into the run before it, but never across a cut. A stack that
- * was parked is found by its wait's start, which then must stay. */
+ * than the time between the switches, its start moves back into the run before it, but never across a cut. */
 static __always_inline void date_back_preemption(struct thread *thread, __u64 queue_ns, __u64 now_ns)
 {
-	if (thread->state != STATE_RUNNABLE || !thread->queue_clock_ns || !thread->since_ns ||
-	    !settings.has_resume_hook || !controls.start_ns)
+	if (thread->state != STATE_RUNNABLE || !thread->queue_clock_ns || !thread->since_ns || !controls.start_ns)
 		return;
 
 	__u64 start_ns = now_ns - (queue_ns - thread->queue_clock_ns);

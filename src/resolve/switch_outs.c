@@ -40,8 +40,12 @@ void switch_outs_keep(struct switch_outs *outs, const struct stack_view *view, c
 struct stack_record *switch_outs_take(struct switch_outs *outs, const struct stack_record *wait)
 {
 	struct switch_out *out = table_find(&outs->by_tid, &wait->origin.tid);
+	if (!out || !out->record)
+		return NULL;
 
-	return out && out->record && out->record->time_ns == wait->wait_start_ns ? TAKE(out->record) : NULL;
+	/* A preemption begins a little before its switch. */
+	uint64_t switch_ns = out->record->time_ns;
+	return switch_ns >= wait->wait_start_ns && switch_ns <= wait->time_ns ? TAKE(out->record) : NULL;
 }
 
 void switch_outs_renew(struct switch_outs *outs, uint32_t tid, uint64_t time_ns)
