@@ -45,7 +45,7 @@ FRAME static void *live_briefly(void *context)
 		fclose(file);
 	} while (now - before_ns > MS);
 
-	burn(30 * MS);
+	burn(100 * MS);
 	nap(BRIEF_NS);
 	dprintf(STDOUT_FILENO, "{\"tid\":%d,\"born_ns\":%lld,\"died_ns\":%lld,\"cpu_ns\":%lld}\n", gettid(),
 		now - waited_ns, now_ns(CLOCK_REALTIME), now_ns(CLOCK_THREAD_CPUTIME_ID));
