@@ -20,11 +20,13 @@ def read_maps(pid):
 
 
 def locate(address, maps):
-    return next((name, address - start + offset) for start, end, offset, name in maps if start <= address < end)
+    """An address that is in no code has no name."""
+    places = ((name, address - start + offset) for start, end, offset, name in maps if start <= address < end)
+    return next(places, (None, address))
 
 
-def backtrace(maps):
-    frames, frame = [], gdb.newest_frame()
+def backtrace(pid):
+    frames, frame, maps = [], gdb.newest_frame(), read_maps(pid)
     while frame:
         if frame.type() not in (gdb.INLINE_FRAME, gdb.TAILCALL_FRAME):
             frames.append(locate(frame.pc() - bool(frames), maps))
@@ -37,11 +39,10 @@ gdb.execute("set backtrace past-main on")
 gdb.execute("handle SIGSTOP stop nopass")
 random.seed(1)
 pid = gdb.selected_inferior().pid
-maps = read_maps(pid)
-traces = [backtrace(maps)]
+traces = [backtrace(pid)]
 for _ in range(int(os.environ["STOPS"])):
     threading.Timer(random.uniform(0.001, 0.003), os.kill, (pid, signal.SIGSTOP)).start()
     gdb.execute("continue")
-    traces.append(backtrace(maps))
+    traces.append(backtrace(pid))
 with open(os.environ["OUT"], "w") as out:
     json.dump(traces, out)
