@@ -190,7 +190,8 @@ int modules_lookup(struct modules *modules, struct module *module, const uint64_
 		places_release(places);
 		err = object_lookup_own(module->object, offsets, count, places);
 	}
-	return err;
+	/* Another thread may have given the file up meanwhile, and then nothing tells whether it was overwritten. */
+	return err ?: object_failure(module->object);
 }
 
 static void note_user(struct module *module, const struct process *process, const struct mapping *mapping)
@@ -276,6 +277,12 @@ static struct module *open_file(struct modules *modules, const struct process *p
 	return module;
 }
 
+/* An object that was given up has closed its descriptor, whose number may be another file's by now. */
+static bool holds_file(const struct module *module)
+{
+	return module->object && !object_failure(module->object);
+}
+
 /* Most new processes map files that are open already, and to open one again takes two trips to a worker. */
 static struct module *find_or_open_file(struct modules *modules, const struct process *process,
 					const struct mapping *mapping)
@@ -284,7 +291,7 @@ static struct module *find_or_open_file(struct modules *modules, const struct pr
 	uint64_t *id = table_find(&modules->by_alias, &alias);
 	struct module *module = id ? use_when_open(modules, *id) : NULL;
 
-	if (module && !module->retry_ns && files_is_mapped(modules->io, &module->file, mapping)) {
+	if (module && holds_file(module) && !module->retry_ns && files_is_mapped(modules->io, &module->file, mapping)) {
 		note_user(module, process, mapping);
 		return module;
 	}
@@ -301,7 +308,7 @@ static struct module *find_or_open_file(struct modules *modules, const struct pr
 
 bool modules_notice_overwrite(struct modules *modules, struct module *module)
 {
-	if (!module->object || module->path[0] != '/' || !files_is_overwritten(modules->io, &module->file))
+	if (!holds_file(module) || module->path[0] != '/' || !files_is_overwritten(modules->io, &module->file))
 		return false;
 	module->retry_ns = clock_monotonic_ns();
 	return true;

@@ -88,6 +88,22 @@ def test_a_library_truncated_after_it_was_opened_costs_only_its_names(watch, tmp
     assert folded.weight("omega", "_start", "main", "omega_work") > 50, folded
 
 
+def test_a_library_written_anew_after_it_could_not_be_read_has_its_names(watch, tmp_path):
+    """Several rounds, since a library is given up only if it is truncated before its frames are named."""
+    recording = watch(*FAST)
+    for number in range(6):
+        library = shutil.copy(workload("alpha.so"), tmp_path / f"built-{number}.so")
+        load = (workload("loader"), 1, 40, library, library)
+        recording.spawn(*load).ready().go()
+        os.truncate(library, 0)
+        recording.cut()
+        shutil.copy(workload("omega.so"), library)
+        recording.spawn(*load).ready().go()
+        folded = recording.cut().folded()
+
+        assert folded.weight("loader", "main", "omega_work") and not folded.weight("alpha_work"), folded
+
+
 # In each, "$1"/omega is the omega workload for the process alone. Outside, that path holds alpha.
 PRIVATE_FILES = {
     "tmpfs": 'mount -t tmpfs none "$1"; cp "$2" "$1"',
