@@ -1,7 +1,5 @@
 #include "pipeline/window_export.h"
 
-#include <malloc.h>
-
 #include "base/clock.h"
 #include "base/proc.h"
 #include "base/reserve.h"
@@ -125,7 +123,6 @@ static void export(struct job *job)
 	window_weights_free(TAKE(exporter->weights));
 	exporter->deliver(&exporter->window, exporter->context);
 	window_release(&exporter->window);
-	malloc_trim(0);
 	turn_take(exporter->turn);
 }
 

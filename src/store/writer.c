@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <malloc.h>
 #include <math.h>
 #include <pthread.h>
 #include <string.h>
@@ -211,6 +212,14 @@ static void work_once(struct writer *writer)
 	pthread_cond_broadcast(&writer->changed);
 }
 
+/* The writer is the last to hold a window, so only now is all the memory free that the window took. */
+static void give_back_memory(struct writer *writer)
+{
+	pthread_mutex_unlock(&writer->lock);
+	malloc_trim(0);
+	pthread_mutex_lock(&writer->lock);
+}
+
 static void *run(void *context)
 {
 	struct writer *writer = context;
@@ -218,7 +227,9 @@ static void *run(void *context)
 	while (!writer->stopping) {
 		if (writer->tidy_wanted || (writer->status.waiting && clock_monotonic_ns() >= writer->retry_at_ns)) {
 			work_once(writer);
-			if (writer->disk.progress == THINNING_WAITS && !writer->stopping)
+			if (writer->disk.progress == THINNING_DONE)
+				give_back_memory(writer);
+			else if (writer->disk.progress == THINNING_WAITS && !writer->stopping)
 				wait_until(writer, clock_monotonic_ns() + READER_POLL_NS);
 		} else if (writer->status.waiting)
 			wait_until(writer, writer->retry_at_ns);

@@ -1,9 +1,10 @@
 """The daemon's steady cost for 200 mixed processes in one cgroup, with default settings.
 
-Each round is one window of the default length, with its writing.
+Each round is one window of the default length, with its writing. Resident memory is the mean of a reading each second.
 """
 
 import contextlib
+import statistics
 import time
 from functools import partial
 
@@ -18,14 +19,17 @@ LOAD = "the load, % of a core"
 WINDOW_S = 60
 
 
-def one_window(daemon: Daemon, cgroup: Cgroup, seconds: float) -> Figures:
+def one_window(daemon: Daemon, cgroup: Cgroup, seconds: int) -> Figures:
     before, load_before_ns, start_ns = costs.measure(daemon.pid), cgroup.cpu_ns(), time.monotonic_ns()
-    time.sleep(seconds)
+    resident_bytes = []
+    for _ in range(seconds):
+        time.sleep(1)
+        resident_bytes.append(costs.measure(daemon.pid).resident_bytes)
     daemon.cut()
     after, percent_ns = costs.measure(daemon.pid), (time.monotonic_ns() - start_ns) / 100
     return {CPU: (after.cpu_ns - before.cpu_ns) / percent_ns, BPF: (after.bpf_ns - before.bpf_ns) / percent_ns,
             LOAD: (cgroup.cpu_ns() - load_before_ns) / percent_ns,
-            RESIDENT: after.resident_bytes / costs.MB, MAPS: after.map_bytes / costs.MB}
+            RESIDENT: statistics.mean(resident_bytes) / costs.MB, MAPS: after.map_bytes / costs.MB}
 
 
 def main() -> None:
