@@ -13,7 +13,7 @@
 #define RING_BYTES_PER_SHARE (4 * MIB)
 /* A browser that starts sends this much while its files are being opened. */
 #define LEAST_QUEUE_BYTES (32 * MIB)
-#define STACK_SLOTS_PER_HALF_SHARE 1024
+#define STACK_SLOTS_PER_CPU_PAIR 512
 #define STACKS_A_SECOND_PER_SHARE 1000
 #define OPEN_FILES_PER_SHARE 1024
 #define LEAST_OPEN_FILES 64
@@ -206,14 +206,15 @@ static uint64_t power_of_two_below(uint64_t number)
 	return UINT64_C(1) << (63 - __builtin_clzll(number | 1));
 }
 
-/* Everything grows with the CPUs, in shares of eight. Maps take their memory at once, so they grow by half shares. */
+/* Everything grows with the CPUs, in shares of eight. Maps take their memory at once, so they grow in smaller steps. */
 static void choose_sizes(const struct options *options, unsigned cpu_count, struct plan *plan)
 {
-	uint64_t half_shares = howmany(MAX(cpu_count, 1), CPUS_PER_SHARE / 2), shares = howmany(half_shares, 2);
+	uint64_t pairs = howmany(MAX(cpu_count, 1), 2);
+	uint64_t half_shares = howmany(2 * pairs, CPUS_PER_SHARE / 2), shares = howmany(half_shares, 2);
 	uint64_t spare_bytes = options->max_memory_bytes ? options->max_memory_bytes - FIXED_BYTES : 0;
 	uint64_t budget = spare_bytes ? spare_bytes : UINT64_MAX;
 	uint64_t ring_bytes = power_of_two_below(MIN(shares * RING_BYTES_PER_SHARE, budget / RING_SHARE));
-	uint64_t stack_slots = MIN(half_shares * STACK_SLOTS_PER_HALF_SHARE, budget / MAPS_SHARE / STACK_SLOT_BYTES);
+	uint64_t stack_slots = MIN(pairs * STACK_SLOTS_PER_CPU_PAIR, budget / MAPS_SHARE / STACK_SLOT_BYTES);
 
 	plan->programs.settings.ring_bytes = options->ring_bytes ? options->ring_bytes : ring_bytes;
 	plan->programs.stack_slots = options->stack_storage_size ? options->stack_storage_size : stack_slots;

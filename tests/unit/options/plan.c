@@ -52,11 +52,13 @@ TEST(a_kind_that_is_not_asked_for_has_no_source)
 		assert_int_equal(plan.programs.sources[source], source == SOURCE_FAULT);
 }
 
-TEST(maps_grow_with_each_four_cpus_and_the_ring_with_each_eight)
+TEST(stack_maps_grow_with_each_two_cpus_and_the_ring_with_each_eight)
 {
 	static const struct {
 		unsigned cpus, stack_slots, ring_mib;
-	} sizes[] = { { 2, 1024, 4 }, { 4, 1024, 4 }, { 5, 2048, 4 }, { 12, 3072, 8 }, { 256, 65536, 128 } };
+	} sizes[] = {
+		{ 1, 512, 4 }, { 2, 512, 4 }, { 4, 1024, 4 }, { 5, 1536, 4 }, { 12, 3072, 8 }, { 256, 65536, 128 }
+	};
 
 	for (size_t i = 0; i < LENGTH(sizes); i++) {
 		struct plan plan = plan_for(&(struct features){ .cpu_count = sizes[i].cpus }, "--cpu");
@@ -72,7 +74,7 @@ int main(void)
 		cmocka_unit_test(a_kernel_that_can_freeze_gets_no_read_from_an_interrupt_unless_it_is_trusted),
 		cmocka_unit_test(the_cheapest_hooks_that_the_kernel_has_are_chosen),
 		cmocka_unit_test(a_kind_that_is_not_asked_for_has_no_source),
-		cmocka_unit_test(maps_grow_with_each_four_cpus_and_the_ring_with_each_eight),
+		cmocka_unit_test(stack_maps_grow_with_each_two_cpus_and_the_ring_with_each_eight),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
