@@ -35,8 +35,8 @@ class Slice(NamedTuple):
 
 
 @contextlib.contextmanager
-def empty_hooks() -> Iterator[Process]:
-    with Process(BUILD / "bench/empty_hooks", "sched_switch", "sched_exit_tp") as hooks:
+def empty_hooks(*tracepoints: str) -> Iterator[Process]:
+    with Process(BUILD / "bench/empty_hooks", *tracepoints) as hooks:
         yield hooks.ready()
 
 
@@ -86,7 +86,8 @@ def main() -> None:
         target, elsewhere = pingpong.ready().pid, other.ready().pid
         watchers: dict[str, Watcher] = {
             CONTROL: contextlib.nullcontext,
-            "empty programs": empty_hooks,
+            "an empty program on sched_switch": partial(empty_hooks, "sched_switch"),
+            "empty programs": partial(empty_hooks, "sched_switch", "sched_exit_tp"),
             "ebprofd": partial(profilers.ebprofd, "-p", target),
             PEER: partial(profilers.offcputime, target),
         }
