@@ -283,7 +283,7 @@ static int decode_unit(struct inlines *inlines, Dwarf_Off offset, struct decoded
 	return 0;
 }
 
-/* A file may fill half the budget, and less while others are using it. Scopes are small and dear to read, so they go
+/* A file may fill half the budget, and less while others are using it. Scopes are small and slow to read, so they go
  * last. */
 static int make_room(struct inlines *inlines)
 {

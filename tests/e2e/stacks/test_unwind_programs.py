@@ -22,7 +22,7 @@ pytestmark = pytest.mark.guest
 # On arm64 the one is a jump to the other.
 EPOLL = re.compile("epoll_p?wait")
 WAITS = {"redis-server": ("aeMain", EPOLL), "nginx": ("ngx_process_events_and_timers", EPOLL)}
-# In a guest, busy time is dear and samples are cheap.
+# In a guest, busy time is expensive and samples are cheap.
 RATE_HZ, SAMPLES, STOPS = (3999, 400, 200) if IN_GUEST else (999, 800, 250)
 
 
