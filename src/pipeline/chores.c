@@ -7,18 +7,24 @@
 
 /* Longer than a usual window, so that what each window needs once is kept. */
 #define AGEING_INTERVAL_NS (90 * NS_PER_SECOND)
+/* A window's tables double as it fills, and the heap would keep their old pages until it ends. */
+#define TRIM_INTERVAL_NS (5 * NS_PER_SECOND)
 
 static void tidy(struct job *job)
 {
 	struct chores *chores = (struct chores *)((char *)job - offsetof(struct chores, tidying));
+	bool sheds = TAKE_OR(chores->wants_shedding, false);
 
-	if (!chores->wants_shedding) {
+	if (sheds)
+		resolver_shed(chores->resolver);
+	else
 		objects_tidy(chores->resolver->objects);
-		return;
+
+	uint64_t now_ns = clock_monotonic_ns();
+	if (sheds || now_ns >= chores->next_trim_ns) {
+		malloc_trim(0);
+		chores->next_trim_ns = now_ns + TRIM_INTERVAL_NS;
 	}
-	chores->wants_shedding = false;
-	resolver_shed(chores->resolver);
-	malloc_trim(0);
 }
 
 static void do_nothing(UNUSED struct job *job)

@@ -24,6 +24,7 @@ struct chores {
 	struct horizon next_horizon;
 	uint64_t next_horizon_ns;
 	uint64_t next_ageing_ns;
+	uint64_t next_trim_ns;
 	bool wants_shedding;
 	struct job tidying;
 };
