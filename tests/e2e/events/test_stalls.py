@@ -73,8 +73,9 @@ def run(bpf, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def counted_run(bpf, tmp_path_factory):
-    """Its stacks are counted in the kernel, which keeps no times."""
-    run = record(tmp_path_factory.mktemp("stalls") / "profiles", "hiccups-fp", "--cpu", "--offcpu", "--unwind", "fp")
+    """Its stacks are counted in the kernel, which keeps no times. In a small map the busiest one often collides."""
+    run = record(tmp_path_factory.mktemp("stalls") / "profiles", "hiccups-fp", "--cpu", "--offcpu", "--unwind", "fp",
+                 "--stack-storage-size", "16384")
     assert all(read_windows(run.directory)[0].kinds[kind]["routes"]["counted"] > 10 for kind in ["cpu", "offcpu"])
     return run
 
