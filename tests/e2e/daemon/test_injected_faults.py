@@ -57,11 +57,17 @@ def test_a_stopped_daemon_accounts_for_the_time_it_missed(ebprofd, spawn, cgroup
 @pytest.mark.parametrize("program, unwind", [("paths", "dwarf"), ("paths-fp", "fp")])
 def test_full_rings_and_maps_lose_stacks_but_no_weight(ebprofd, spawn, cgroup, program, unwind):
     paths = spawn(*cgroup.wrap(workload(program), "burn", 5000, 200)).ready()
-    spawn(*cgroup.wrap(workload("waits"))).ready()
+    waits = spawn(*cgroup.wrap(workload("waits"))).ready()
+    # Or its stacks could fill the map before the other has begun.
+    waits.signal(signal.SIGSTOP)
     daemon = ebprofd("-F", 4999, "--unwind", unwind, "--ring-size", "4K", "--stack-storage-size", 16,
                      "--cgroup", cgroup.path)
     daemon.signal(signal.SIGSTOP)
-    spent_s = paths.go()["cpu_ns"] / 1e9
+    before_ns = cgroup.cpu_ns()
+    paths.send()
+    wait_until(lambda: cgroup.cpu_ns() > before_ns + 20e6, "the first samples")
+    waits.signal(signal.SIGCONT)
+    spent_s = paths.report()["cpu_ns"] / 1e9
     daemon.signal(signal.SIGCONT)
     cpu = daemon.stop().folded()
 
